@@ -1,0 +1,176 @@
+// Package cluster mirrors the pods, owners, nodes and HPAs of a cluster, trimmed
+// to the fields that the adapter uses. It holds the only watches.
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// Mirror is the cluster as last seen. It is safe for concurrent use.
+type Mirror struct {
+	mu      sync.RWMutex
+	pods    *podIndex
+	objects map[Kind]byNamespace[*Object]
+	// hpas holds the custom metric names of each HPA.
+	hpas byNamespace[[]string]
+}
+
+// NewMirror returns an empty mirror, for Watch or the Put methods to fill.
+func NewMirror() *Mirror {
+	return &Mirror{pods: newPodIndex(), objects: map[Kind]byNamespace[*Object]{}, hpas: byNamespace[[]string]{}}
+}
+
+// PutPod adds or replaces a pod.
+func (m *Mirror) PutPod(pod *corev1.Pod) {
+	trimmed := TrimPod(pod)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.pods.put(trimmed.Ref, trimmed)
+}
+
+// Put adds or replaces any other object.
+func (m *Mirror) Put(kind Kind, object metav1.Object) {
+	trimmed := trimObject(object)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.objects[kind] == nil {
+		m.objects[kind] = byNamespace[*Object]{}
+	}
+	m.objects[kind].put(trimmed.Ref, trimmed)
+}
+
+// Pod returns nil if there is no such pod.
+func (m *Mirror) Pod(ref gpu.Ref) *Pod {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.pods.get(ref)
+}
+
+// Pods returns the matching pods of a namespace, by name.
+func (m *Mirror) Pods(namespace string, selector labels.Selector) []*Pod {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.pods.selected(namespace, selector)
+}
+
+// PodsOn returns the pods bound to a node.
+func (m *Mirror) PodsOn(node string) []*Pod {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.Clone(m.pods.byNode[node])
+}
+
+// GPUPods returns the bound pods that want a GPU, in all namespaces.
+func (m *Mirror) GPUPods() []*Pod {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	var pods []*Pod
+	for _, onNode := range m.pods.byNode {
+		for _, pod := range onNode {
+			if pod.WantsGPU {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return pods
+}
+
+// Members returns the pods of a namespace or workload, by name. Ownership goes
+// by UID, so a recreated workload does not inherit its predecessor's pods.
+func (m *Mirror) Members(kind Kind, object *Object) []*Pod {
+	if kind == Namespace {
+		return m.Pods(object.Name, labels.Everything())
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	ns := m.pods.namespaces[object.Namespace]
+	if ns == nil {
+		return nil
+	}
+	return where(ns.byOwner, func(o Owner) bool {
+		owner := o.value()
+		if kind == Deployment && owner.kind == ReplicaSet {
+			if set := m.objects[ReplicaSet][object.Namespace][owner.name]; set != nil && set.UID == owner.uid {
+				owner = set.Owner.value()
+			}
+		}
+		return owner == ownerRef{kind, object.Name, object.UID}
+	})
+}
+
+// Object returns nil if there is no such object.
+func (m *Mirror) Object(kind Kind, ref gpu.Ref) *Object {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.objects[kind][ref.Namespace][ref.Name]
+}
+
+// Objects returns the matching objects, by name. Nodes and namespaces are in namespace "".
+func (m *Mirror) Objects(kind Kind, namespace string, selector labels.Selector) []*Object {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	var objects []*Object
+	for _, object := range m.objects[kind][namespace] {
+		if selector.Matches(object.Labels) {
+			objects = append(objects, object)
+		}
+	}
+	slices.SortFunc(objects, func(a, b *Object) int { return cmp.Compare(a.Name, b.Name) })
+	return objects
+}
+
+// HasNode reports whether the cluster has a node of that name.
+func (m *Mirror) HasNode(name string) bool { return m.Object(Node, gpu.Ref{Name: name}) != nil }
+
+// MetricsInUse returns the custom metric names that any HPA asks for.
+func (m *Mirror) MetricsInUse() []string {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	names := map[string]bool{}
+	for _, hpas := range m.hpas {
+		for _, metrics := range hpas {
+			for _, name := range metrics {
+				names[name] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+func metricNames(hpa *autoscalingv2.HorizontalPodAutoscaler) []string {
+	var names []string
+	for _, metric := range hpa.Spec.Metrics {
+		if metric.Pods != nil {
+			names = append(names, metric.Pods.Metric.Name)
+		}
+		if metric.Object != nil {
+			names = append(names, metric.Object.Metric.Name)
+		}
+	}
+	return names
+}
+
+type byNamespace[T any] map[string]map[string]T
+
+func (b byNamespace[T]) put(ref gpu.Ref, value T) {
+	if b[ref.Namespace] == nil {
+		b[ref.Namespace] = map[string]T{}
+	}
+	b[ref.Namespace][ref.Name] = value
+}
+
+func (b byNamespace[T]) remove(ref gpu.Ref) {
+	if delete(b[ref.Namespace], ref.Name); len(b[ref.Namespace]) == 0 {
+		delete(b, ref.Namespace)
+	}
+}

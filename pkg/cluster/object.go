@@ -1,0 +1,112 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"unique"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// Kind is a kind of object that can have metrics.
+type Kind string
+
+// The kinds.
+const (
+	PodKind     Kind = "Pod"
+	Deployment  Kind = "Deployment"
+	ReplicaSet  Kind = "ReplicaSet"
+	StatefulSet Kind = "StatefulSet"
+	Job         Kind = "Job"
+	Service     Kind = "Service"
+	Namespace   Kind = "Namespace"
+	Node        Kind = "Node"
+)
+
+// Object is the metadata of anything but a pod. It is immutable.
+type Object struct {
+	gpu.Ref
+	UID    string
+	Labels LabelSet
+	Owner  Owner
+}
+
+// Owner is an object's controller. Most are shared by many pods, so it is interned.
+type Owner struct{ ref unique.Handle[ownerRef] }
+
+type ownerRef struct {
+	kind      Kind
+	name, uid string
+}
+
+func controllerOf(object metav1.Object) Owner {
+	if ref := metav1.GetControllerOfNoCopy(object); ref != nil {
+		return Owner{unique.Make(ownerRef{Kind(ref.Kind), ref.Name, string(ref.UID)})}
+	}
+	return Owner{}
+}
+
+func (o Owner) value() ownerRef {
+	if o == (Owner{}) {
+		return ownerRef{}
+	}
+	return o.ref.Value()
+}
+
+func trimObject(object metav1.Object) *Object {
+	return &Object{
+		Ref:    gpu.Ref{Namespace: intern(object.GetNamespace()), Name: object.GetName()},
+		UID:    string(object.GetUID()),
+		Labels: newLabelSet(object.GetLabels()),
+		Owner:  controllerOf(object),
+	}
+}
+
+// LabelSet implements labels.Labels on one interned string of "key=value\n"
+// lines, which the pods of a workload share. A map each would dwarf the rest.
+type LabelSet struct{ lines unique.Handle[string] }
+
+func newLabelSet(labels map[string]string) LabelSet {
+	var lines strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		lines.WriteString(key + "=" + labels[key] + "\n")
+	}
+	return LabelSet{unique.Make(lines.String())}
+}
+
+// pairs yields each "key=value".
+func (s LabelSet) pairs(yield func(string) bool) {
+	if s == (LabelSet{}) {
+		return
+	}
+	for line := range strings.Lines(s.lines.Value()) {
+		if !yield(line[:len(line)-1]) {
+			return
+		}
+	}
+}
+
+// Lookup returns a label's value, and whether it is set.
+func (s LabelSet) Lookup(key string) (string, bool) {
+	for pair := range s.pairs {
+		if len(pair) > len(key) && pair[len(key)] == '=' && pair[:len(key)] == key {
+			return pair[len(key)+1:], true
+		}
+	}
+	return "", false
+}
+
+// Has reports whether a label is set.
+func (s LabelSet) Has(key string) bool {
+	_, found := s.Lookup(key)
+	return found
+}
+
+// Get returns a label's value.
+func (s LabelSet) Get(key string) string {
+	value, _ := s.Lookup(key)
+	return value
+}

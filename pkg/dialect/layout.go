@@ -1,0 +1,181 @@
+package dialect
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// Layout names the labels that carry a series' identity. Label names match in
+// any letter case, and where a list offers alternatives the first present wins.
+type Layout struct {
+	// Owners are the producer's own names for the pod, tried after exported_*.
+	Owners []Family
+	// Object, if set, replaces all pod families: the series is about that object.
+	Object *Object
+
+	UUID, Index, Slice []string
+	// Engine labels together tell a pod's engines apart. Series that differ
+	// only in other labels are copies.
+	Engine []string
+	// EveryLabelIsEngine is for series whose labels are unknown.
+	EveryLabelIsEngine bool
+	// Share labels together tell apart series that add up to one device's value.
+	Share []string
+	// Histogram series carry a bucket bound.
+	Histogram bool
+}
+
+// Family is a set of labels that name a pod together.
+type Family struct{ Namespace, Pod, Container string }
+
+// Object says which object a series from outside the pods is about. Each of
+// its name and namespace is either fixed or read from a label.
+type Object struct {
+	Name, NameLabel           string
+	Namespace, NamespaceLabel string
+}
+
+var (
+	exported = Family{"exported_namespace", "exported_pod", "exported_container"}
+	// Any pipeline may carry these, whichever exporter is behind it.
+	exporterOwn = []Family{
+		{"pod_namespace", "pod_name", "container_name"},
+		{"namespace_name", "pod_name", "container_name"},
+	}
+	// OpenTelemetry's labels may name the scraped exporter instead of the workload.
+	openTelemetry = []Family{
+		{"k8s_namespace_name", "k8s_pod_name", "k8s_container_name"},
+		{"k8s.namespace.name", "k8s.pod.name", "k8s.container.name"},
+	}
+	targets = []Family{
+		{"namespace", "pod", "container"},
+		{"kubernetes_namespace", "kubernetes_pod_name", "container"},
+	}
+
+	hostLabels    = []string{"Hostname"}
+	nodeLabels    = []string{"exported_node", "node", "node_name", "nodename", "kubernetes_node", "k8s_node_name", "k8s.node.name"}
+	clusterLabels = []string{"cluster", "k8s_cluster_name", "k8s.cluster.name", "kubernetes_cluster", "cluster_name", "cluster_id"}
+	// These differ between two scrapes of the same thing.
+	scrapeLabels = []string{"__name__", "job", "endpoint", "service", "prometheus", "prometheus_replica", "replica", "__replica__", "le"}
+)
+
+func (l *Layout) origin(raw gpu.Labels, scope gpu.Scope) (gpu.Origin, bool) {
+	labels := foldCase(raw)
+	origin := gpu.Origin{
+		Target:  labels.owner(targets...),
+		PodUID:  strings.ToLower(labels.first("pod_uid")),
+		Host:    strings.ToLower(labels.first(hostLabels...)),
+		Node:    strings.ToLower(labels.first(nodeLabels...)),
+		Cluster: strings.ToLower(labels.first(clusterLabels...)),
+		Share:   labels.join(l.Share),
+	}
+	l.findOwner(labels, &origin)
+	if scope.Hardware() {
+		origin.Device = gpu.Device{
+			UUID:  strings.TrimPrefix(strings.ToLower(labels.first(l.UUID...)), "gpu-"),
+			Index: labels.first(l.Index...),
+			Slice: labels.first(l.Slice...),
+		}
+		origin.Assigned = origin.Assigned || labels.first("vgpu", "dra_claim_name") != ""
+	} else {
+		origin.Device.Engine = l.engine(labels, origin.Target)
+	}
+	if !l.Histogram {
+		return origin, true
+	}
+	bound, err := strconv.ParseFloat(labels.first("le"), 64)
+	origin.Bucket = bound
+	return origin, err == nil && !math.IsNaN(bound)
+}
+
+func (l *Layout) findOwner(labels labelSet, origin *gpu.Origin) {
+	if o := l.Object; o != nil {
+		namespace := labels.first("exported_namespace", "namespace")
+		if o.NamespaceLabel != "" {
+			namespace = labels.first(o.NamespaceLabel)
+		}
+		origin.Owner.Ref = gpu.Ref{Namespace: cmp.Or(o.Namespace, namespace), Name: cmp.Or(o.Name, labels.first(o.NameLabel))}
+		return
+	}
+	origin.Owner = cmp.Or(labels.owner(exported), labels.owner(l.Owners...), labels.owner(exporterOwn...))
+	origin.Assigned = origin.Owner.Name != ""
+	if !origin.Assigned {
+		origin.Owner = cmp.Or(labels.owner(openTelemetry...), origin.Target)
+		origin.Tentative = origin.Target.Name != "" && origin.Owner.Ref != origin.Target.Ref
+	}
+}
+
+func (l *Layout) engine(labels labelSet, target gpu.Owner) string {
+	names := l.Engine
+	if l.EveryLabelIsEngine {
+		names = slices.DeleteFunc(slices.Sorted(maps.Keys(labels)), func(name string) bool {
+			return slices.Contains(scrapeLabels, name) || name == "instance" && target.Name != ""
+		})
+	} else if l.Object != nil {
+		// Each replica of a gateway has a queue of its own.
+		return strings.Trim(cmp.Or(target.Name, labels["instance"])+","+labels.join(names), ",")
+	}
+	return labels.join(names)
+}
+
+// labelSet holds the labels that have a value, under lower-case names.
+type labelSet map[string]string
+
+func foldCase(raw gpu.Labels) labelSet {
+	labels := make(labelSet, len(raw))
+	for name, value := range raw {
+		lower := strings.ToLower(name)
+		// A workload's own label "uuid" must not hide the exporter's "UUID".
+		if _, taken := labels[lower]; value != "" && (!taken || beats(raw, name, lower)) {
+			labels[lower] = value
+		}
+	}
+	return labels
+}
+
+// beats settles a clash between spellings the same way whatever the map's order.
+func beats(raw gpu.Labels, name, lower string) bool {
+	exporters := lower == "uuid" || lower == "hostname"
+	for other, value := range raw {
+		if value != "" && other != name && strings.EqualFold(other, lower) && (other < name) == exporters {
+			return false
+		}
+	}
+	return true
+}
+
+func (s labelSet) first(names ...string) string {
+	for _, name := range names {
+		if value := s[strings.ToLower(name)]; value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+func (s labelSet) join(names []string) string {
+	var pairs []string
+	for _, name := range names {
+		if value := s.first(name); value != "" {
+			pairs = append(pairs, name+"="+value)
+		}
+	}
+	return strings.Join(pairs, ",")
+}
+
+// owner reads the first family that has both a namespace and a pod.
+func (s labelSet) owner(families ...Family) gpu.Owner {
+	for _, f := range families {
+		ref := gpu.Ref{Namespace: strings.ToLower(s.first(f.Namespace)), Name: strings.ToLower(s.first(f.Pod))}
+		if ref.Namespace != "" && ref.Name != "" {
+			return gpu.Owner{Ref: ref, Container: strings.ToLower(s.first(f.Container))}
+		}
+	}
+	return gpu.Owner{}
+}

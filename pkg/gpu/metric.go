@@ -1,0 +1,132 @@
+package gpu
+
+import "slices"
+
+// Metric is a name that the adapter serves, and how its value comes about.
+type Metric struct {
+	Name string
+	Unit Unit
+	Kind Kind
+	// Scope is that of the first signal.
+	Scope Scope
+	// Combine is the default over a pod's devices and over a group's pods.
+	Combine Combine
+	// Signals are what the value is computed from, the leading one first.
+	Signals []Signal
+	// Quantile is the rank, from 0 to 1, that a Histogram metric serves.
+	Quantile float64
+}
+
+// Unit is what a metric's value counts.
+type Unit string
+
+// The units of the built-in metrics. A signal from the config file has none.
+const (
+	Percent  Unit = "percent"
+	Bytes    Unit = "bytes"
+	Celsius  Unit = "celsius"
+	Watts    Unit = "watts"
+	Requests Unit = "requests"
+	Devices  Unit = "devices"
+)
+
+// Kind selects the arithmetic that turns signals into a metric.
+type Kind uint8
+
+const (
+	// Plain is a statistic of one signal.
+	Plain Kind = iota
+	// MemoryShare is used memory in percent of the device's total.
+	MemoryShare
+	// Demand is the work offered in percent of one pod's capacity.
+	Demand
+	// DeviceCount counts the devices that report.
+	DeviceCount
+	// AllocatedCount counts the devices that a pod holds.
+	AllocatedCount
+	// Histogram is a quantile of what a histogram observed in the window.
+	Histogram
+)
+
+// Counts reports whether the metric counts devices instead of measuring them.
+func (k Kind) Counts() bool { return k == DeviceCount || k == AllocatedCount }
+
+// Combine folds the values of several devices or pods into one.
+type Combine string
+
+// The ways to combine.
+const (
+	Mean Combine = "mean"
+	Max  Combine = "max"
+	Min  Combine = "min"
+	Sum  Combine = "sum"
+)
+
+// Combines lists the ways to combine.
+func Combines() []Combine { return []Combine{Mean, Max, Min, Sum} }
+
+// Of folds values, which must not be empty.
+func (c Combine) Of(values []float64) float64 {
+	switch c {
+	case Max:
+		return slices.Max(values)
+	case Min:
+		return slices.Min(values)
+	default:
+		total := 0.0
+		for _, v := range values {
+			total += v
+		}
+		if c == Mean {
+			return total / float64(len(values))
+		}
+		return total
+	}
+}
+
+// The names that code refers to. Metrics has the full list.
+const (
+	UtilizationMetric       = "gpu_utilization"
+	MemoryUsedMetric        = "gpu_memory_used_bytes"
+	MemoryUtilizationMetric = "gpu_memory_utilization"
+	TemperatureMetric       = "gpu_temperature"
+	WaitingMetric           = "inference_requests_waiting"
+	RunningMetric           = "inference_requests_running"
+	DemandMetric            = "gpu_demand"
+	CountMetric             = "gpu_count"
+	AllocatedMetric         = "gpu_allocated_count"
+)
+
+// Metrics lists the built-in metrics.
+func Metrics() []Metric {
+	metric := func(name string, unit Unit, kind Kind, combine Combine, signals ...Signal) Metric {
+		return Metric{Name: name, Unit: unit, Kind: kind, Scope: builtin[signals[0]].Scope, Combine: combine, Signals: signals}
+	}
+	return []Metric{
+		metric(UtilizationMetric, Percent, Plain, Mean, Utilization),
+		metric(MemoryUsedMetric, Bytes, Plain, Sum, MemoryUsed),
+		metric(MemoryUtilizationMetric, Percent, MemoryShare, Mean, MemoryUsed, MemoryTotal, MemoryFree, MemoryReserved, MemoryFill),
+		metric(TemperatureMetric, Celsius, Plain, Max, Temperature),
+		metric("gpu_power_watts", Watts, Plain, Sum, Power),
+		metric("gpu_sm_activity", Percent, Plain, Mean, SMActivity),
+		metric("gpu_tensor_activity", Percent, Plain, Mean, TensorActivity),
+		metric("gpu_memory_bandwidth_utilization", Percent, Plain, Mean, MemoryBandwidth),
+		metric(WaitingMetric, Requests, Plain, Sum, Waiting),
+		metric(RunningMetric, Requests, Plain, Sum, Running),
+		metric("inference_kv_cache_utilization", Percent, Plain, Mean, KVCache),
+		metric(DemandMetric, Percent, Demand, Mean, Utilization, Waiting, Running, Finished),
+		// No one signal covers every device: a MIG slice may lack either of the first two.
+		metric(CountMetric, Devices, DeviceCount, Sum, Utilization, MemoryUsed, Temperature),
+		metric(AllocatedMetric, Devices, AllocatedCount, Sum, Utilization, MemoryUsed, Temperature),
+	}
+}
+
+// LookupMetric finds a built-in metric.
+func LookupMetric(name string) (Metric, bool) {
+	for _, metric := range Metrics() {
+		if metric.Name == name {
+			return metric, true
+		}
+	}
+	return Metric{}, false
+}

@@ -1,0 +1,114 @@
+package gpu
+
+// Reason says why a value was left out. The empty Reason means it was not.
+type Reason string
+
+// Reasons that follow from a pod's status.
+const (
+	NotRunning   Reason = "NotRunning"
+	Terminating  Reason = "Terminating"
+	NotReady     Reason = "NotReady"
+	FailingProbe Reason = "FailingProbe"
+	WarmingUp    Reason = "WarmingUp"
+	NoGPU        Reason = "NoGPU"
+	NoContainer  Reason = "NoContainer"
+)
+
+// Reasons that follow from the series, or the lack of them.
+const (
+	NoSeries       Reason = "NoSeries"
+	NoExporter     Reason = "NoExporter"
+	NotExported    Reason = "NotExported"
+	NotScraped     Reason = "NotScraped"
+	Unattributed   Reason = "Unattributed"
+	NoProfiling    Reason = "NoProfiling"
+	SharedCard     Reason = "SharedCard"
+	BlindShares    Reason = "BlindShares"
+	OtherNode      Reason = "OtherNode"
+	MixedClusters  Reason = "MixedClusters"
+	Stale          Reason = "Stale"
+	Impossible     Reason = "Impossible"
+	ClockSkew      Reason = "ClockSkew"
+	TooFewSamples  Reason = "TooFewSamples"
+	NoMemoryTotal  Reason = "NoMemoryTotal"
+	NoObservations Reason = "NoObservations"
+)
+
+// Reasons that concern a group.
+const (
+	NoPods       Reason = "NoPods"
+	TooFewValues Reason = "TooFewValues"
+)
+
+// The texts are fixed so that they can name nothing from another namespace.
+var advice = map[Reason]struct{ cause, next string }{
+	NotRunning:   {"its containers are not running", "check the pod's events with kubectl describe pod"},
+	Terminating:  {"it is terminating", "wait for its replacement"},
+	NotReady:     {"it is not Ready yet", "wait for it to load, or check its readiness probe"},
+	FailingProbe: {"it fails its readiness probe and its GPU is not busy", "check the pod's logs and its readiness probe"},
+	WarmingUp:    {"it has just become Ready and has fewer than two readings", "wait for --warmup and two scrapes"},
+	NoGPU:        {"it requests no GPU", "add a limit such as nvidia.com/gpu: 1, or a resource claim"},
+	NoContainer:  {"no series of it names that container", "correct the container option, or remove it"},
+
+	NoSeries:   {"Prometheus has no series for this metric", "check that the exporter runs and is scraped, with kubectl gpu doctor"},
+	NoExporter: {"no exporter reports GPUs on its node", "check that an exporter pod runs on that node and that Prometheus scrapes it"},
+	NotExported: {
+		"the exporter reports its GPU but not this field",
+		"add the field to the exporter's list of counters, or scale on another metric",
+	},
+	NotScraped: {
+		"no series of this metric names it",
+		"have Prometheus scrape the server's own metrics, with namespace and pod labels",
+	},
+	Unattributed: {
+		"the GPU series of its node name no workload",
+		"set DCGM_EXPORTER_KUBERNETES=true on the exporter and mount the kubelet's pod-resources folder " +
+			"(for resource claims, also KUBERNETES_ENABLE_DRA=true)",
+	},
+	NoProfiling: {
+		"it runs on a MIG slice, whose utilization needs the profiling series",
+		"add DCGM_FI_PROF_GR_ENGINE_ACTIVE to the exporter's counters and give the exporter SYS_ADMIN",
+	},
+	SharedCard: {
+		"it shares a GPU that the exporter credits to another pod",
+		"set KUBERNETES_VIRTUAL_GPUS=true on the exporter",
+	},
+	BlindShares: {
+		"its shared GPU is busy but every pod on it reads 0",
+		"give the exporter hostPID and a service account token, so that it can see the pods' processes",
+	},
+	OtherNode: {
+		"the series that name it come from another node or an earlier pod",
+		"check the exporter on its node; with a shared backend, select this cluster with --prometheus-match",
+	},
+	MixedClusters: {
+		"its series cannot be told from those of another cluster",
+		"select this cluster with --prometheus-match",
+	},
+	Stale:      {"its newest reading is older than --max-sample-age", "check that its exporter is up and scraped, and that the clocks agree"},
+	Impossible: {"its readings are not numbers or are physically impossible", "restart the exporter on its node and check the driver"},
+	ClockSkew:  {"its readings are stamped in the future", "synchronize the clocks of Prometheus and the adapter's node"},
+	TooFewSamples: {
+		"it has only one reading since its series began or resumed",
+		"wait for the next scrape; if this lasts, scrape more often than --max-sample-age",
+	},
+	NoMemoryTotal: {
+		"the exporter reports neither its GPU's total nor its free memory",
+		"export DCGM_FI_DEV_FB_FREE, or scale on gpu_memory_used_bytes",
+	},
+	NoObservations: {"the histogram observed nothing in the window", "choose a longer window, or add a second metric for idle times"},
+
+	NoPods:       {"it has no pods to read", "check the selector; to scale from zero, use a signal from outside the pods"},
+	TooFewValues: {"under half of its pods or GPUs have a value, too few for a sum", "find the silent ones with kubectl gpu explain"},
+}
+
+// Cause completes the sentence "it has no value because".
+func (r Reason) Cause() string { return advice[r].cause }
+
+// NextStep says what the reader can do about it.
+func (r Reason) NextStep() string { return advice[r].next }
+
+// Expected reports whether the reason is part of a pod's normal life rather than a fault.
+func (r Reason) Expected() bool {
+	return r == NotRunning || r == Terminating || r == NotReady || r == WarmingUp
+}

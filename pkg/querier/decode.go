@@ -1,0 +1,207 @@
+package querier
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// Limits bound what one metric name may return, so that a wrong or hostile
+// backend cannot exhaust the adapter's memory.
+type Limits struct {
+	// Bytes and SeriesBytes are counted after decompression.
+	Bytes, SeriesBytes int64
+	Series, Samples    int
+}
+
+// DefaultLimits are about four times what 100,000 GPUs return for the longest default window.
+func DefaultLimits() Limits {
+	return Limits{Bytes: 1 << 30, SeriesBytes: 4 << 20, Series: 500_000, Samples: 30_000_000}
+}
+
+// decoder streams a reply, holding one series at a time. The client library
+// would buffer the whole body and build a map for every series.
+type decoder struct {
+	left  Limits
+	visit func(*Series)
+
+	body      io.Reader
+	json      *jsontext.Decoder
+	series    Series
+	inReply   int
+	inSeries  int64
+	succeeded bool
+	isMatrix  bool
+	partial   error
+}
+
+// Read feeds the JSON decoder, and enforces the byte limits.
+func (d *decoder) Read(p []byte) (int, error) {
+	n, err := d.body.Read(p)
+	d.left.Bytes -= int64(n)
+	d.inSeries += int64(n)
+	switch {
+	case d.left.Bytes < 0:
+		return 0, fail(TooLarge, "too many bytes")
+	case d.inSeries > d.left.SeriesBytes:
+		return 0, fail(TooLarge, "a single series is over %d bytes", d.left.SeriesBytes)
+	case err != nil && !errors.Is(err, io.EOF):
+		return n, &Error{Fault: CutOff, Err: err}
+	}
+	return n, err
+}
+
+func (d *decoder) decode(body io.Reader) error {
+	d.body, d.json = body, jsontext.NewDecoder(d, lenient)
+	d.inReply, d.inSeries, d.succeeded, d.isMatrix, d.partial = 0, 0, false, false, nil
+	err := d.object(d.replyField)
+	if err == nil {
+		// Reading to the end checks gzip's checksum and frees the connection.
+		_, err = io.Copy(io.Discard, d)
+	}
+	known, isKnown := errors.AsType[*Error](err)
+	switch {
+	case isKnown:
+		return known
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
+		return &Error{Fault: CutOff, Err: err}
+	case err != nil:
+		return &Error{Fault: NotAnAPI, Err: err}
+	case !d.succeeded || !d.isMatrix:
+		return fail(NotAnAPI, "the reply is not a successful matrix")
+	}
+	return d.partial
+}
+
+func (d *decoder) replyField(name string) error {
+	if name == "data" {
+		return d.object(d.dataField)
+	}
+	value, err := d.json.ReadValue()
+	switch name {
+	case "status":
+		d.succeeded = string(value) == `"success"`
+	case "isPartial":
+		if string(value) == "true" {
+			d.partial = fail(Partial, "isPartial is set")
+		}
+	case "warnings":
+		// A bare selector draws a warning only when a store failed or the result was truncated.
+		if bytes.ContainsRune(value, '"') {
+			d.partial = fail(Partial, "%.300q", string(value))
+		}
+	}
+	return err
+}
+
+func (d *decoder) dataField(name string) error {
+	if name == "result" {
+		return d.array(d.oneSeries)
+	}
+	value, err := d.json.ReadValue()
+	if name == "resultType" {
+		// Some backends call an empty result a vector; seriesField refuses a filled one.
+		d.isMatrix = string(value) == `"matrix"` || string(value) == `"vector"`
+	}
+	return err
+}
+
+func (d *decoder) oneSeries() error {
+	if d.inReply++; d.inReply > d.left.Series {
+		return fail(TooLarge, "more than %d series", d.left.Series)
+	}
+	d.inSeries, d.series.metric, d.series.Samples = 0, d.series.metric[:0], d.series.Samples[:0]
+	if err := d.object(d.seriesField); err != nil {
+		return err
+	}
+	byTime := func(a, b gpu.Sample) int { return cmp.Compare(a.At, b.At) }
+	slices.SortStableFunc(d.series.Samples, byTime)
+	d.series.Samples = slices.CompactFunc(d.series.Samples, func(a, b gpu.Sample) bool { return a.At == b.At })
+	if len(d.series.Samples) > 0 {
+		d.visit(&d.series)
+	}
+	return nil
+}
+
+func (d *decoder) seriesField(name string) error {
+	switch name {
+	case "values":
+		return d.array(d.sample)
+	case "value":
+		return fail(NotAnAPI, "an instant value has no true timestamp")
+	}
+	value, err := d.json.ReadValue()
+	if name == "metric" {
+		d.series.metric = append(d.series.metric[:0], value...)
+	}
+	return err
+}
+
+// sample reads [1700000000.123,"42"].
+func (d *decoder) sample() error {
+	pair, err := d.json.ReadValue()
+	if err != nil {
+		return err
+	}
+	if d.left.Samples--; d.left.Samples < 0 {
+		return fail(TooLarge, "too many samples")
+	}
+	const lastSecond = 1e11 // beyond it, the backend means milliseconds
+	at, text, _ := bytes.Cut(pair, []byte(","))
+	second, badTime := strconv.ParseFloat(string(trim(at)), 64)
+	value, badValue := strconv.ParseFloat(string(trim(text)), 64)
+	if badTime != nil || badValue != nil && !errors.Is(badValue, strconv.ErrRange) || !(second >= 0 && second < lastSecond) {
+		return fail(NotAnAPI, "%.60q is not a sample", string(pair))
+	}
+	d.series.Samples = append(d.series.Samples, gpu.Sample{At: gpu.Time(math.Round(second * 1000)), Value: value})
+	return nil
+}
+
+func trim(field []byte) []byte {
+	padding := func(c byte) bool { return c <= ' ' || c == '"' || c == '[' || c == ']' }
+	for len(field) > 0 && padding(field[0]) {
+		field = field[1:]
+	}
+	for len(field) > 0 && padding(field[len(field)-1]) {
+		field = field[:len(field)-1]
+	}
+	return field
+}
+
+// object calls field with each name; field must consume the value.
+func (d *decoder) object(field func(name string) error) error {
+	return d.sequence('{', '}', func() error {
+		name, err := d.json.ReadToken()
+		if err != nil {
+			return err
+		}
+		return field(name.String())
+	})
+}
+
+func (d *decoder) array(element func() error) error { return d.sequence('[', ']', element) }
+
+func (d *decoder) sequence(begin, end jsontext.Kind, element func() error) error {
+	token, err := d.json.ReadToken()
+	if err != nil || token.Kind() == 'n' {
+		return err
+	}
+	if token.Kind() != begin {
+		return fail(NotAnAPI, "found %v where %v belongs", token.Kind(), begin)
+	}
+	for d.json.PeekKind() != end {
+		if err := element(); err != nil {
+			return err
+		}
+	}
+	_, err = d.json.ReadToken()
+	return err
+}

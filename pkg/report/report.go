@@ -1,0 +1,170 @@
+// Package report defines the adapter's read-only account of its values: the
+// devices, history and reasons behind them. Version v1 only ever gains fields.
+package report
+
+import (
+	"net/url"
+	"path"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// The route looks like an object named after its version, so that plain RBAC
+// rules on Resource guard it, per namespace or for the whole cluster.
+const (
+	APIPath  = "/apis/custom.metrics.k8s.io/v1beta2"
+	Resource = "gpureports"
+	Version  = "v1"
+)
+
+// Request selects what to report on. With no Kind, the report has no items and
+// describes the adapter alone.
+type Request struct {
+	// Namespace is empty for nodes, and for all namespaces.
+	Namespace string
+	Kind      string
+	// Name and LabelSelector narrow the objects.
+	Name, LabelSelector string
+	Metrics             []string
+	// Options are as in an HPA's metric selector, such as "window=5m,stat=max".
+	Options string
+	// Detail adds each device, and each pod of a group.
+	Detail bool
+}
+
+// Path is the route for the request.
+func (r Request) Path() string {
+	if r.Namespace == "" {
+		return path.Join(APIPath, Resource, Version)
+	}
+	return path.Join(APIPath, "namespaces", r.Namespace, Resource, Version)
+}
+
+// Params are the request's query parameters.
+func (r Request) Params() url.Values {
+	params := url.Values{"metric": r.Metrics}
+	for name, value := range map[string]string{"kind": r.Kind, "name": r.Name, "labelSelector": r.LabelSelector, "metricLabelSelector": r.Options} {
+		if value != "" {
+			params.Set(name, value)
+		}
+	}
+	if r.Detail {
+		params.Set("detail", "true")
+	}
+	return params
+}
+
+// ParseRequest is the inverse of Path and Params.
+func ParseRequest(namespace string, params url.Values) Request {
+	return Request{
+		Namespace: namespace, Kind: params.Get("kind"), Name: params.Get("name"), LabelSelector: params.Get("labelSelector"),
+		Metrics: params["metric"], Options: params.Get("metricLabelSelector"), Detail: params.Get("detail") == "true",
+	}
+}
+
+// Report is the answer.
+type Report struct {
+	Version string    `json:"version"`
+	Time    time.Time `json:"time"`
+	Adapter Adapter   `json:"adapter"`
+	Items   []Item    `json:"items"`
+}
+
+// Adapter describes the adapter that answered.
+type Adapter struct {
+	Window       metav1.Duration `json:"window"`
+	MaxWindow    metav1.Duration `json:"maxWindow"`
+	MaxSampleAge metav1.Duration `json:"maxSampleAge"`
+	Warmup       metav1.Duration `json:"warmup"`
+	Metrics      []Metric        `json:"metrics"`
+	// Forwarding is set if other names go to the owner of v1beta1.
+	Forwarding bool `json:"forwarding,omitempty"`
+	// Problem is set if the backend or the cluster cannot be read.
+	Problem *Problem `json:"problem,omitempty"`
+	// Sources are those that have series, for the metrics asked. Only a cluster-wide report has them.
+	Sources []Source `json:"sources,omitempty"`
+}
+
+// Metric is a name that the adapter knows.
+type Metric struct {
+	Name string   `json:"name"`
+	Unit gpu.Unit `json:"unit,omitempty"`
+	// Combine is the default over a group's pods.
+	Combine gpu.Combine `json:"combine"`
+	// Object is Deployment or Service for a signal from outside the pods.
+	Object string `json:"object,omitempty"`
+	// Left is set if HPAs get this name from another adapter.
+	Left bool `json:"left,omitempty"`
+}
+
+// Source is one Prometheus metric name that has series.
+type Source struct {
+	Signal         gpu.Signal      `json:"signal"`
+	Dialect        string          `json:"dialect"`
+	Name           string          `json:"name"`
+	Series         int             `json:"series"`
+	Newest         time.Time       `json:"newest"`
+	ScrapeInterval metav1.Duration `json:"scrapeInterval"`
+}
+
+// Item is one object.
+type Item struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	// Node is set for a pod.
+	Node   string           `json:"node,omitempty"`
+	Values map[string]Value `json:"values"`
+}
+
+// Value is one metric of one object. It has either a Value or a Problem.
+type Value struct {
+	Value   *float64  `json:"value,omitempty"`
+	Time    time.Time `json:"time,omitzero"`
+	Problem *Problem  `json:"problem,omitempty"`
+	// History is the mean of the devices' raw readings in the window, oldest first.
+	History []float64 `json:"history,omitempty"`
+	// GPUs counts the devices or engines that have a value.
+	GPUs int `json:"gpus,omitempty"`
+	// Filled counts the devices or pods whose part in a sum is estimated.
+	Filled  int      `json:"filled,omitempty"`
+	Terms   *Terms   `json:"terms,omitempty"`
+	Devices []Device `json:"devices,omitempty"`
+	Pods    []Item   `json:"pods,omitempty"`
+}
+
+// Problem is why there is no value.
+type Problem struct {
+	// Reason is a gpu.Reason, or a fault of the backend or the cluster.
+	Reason   string `json:"reason"`
+	Cause    string `json:"cause"`
+	NextStep string `json:"nextStep"`
+	// Backend is set if the fault is not the object's.
+	Backend bool `json:"backend,omitempty"`
+}
+
+// Device is one GPU, slice or engine.
+type Device struct {
+	Name    string `json:"name"`
+	Dialect string `json:"dialect"`
+	Series  string `json:"series"`
+	// Raw is the newest reading, and Smoothed the statistic over Samples of them.
+	Raw      *float64 `json:"raw,omitempty"`
+	Smoothed *float64 `json:"smoothed,omitempty"`
+	Samples  int      `json:"samples,omitempty"`
+	Problem  *Problem `json:"problem,omitempty"`
+}
+
+// Terms are the parts of gpu_demand, which add up to it.
+type Terms struct {
+	// Basis is what Busy was read from: "utilization" or "requests".
+	Basis string `json:"basis"`
+	// Queue is false if the pod reports none, so that demand is just Busy.
+	Queue   bool    `json:"queue"`
+	Busy    float64 `json:"busy"`
+	Growth  float64 `json:"growth"`
+	Backlog float64 `json:"backlog"`
+}
