@@ -39,6 +39,8 @@ type loop struct {
 	err       error
 }
 
+func (l *loop) absent() bool { return !l.succeeded.IsZero() && l.history.Len() == 0 }
+
 func (f *feed) answered() bool {
 	select {
 	case <-f.firstAnswer:
@@ -125,8 +127,7 @@ func (f *feed) canSkip(l *loop) bool {
 	f.poller.mu.Lock()
 	defer f.poller.mu.Unlock()
 	live := gpu.At(time.Now().Add(-f.poller.options.Rules.MaxSampleAge))
-	return !l.succeeded.IsZero() && l.history.Len() == 0 &&
-		slices.ContainsFunc(f.loops, func(other *loop) bool { return other.history.Newest() > live })
+	return l.absent() && slices.ContainsFunc(f.loops, func(other *loop) bool { return other.history.Newest() > live })
 }
 
 // backoff starts below the interval, to ride out a blip, and stays well below
@@ -142,10 +143,13 @@ func backoff(options Options, failures int, err error) time.Duration {
 
 // poll reads the loop's fields without the lock, since only it writes them.
 func (f *feed) poll(ctx context.Context, l *loop) error {
-	p := f.poller
+	p, slots := f.poller, f.poller.slots
+	if l.absent() {
+		slots = p.probeSlots
+	}
 	select {
-	case p.slots <- struct{}{}:
-		defer func() { <-p.slots }()
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}

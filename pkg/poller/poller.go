@@ -22,7 +22,7 @@ const (
 	// firstFetchWait bounds how long requests wait for a signal that was not in
 	// use. The HPA controller has five workers for the whole cluster.
 	firstFetchWait = 5 * time.Second
-	// concurrentQueries leaves most of Prometheus's 20 slots to others.
+	// concurrentQueries, twice over, leaves most of Prometheus's 20 slots to others.
 	concurrentQueries = 4
 )
 
@@ -59,9 +59,10 @@ type Poll struct {
 type Poller struct {
 	options Options
 	ctx     context.Context
-	slots   chan struct{}
-	running sync.WaitGroup
-	ticked  atomic.Int64
+	// Looks at absent sources queue apart, so that on a slow backend they delay no live one.
+	slots, probeSlots chan struct{}
+	running           sync.WaitGroup
+	ticked            atomic.Int64
 
 	setup atomic.Pointer[Setup]
 	state atomic.Pointer[State]
@@ -71,7 +72,7 @@ type Poller struct {
 
 // Start runs a poller until ctx ends.
 func Start(ctx context.Context, options Options, setup Setup) *Poller {
-	p := &Poller{options: options, ctx: ctx, slots: make(chan struct{}, concurrentQueries)}
+	p := &Poller{options: options, ctx: ctx, slots: make(chan struct{}, concurrentQueries), probeSlots: make(chan struct{}, concurrentQueries)}
 	p.setup.Store(&setup)
 	p.state.Store(&State{Snapshot: aggregator.Snapshot{}, signals: map[gpu.Signal]signalState{}, maxAge: options.Rules.MaxSampleAge})
 	p.ticked.Store(time.Now().UnixMilli())

@@ -1,0 +1,41 @@
+VERSION ?= $(shell sed -n 's/^appVersion: //p' deploy/charts/gpu-metrics-adapter/Chart.yaml)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64 windows/amd64
+DIST ?= dist
+
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# The settings of a release, so that everything but the race detector shares one build cache.
+STATIC := CGO_ENABLED=0 GOFLAGS="$(shell go env GOFLAGS) -trimpath"
+
+.PHONY: build demo test lint unit e2e bench bench-replay manifests dist demo-tools test-tools
+.NOTPARALLEL:
+
+build: ## Build both commands into bin/.
+	$(STATIC) go build -ldflags "-X $$(go list -m)/internal/buildinfo.version=$(VERSION)" -o bin/ ./cmd/...
+
+demo: demo-tools build ## Watch an HPA scale in a local cluster. ARGS=--stay keeps it up.
+	$(STATIC) go build -o bin/ ./test/demo
+	@bin/demo $(ARGS)
+
+test: lint unit e2e ## Everything that CI runs.
+
+lint: test-tools
+	$(STATIC) go build ./...
+	$(STATIC) go vet -tags e2e ./...
+	$(STATIC) golangci-lint run
+	hack/manifests.sh --check
+
+unit: test-tools
+	go test -race ./...
+	promtool test rules test/alerts/*.yaml
+
+e2e: test-tools build ## ARGS='-run Fault -v' picks tests.
+	$(STATIC) go test -tags e2e -count=1 -parallel=64 -timeout=25m ./test/e2e $(ARGS)
+
+manifests: demo-tools ## Render deploy/manifests from the chart.
+	hack/manifests.sh
+
+dist: demo-tools ## Release archives, the chart and checksums.
+	hack/dist.sh $(VERSION) $(DIST) $(PLATFORMS)
+
+demo-tools test-tools:
+	@hack/tools.sh $(@:-tools=)

@@ -1,0 +1,205 @@
+package lab
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Node describes a simulated node. One with GPUs has the usual taint.
+type Node struct {
+	GPUs int
+	// Slices partitions each GPU with MIG, and Sharers time-slices it.
+	Slices, Sharers int
+	Labels          map[string]string
+	Exporter        Exporter
+}
+
+// Exporter is how a node's dcgm-exporter behaves. The zero value is healthy.
+type Exporter struct {
+	Dead, NoPodLabels, NoProfiling bool
+	// Garbage reports the impossible utilization that DCGM sometimes does.
+	Garbage bool
+	// Frozen repeats its last page.
+	Frozen bool
+	// LastGasp answers one scrape and then dies.
+	LastGasp bool
+}
+
+func (n Node) slots() int { return n.GPUs * max(1, n.Slices, n.Sharers) }
+
+func (n Node) resource() corev1.ResourceName {
+	if n.Slices > 0 {
+		return "nvidia.com/mig-1g.10gb"
+	}
+	return "nvidia.com/gpu"
+}
+
+// Load is the work for the pods of one namespace, which the Ready ones share evenly.
+type Load struct {
+	// Busy is how many pods it would keep fully busy.
+	Busy float64
+	// LoadTime is how long a new pod takes to become Ready.
+	LoadTime time.Duration
+	// Batch makes the pods vLLM servers that run so many requests at once. They
+	// preallocate memory, and read 100% with a single request.
+	Batch float64
+	// Open traffic keeps arriving however long the queue is. Otherwise each
+	// client waits for its answer, and the queue is just the excess.
+	Open bool
+}
+
+// requestTime is how long a simulated request runs.
+const requestTime = 10 * time.Second
+
+// Fleet is the simulated GPUs and the work on them. It is safe for concurrent use.
+type Fleet struct {
+	mu        sync.Mutex
+	nodes     map[string]*node
+	workloads map[string]*workload
+	pages     map[string]func() string
+}
+
+type node struct {
+	Node
+	slots    []*worker
+	lastPage string
+}
+
+type worker struct {
+	pod      *corev1.Pod
+	finished float64
+}
+
+type workload struct {
+	Load
+	serving []*worker
+	// backlog is in pod-seconds, as of the time advanced.
+	backlog  float64
+	advanced time.Time
+}
+
+func newFleet() *Fleet {
+	return &Fleet{nodes: map[string]*node{}, workloads: map[string]*workload{}, pages: map[string]func() string{}}
+}
+
+// SetLoad changes a namespace's work.
+func (f *Fleet) SetLoad(namespace string, load Load) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.workload(namespace).Load = load
+}
+
+// SetExporter changes a node's exporter.
+func (f *Fleet) SetExporter(name string, exporter Exporter) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.nodes[name].Exporter = exporter
+}
+
+// Expose has a page of metrics scraped, with its labels as they are.
+func (f *Fleet) Expose(name string, page func() string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.pages[name] = page
+}
+
+// workload returns a namespace's state, brought up to now. The caller holds mu.
+func (f *Fleet) workload(namespace string) *workload {
+	w := f.workloads[namespace]
+	if w == nil {
+		w = &workload{advanced: time.Now()}
+		f.workloads[namespace] = w
+	}
+	elapsed := time.Since(w.advanced).Seconds()
+	w.advanced = time.Now()
+	for _, worker := range w.serving {
+		worker.finished += w.busy() * w.Batch * elapsed / requestTime.Seconds()
+	}
+	if w.Open {
+		w.backlog = max(0, w.backlog+(w.Busy-float64(len(w.serving)))*elapsed)
+	}
+	return w
+}
+
+// busy is the part of its time that each serving pod works.
+func (w *workload) busy() float64 {
+	if w.backlog > 0 {
+		return 1
+	}
+	return min(1, w.Busy/float64(len(w.serving)))
+}
+
+// waiting is the queue of each serving pod.
+func (w *workload) waiting() float64 {
+	pods := float64(len(w.serving))
+	if w.Open {
+		return w.backlog / requestTime.Seconds() * w.Batch / pods
+	}
+	return max(0, w.Busy/pods-1) * w.Batch
+}
+
+func (f *Fleet) add(name string, spec Node) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.nodes[name] = &node{Node: spec, slots: make([]*worker, spec.slots())}
+}
+
+func (f *Fleet) remove(name string) {
+	f.mu.Lock()
+	workers := slices.Clone(f.nodes[name].slots)
+	delete(f.nodes, name)
+	f.mu.Unlock()
+	for _, w := range workers {
+		if w != nil {
+			f.stop(w)
+		}
+	}
+}
+
+func (f *Fleet) nodeNames() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Sorted(maps.Keys(f.nodes))
+}
+
+func (f *Fleet) start(pod *corev1.Pod) (*worker, time.Duration) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	w := &worker{pod: pod}
+	if n := f.nodes[pod.Spec.NodeName]; n != nil {
+		wanted := pod.Spec.Containers[0].Resources.Limits[n.resource()]
+		for range wanted.Value() {
+			if free := slices.Index(n.slots, nil); free >= 0 {
+				n.slots[free] = w
+			}
+		}
+	}
+	return w, f.workload(pod.Namespace).LoadTime
+}
+
+func (f *Fleet) ready(w *worker) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if n := f.nodes[w.pod.Spec.NodeName]; n != nil && slices.Contains(n.slots, w) {
+		load := f.workload(w.pod.Namespace)
+		load.serving = append(load.serving, w)
+	}
+}
+
+func (f *Fleet) stop(w *worker) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	load := f.workload(w.pod.Namespace)
+	load.serving = slices.DeleteFunc(load.serving, func(other *worker) bool { return other == w })
+	if n := f.nodes[w.pod.Spec.NodeName]; n != nil {
+		for i := range n.slots {
+			if n.slots[i] == w {
+				n.slots[i] = nil
+			}
+		}
+	}
+}

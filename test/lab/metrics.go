@@ -1,0 +1,45 @@
+package lab
+
+import (
+	"encoding/json"
+
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/metrics/pkg/apis/custom_metrics/v1beta2"
+)
+
+// MetricsAPI is the root of the version that HPAs use.
+const MetricsAPI = "/apis/custom.metrics.k8s.io/v1beta2"
+
+// Values reads a path below MetricsAPI through kube-apiserver, by object name.
+func (l *Lab) Values(path string) (map[string]float64, error) {
+	return l.ValuesFrom(l.Client.CoreV1().RESTClient(), path)
+}
+
+// ValuesFrom is Values through any client. It never retries, so no failure is hidden.
+func (l *Lab) ValuesFrom(client rest.Interface, path string) (map[string]float64, error) {
+	result := client.Get().RequestURI(MetricsAPI+path).SetHeader("Accept", "application/json").MaxRetries(0).Do(l.ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	body, _ := result.Raw()
+	var list v1beta2.MetricValueList
+	err := json.Unmarshal(body, &list)
+	values := map[string]float64{}
+	for _, item := range list.Items {
+		values[item.DescribedObject.Name] = float64(item.Value.MilliValue()) / 1000
+	}
+	return values, err
+}
+
+// Direct returns an administrator's client for one replica, which verifies the chart's certificate.
+func (l *Lab) Direct(pod *HostedPod) (rest.Interface, error) {
+	config := rest.CopyConfig(l.Config)
+	config.Host, config.ServerName = "https://"+pod.Address, Release+"."+Release+".svc"
+	config.CAFile = l.Path(pod.Name + "/etc/gpu-metrics-adapter/tls/ca.crt")
+	client, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	return client.RESTClient(), nil
+}
