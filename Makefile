@@ -31,6 +31,13 @@ unit: test-tools
 e2e: test-tools build ## ARGS='-run Fault -v' picks tests.
 	$(STATIC) go test -tags e2e -count=1 -parallel=64 -timeout=25m ./test/e2e $(ARGS)
 
+bench: demo-tools build ## Serving cost. ARGS='--peer=PATH' adds prometheus-adapter; ARGS=--help lists the rest.
+	$(STATIC) go build -o bin/ ./test/bench
+	@bin/bench $(ARGS)
+
+bench-replay: ## gpu_demand against two baselines, simulated. TRACES names the files.
+	@$(STATIC) go run ./test/replaybench $(TRACES)
+
 manifests: demo-tools ## Render deploy/manifests from the chart.
 	hack/manifests.sh
 

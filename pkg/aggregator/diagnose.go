@@ -39,7 +39,7 @@ func (v *View) Diagnose(pod *cluster.Pod, metric gpu.Metric, reason gpu.Reason) 
 
 // survey is what the live GPU series of any signal say about a pod's node.
 type survey struct {
-	anywhere            bool
+	anywhere, sliced    bool
 	reporting, credited int
 	// named is set if one names the pod, and onSlice if that is a slice's.
 	named, onSlice bool
@@ -60,6 +60,7 @@ func (v *View) survey(pod *cluster.Pod) survey {
 			for _, s := range slices.DeleteFunc(v.seriesOn(h, pod.Node, pods), func(s *series) bool { return !v.fresh(s.seen) }) {
 				origin := s.origin.Value()
 				holder, _ := v.holder(&origin)
+				result.sliced = result.sliced || origin.Device.Slice != ""
 				key := keyOf(pod.Node, origin.Device)
 				devices[key] = devices[key] || holder != nil
 				if holder != nil && holder.UID == pod.UID {
@@ -90,6 +91,8 @@ func (v *View) DiagnoseNode(name string, metric gpu.Metric) gpu.Reason {
 		return gpu.NoSeries
 	case node.reporting == 0:
 		return gpu.NoExporter
+	case node.sliced && metric.Signals[0] == gpu.Utilization:
+		return gpu.NoProfiling
 	default:
 		return gpu.NotExported
 	}

@@ -29,8 +29,8 @@ func (v *View) Pod(pod *cluster.Pod, q Query) Reading {
 		}
 		return tracks, reason
 	})
-	if v.isNew(pod) && (reading.Omitted == gpu.TooFewSamples || reading.Omitted == gpu.NoSeries) {
-		reading.Omitted = gpu.WarmingUp
+	if v.isNew(pod) && (reading.Omitted == gpu.TooFewSamples || reading.Omitted == gpu.NoSeries || v.awaitsFirstScrape(q, &reading)) {
+		return Reading{Omitted: gpu.WarmingUp, Devices: reading.Devices}
 	}
 	return reading
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
@@ -25,7 +26,7 @@ func (v *View) read(q Query, find tracksOf) Reading {
 	case gpu.DeviceCount, gpu.AllocatedCount:
 		reading = count(q, find)
 	default:
-		reading = plain(q, q.Metric.Signals[0], find)
+		reading = newGauge(find, q.Metric.Signals[0]).read(q.Window, q.Stat, q.GPUs)
 	}
 	return bounded(reading)
 }
@@ -37,12 +38,22 @@ func bounded(reading Reading) Reading {
 	return reading
 }
 
-func plain(q Query, signal gpu.Signal, find tracksOf) Reading {
-	tracks, reason := find(signal)
-	if reason != "" {
-		return Reading{Omitted: reason}
+// gauge is one signal of one object.
+type gauge struct {
+	tracks []track
+	absent gpu.Reason
+}
+
+func newGauge(find tracksOf, signal gpu.Signal) gauge {
+	tracks, absent := find(signal)
+	return gauge{tracks, absent}
+}
+
+func (g gauge) read(width time.Duration, stat window.Stat, across gpu.Combine) Reading {
+	if g.absent != "" {
+		return Reading{Omitted: g.absent}
 	}
-	return fold(measure(tracks, q), q.GPUs)
+	return fold(measure(g.tracks, Query{Window: width, Stat: stat}), across)
 }
 
 // measure applies the statistic to each track's window.

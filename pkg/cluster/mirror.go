@@ -147,7 +147,8 @@ func (m *Mirror) MetricsInUse() []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-func metricNames(hpa *autoscalingv2.HorizontalPodAutoscaler) []string {
+// MetricNames lists the custom metrics that an HPA asks for.
+func MetricNames(hpa *autoscalingv2.HorizontalPodAutoscaler) []string {
 	var names []string
 	for _, metric := range hpa.Spec.Metrics {
 		if metric.Pods != nil {

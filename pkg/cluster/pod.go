@@ -76,7 +76,7 @@ func (p *Pod) readDevices(spec *corev1.PodSpec) {
 					continue
 				}
 				p.HoldsDevice = true
-				if IsGPU(name) {
+				if isGPU(name) {
 					p.WantsGPU = true
 					p.WantsSlice = p.WantsSlice || strings.HasPrefix(string(name), "nvidia.com/mig-")
 					p.Devices += int32(min(amount.Value(), 1<<16))
@@ -94,8 +94,18 @@ func isExtended(name corev1.ResourceName) bool {
 	return found && domain != "kubernetes.io" && (!strings.HasSuffix(domain, ".kubernetes.io") || domain == "deviceclass.resource.kubernetes.io")
 }
 
-// IsGPU reports whether a resource's name shows it to be a GPU or part of one.
-func IsGPU(name corev1.ResourceName) bool {
+// HasGPU reports whether a node's resources include a GPU.
+func HasGPU(resources corev1.ResourceList) bool {
+	for name, amount := range resources {
+		if isGPU(name) && !amount.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
+// isGPU reports whether a resource's name shows it to be a GPU or part of one.
+func isGPU(name corev1.ResourceName) bool {
 	domain, rest, _ := strings.Cut(strings.ToLower(string(name)), "/")
 	network := strings.Contains(rest, "rdma") || strings.Contains(rest, "hostdev") || strings.Contains(rest, "mlnx") || strings.Contains(rest, "sriov")
 	return isExtended(name) && !network &&

@@ -86,7 +86,7 @@ func NewWatcher(config *rest.Config) (*Watcher, error) {
 		},
 		"horizontalpodautoscalers": &feed[[]string]{
 			list: untyped(hpas.List), watch: hpas.Watch, mu: &m.mu,
-			trim:  func(o metav1.Object) []string { return metricNames(o.(*autoscalingv2.HorizontalPodAutoscaler)) },
+			trim:  func(o metav1.Object) []string { return MetricNames(o.(*autoscalingv2.HorizontalPodAutoscaler)) },
 			reset: func() table[[]string] { m.hpas = byNamespace[[]string]{}; return m.hpas },
 		},
 	}}

@@ -179,3 +179,14 @@ func (s labelSet) owner(families ...Family) gpu.Owner {
 	}
 	return gpu.Owner{}
 }
+
+// PodLabels lists the labels that may hold a pod's name, as far as they can stand unquoted in a query.
+func (l *Layout) PodLabels() []string {
+	var names []string
+	for _, family := range slices.Concat([]Family{exported}, l.Owners, exporterOwn, openTelemetry, targets) {
+		if ValidName(family.Pod) && !slices.Contains(names, family.Pod) {
+			names = append(names, family.Pod)
+		}
+	}
+	return names
+}

@@ -90,8 +90,8 @@ const (
 	MemoryUsedMetric        = "gpu_memory_used_bytes"
 	MemoryUtilizationMetric = "gpu_memory_utilization"
 	TemperatureMetric       = "gpu_temperature"
+	PowerMetric             = "gpu_power_watts"
 	WaitingMetric           = "inference_requests_waiting"
-	RunningMetric           = "inference_requests_running"
 	DemandMetric            = "gpu_demand"
 	CountMetric             = "gpu_count"
 	AllocatedMetric         = "gpu_allocated_count"
@@ -107,12 +107,12 @@ func Metrics() []Metric {
 		metric(MemoryUsedMetric, Bytes, Plain, Sum, MemoryUsed),
 		metric(MemoryUtilizationMetric, Percent, MemoryShare, Mean, MemoryUsed, MemoryTotal, MemoryFree, MemoryReserved, MemoryFill),
 		metric(TemperatureMetric, Celsius, Plain, Max, Temperature),
-		metric("gpu_power_watts", Watts, Plain, Sum, Power),
+		metric(PowerMetric, Watts, Plain, Sum, Power),
 		metric("gpu_sm_activity", Percent, Plain, Mean, SMActivity),
 		metric("gpu_tensor_activity", Percent, Plain, Mean, TensorActivity),
 		metric("gpu_memory_bandwidth_utilization", Percent, Plain, Mean, MemoryBandwidth),
 		metric(WaitingMetric, Requests, Plain, Sum, Waiting),
-		metric(RunningMetric, Requests, Plain, Sum, Running),
+		metric("inference_requests_running", Requests, Plain, Sum, Running),
 		metric("inference_kv_cache_utilization", Percent, Plain, Mean, KVCache),
 		metric(DemandMetric, Percent, Demand, Mean, Utilization, Waiting, Running, Finished),
 		// No one signal covers every device: a MIG slice may lack either of the first two.

@@ -64,7 +64,7 @@ func (e *evaluation) blocked(metric gpu.Metric) *report.Problem {
 		return e.fault(metric)
 	default:
 		return &report.Problem{
-			Reason: "Loading", Backend: true, Cause: "Prometheus has not answered the first query yet",
+			Reason: report.Loading, Backend: true, Cause: "Prometheus has not answered the first query yet",
 			NextStep: "try again in a few seconds; if this lasts, check Prometheus's load",
 		}
 	}

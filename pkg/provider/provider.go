@@ -20,6 +20,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/poller"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
 // Samples is where the provider gets its data.
@@ -118,7 +119,7 @@ func (p *Provider) unknownMetric(name string) error {
 			names = append(names, metric.Name)
 		}
 	}
-	return status(http.StatusNotFound, "gpu-metrics-adapter has no metric %.128q: use one of %s, define it in --config, or get it from another adapter with --forward-unknown-metrics",
+	return status(http.StatusNotFound, report.UnknownMetric+" %.128q: use one of %s, define it in --config, or get it from another adapter with --forward-unknown-metrics",
 		name, strings.Join(names, ", "))
 }
 

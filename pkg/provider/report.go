@@ -139,6 +139,7 @@ func sources(snapshot aggregator.Snapshot, signals []gpu.Signal) []report.Source
 
 func newItem(s *subject) report.Item {
 	item := report.Item{Kind: string(s.kind), Namespace: s.Namespace, Name: s.Name, Values: map[string]report.Value{}}
+	item.WantsGPU = slices.ContainsFunc(s.pods, func(pod *cluster.Pod) bool { return pod.WantsGPU })
 	if s.kind == cluster.PodKind {
 		item.Node = s.pods[0].Node
 	}

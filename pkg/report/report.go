@@ -20,6 +20,9 @@ const (
 	Version  = "v1"
 )
 
+// UnknownMetric begins the message of the 404 for a name that the adapter does not have.
+const UnknownMetric = "gpu-metrics-adapter has no metric"
+
 // Request selects what to report on. With no Kind, the report has no items and
 // describes the adapter alone.
 type Request struct {
@@ -116,8 +119,10 @@ type Item struct {
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
 	// Node is set for a pod.
-	Node   string           `json:"node,omitempty"`
-	Values map[string]Value `json:"values"`
+	Node string `json:"node,omitempty"`
+	// WantsGPU is set if the pod, or any pod of the group, asks for one.
+	WantsGPU bool             `json:"wantsGPU,omitempty"`
+	Values   map[string]Value `json:"values"`
 }
 
 // Value is one metric of one object. It has either a Value or a Problem.
@@ -135,6 +140,9 @@ type Value struct {
 	Devices []Device `json:"devices,omitempty"`
 	Pods    []Item   `json:"pods,omitempty"`
 }
+
+// Loading is the Reason of a Problem that lasts only until the first poll of a signal ends.
+const Loading = "Loading"
 
 // Problem is why there is no value.
 type Problem struct {

@@ -33,10 +33,13 @@ func (l *Lab) ValuesFrom(client rest.Interface, path string) (map[string]float64
 }
 
 // Direct returns an administrator's client for one replica, which verifies the chart's certificate.
-func (l *Lab) Direct(pod *HostedPod) (rest.Interface, error) {
+func (l *Lab) Direct(pod *HostedPod, changes ...func(*rest.Config)) (rest.Interface, error) {
 	config := rest.CopyConfig(l.Config)
 	config.Host, config.ServerName = "https://"+pod.Address, Release+"."+Release+".svc"
 	config.CAFile = l.Path(pod.Name + "/etc/gpu-metrics-adapter/tls/ca.crt")
+	for _, change := range changes {
+		change(config)
+	}
 	client, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return nil, err

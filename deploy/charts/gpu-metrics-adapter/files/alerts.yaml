@@ -98,7 +98,7 @@ groups:
     rules:
       - alert: GPUMetricsAdapterStale
         expr: |
-             max by (cluster, namespace, pod) (gpu_metrics_adapter_data_age_seconds{signal="utilization"}) > 120
+          max by (cluster, namespace, pod) (gpu_metrics_adapter_data_age_seconds{signal="utilization"}) > 120
           or min by (cluster, namespace, pod) (gpu_metrics_adapter_backend_up) == 0
         for: 5m
         labels: {severity: critical}
@@ -147,7 +147,7 @@ groups:
           )
       - alert: GPUAutoscalerAtMaximum
         expr: |
-             max by (cluster, namespace, horizontalpodautoscaler) (kube_horizontalpodautoscaler_status_current_replicas)
+          max by (cluster, namespace, horizontalpodautoscaler) (kube_horizontalpodautoscaler_status_current_replicas)
           >= max by (cluster, namespace, horizontalpodautoscaler) (kube_horizontalpodautoscaler_spec_max_replicas > kube_horizontalpodautoscaler_spec_min_replicas)
           and gpu:autoscaler:info
         for: 15m

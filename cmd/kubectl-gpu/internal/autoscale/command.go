@@ -1,0 +1,151 @@
+// Package autoscale is "kubectl gpu autoscale".
+package autoscale
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+)
+
+type options struct {
+	*env.Env
+	flags           *pflag.FlagSet
+	plan            Plan
+	profile, object string
+	dryRun          string
+	keda            bool
+	activation      float64
+	format          *show.Format
+}
+
+// Command returns the subcommand.
+func Command(e *env.Env) *cobra.Command {
+	kinds := []cluster.Kind{cluster.Deployment, cluster.StatefulSet}
+	command := &cobra.Command{
+		Use:   "autoscale deployment/NAME",
+		Short: "Create an autoscaler that suits a GPU workload",
+		Long: `Create an autoscaler that suits a GPU workload. The profiles are:
+
+  inference  gpu_utilization at 55
+  training   gpu_utilization at 75
+  mixed      gpu_utilization from 80 down to 50, as the pods' priority rises to a million
+  llm        gpu_demand at 70, given --capacity; otherwise 4 waiting requests per pod`,
+		Example:           "  kubectl gpu autoscale deployment/web --max=10\n  kubectl gpu autoscale deployment/chat --profile=llm --capacity=16 --dry-run=client -o yaml",
+		Args:              cobra.MaximumNArgs(2),
+		ValidArgsFunction: e.CompleteTarget(kinds...),
+	}
+	o := &options{Env: e, flags: command.Flags(), format: show.AddFormat(command)}
+	o.flags.StringVar(&o.profile, "profile", "inference", "Kind of workload: inference, training, mixed or llm.")
+	o.flags.StringVar(&o.plan.Metric, "metric", "", "Metric to scale on, in place of the profile's.")
+	o.flags.Float64Var(&o.plan.Target, "target", 0, "Value to hold per pod, in place of the profile's.")
+	o.flags.Int32Var(&o.plan.Min, "min", 1, "Fewest replicas. 0 needs a signal from outside the pods.")
+	o.flags.Int32Var(&o.plan.Max, "max", 10, "Most replicas.")
+	o.flags.IntVar(&o.plan.Capacity, "capacity", 0, "Requests that one pod runs at once, for gpu_demand.")
+	o.flags.DurationVar(&o.plan.Window, "window", 0, "Smoothing window. The default is the adapter's.")
+	o.flags.StringVar(&o.object, "object", "", "Name of the object that a signal from outside the pods is about, if it is not the workload's.")
+	o.flags.BoolVar(&o.keda, "keda", false, "Write a KEDA ScaledObject, with its credentials, in place of an HPA.")
+	o.flags.Float64Var(&o.activation, "activation", 0, "With --keda, the value above which the workload wakes from zero.")
+	o.flags.StringVar(&o.dryRun, "dry-run", "none", "none, client or server.")
+	env.Choices(command, "profile", "inference", "training", "mixed", "llm")
+	env.Choices(command, "dry-run", "none", "client", "server")
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		if o.plan.Workload, err = e.ParseTarget(args, kinds...); err != nil {
+			return err
+		}
+		return o.run(command.Context())
+	}
+	return command
+}
+
+func (o *options) run(ctx context.Context) error {
+	outcome, known := map[string]string{"none": "created", "client": "created (dry run)", "server": "created (server dry run)"}[o.dryRun]
+	if !known {
+		return fmt.Errorf("--dry-run must be none, client or server, not %q", o.dryRun)
+	}
+	if err := o.applyProfile(ctx); err != nil {
+		return err
+	}
+	metric, err := o.resolveMetric(ctx)
+	if err == nil {
+		err = o.check(metric)
+	}
+	if err != nil {
+		return err
+	}
+	objects := []Object{o.plan.HPA()}
+	if o.keda {
+		objects = o.plan.keda(o.activation)
+	}
+	if o.dryRun != "client" {
+		// All are tried first, so that a refusal leaves nothing half made.
+		if err = o.checkCluster(ctx, metric); err == nil {
+			err = o.create(ctx, objects, true)
+		}
+		if err == nil && o.dryRun == "none" {
+			err = o.create(ctx, objects, false)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return o.print(objects, outcome)
+}
+
+func (o *options) create(ctx context.Context, objects []Object, trial bool) error {
+	client, _ := o.Client() // checkCluster has just used it
+	for _, object := range objects {
+		kind := object.GetObjectKind().GroupVersionKind()
+		if trial && kind.Kind == "RoleBinding" {
+			continue // its Role does not exist yet
+		}
+		resource, _ := meta.UnsafeGuessKindToResource(kind)
+		body, err := json.Marshal(object)
+		if err != nil {
+			return err
+		}
+		root := "/apis"
+		if kind.Group == "" {
+			root = "/api"
+		}
+		request := client.CoreV1().RESTClient().Post().AbsPath(rest.DefaultVersionedAPIPath(root, kind.GroupVersion()))
+		if trial {
+			request.Param("dryRun", metav1.DryRunAll)
+		}
+		err = request.Namespace(object.GetNamespace()).Resource(resource.Resource).SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
+		if apierrors.IsNotFound(err) && kind.Group == "keda.sh" {
+			return errors.New("KEDA is not installed in this cluster: install it, or leave out --keda")
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *options) print(objects []Object, outcome string) error {
+	switch {
+	case !o.format.Structured():
+		for _, object := range objects {
+			fmt.Fprintf(o.Out, "%s/%s %s\n", strings.ToLower(object.GetObjectKind().GroupVersionKind().GroupKind().String()), object.GetName(), outcome)
+		}
+		return nil
+	case len(objects) == 1:
+		return show.Encode(o.Out, o.format, objects[0])
+	}
+	return show.Encode(o.Out, o.format, struct {
+		metav1.TypeMeta `json:",inline"`
+		Items           []Object `json:"items"`
+	}{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, objects})
+}

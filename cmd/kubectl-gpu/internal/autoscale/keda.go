@@ -1,0 +1,98 @@
+package autoscale
+
+import (
+	"cmp"
+	"net/url"
+	"path"
+	"strconv"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
+)
+
+// The few fields of KEDA's types that are used.
+type (
+	scaledObject struct {
+		ScaleTargetRef  autoscalingv2.CrossVersionObjectReference `json:"scaleTargetRef"`
+		MinReplicaCount int32                                     `json:"minReplicaCount"`
+		MaxReplicaCount int32                                     `json:"maxReplicaCount"`
+		Fallback        fallback                                  `json:"fallback"`
+		Advanced        struct {
+			HPA struct {
+				Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior"`
+			} `json:"horizontalPodAutoscalerConfig"`
+		} `json:"advanced,omitzero"`
+		Triggers []trigger `json:"triggers"`
+	}
+	fallback struct {
+		FailureThreshold int    `json:"failureThreshold"`
+		Replicas         int32  `json:"replicas"`
+		Behavior         string `json:"behavior"`
+	}
+	trigger struct {
+		Type              string                      `json:"type"`
+		Metadata          map[string]string           `json:"metadata"`
+		AuthenticationRef corev1.LocalObjectReference `json:"authenticationRef"`
+	}
+	triggerAuthentication struct {
+		SecretTargetRef []secretKey `json:"secretTargetRef"`
+	}
+	secretKey struct {
+		Parameter string `json:"parameter"`
+		Name      string `json:"name"`
+		Key       string `json:"key"`
+	}
+)
+
+// keda returns a ScaledObject that reads the workload's sum through kube-apiserver,
+// and an account that may read that one value and nothing else.
+func (p *Plan) keda(activation float64) []Object {
+	source, options := *cmp.Or(p.Outside, &p.Workload), p.options()
+	if p.Outside == nil {
+		options["pods"] = "sum"
+	}
+	resource := source.Kind.Resource().GroupResource().String()
+	endpoint := url.URL{
+		Scheme: "https", Host: "kubernetes.default.svc",
+		Path:     path.Join(report.APIPath, "namespaces", source.Namespace, resource, source.Name, p.Metric),
+		RawQuery: url.Values{"metricLabelSelector": {labels.Set(options).String()}}.Encode(),
+	}
+	reader := metav1.ObjectMeta{Name: p.Workload.Name + "-gpu-metrics", Namespace: p.Workload.Namespace}
+	token := reader
+	token.Annotations = map[string]string{corev1.ServiceAccountNameKey: reader.Name}
+
+	spec := scaledObject{
+		ScaleTargetRef: reference(p.Workload), MinReplicaCount: p.Min, MaxReplicaCount: p.Max,
+		// While values are missing, hold the count. With 0 here, errors could take the workload to zero.
+		Fallback: fallback{FailureThreshold: 3, Replicas: max(1, p.Min), Behavior: "currentReplicasIfHigher"},
+		Triggers: []trigger{{Type: "metrics-api", AuthenticationRef: corev1.LocalObjectReference{Name: reader.Name}, Metadata: map[string]string{
+			"url": endpoint.String(), "valueLocation": "items.0.value", "authMode": "bearer",
+			"targetValue": strconv.FormatFloat(p.Target, 'f', -1, 64), "activationTargetValue": strconv.FormatFloat(activation, 'f', -1, 64),
+		}}},
+	}
+	spec.Advanced.HPA.Behavior = p.Behavior
+	core := func(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
+	rbac := func(kind string) metav1.TypeMeta {
+		return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: kind}
+	}
+	return []Object{
+		&corev1.ServiceAccount{TypeMeta: core("ServiceAccount"), ObjectMeta: reader},
+		&corev1.Secret{TypeMeta: core("Secret"), ObjectMeta: token, Type: corev1.SecretTypeServiceAccountToken},
+		&rbacv1.Role{TypeMeta: rbac("Role"), ObjectMeta: reader, Rules: []rbacv1.PolicyRule{{
+			APIGroups: []string{"custom.metrics.k8s.io"}, Resources: []string{resource + "/" + p.Metric}, ResourceNames: []string{source.Name}, Verbs: []string{"get"},
+		}}},
+		&rbacv1.RoleBinding{
+			TypeMeta: rbac("RoleBinding"), ObjectMeta: reader, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: reader.Name},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: reader.Name, Namespace: reader.Namespace}},
+		},
+		withSpec(p, "keda.sh/v1alpha1", "TriggerAuthentication", reader.Name, triggerAuthentication{[]secretKey{
+			{"token", reader.Name, corev1.ServiceAccountTokenKey}, {"ca", reader.Name, corev1.ServiceAccountRootCAKey},
+		}}),
+		withSpec(p, "keda.sh/v1alpha1", "ScaledObject", p.Workload.Name, spec),
+	}
+}

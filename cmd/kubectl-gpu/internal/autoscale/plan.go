@@ -1,0 +1,101 @@
+package autoscale
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/common/model"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
+)
+
+// Plan is an autoscaler, before it takes the form of an HPA or a ScaledObject.
+type Plan struct {
+	Workload env.Target
+	Metric   string
+	Target   float64
+	Min, Max int32
+	// Window and Capacity are options of the metric, if not 0.
+	Window   time.Duration
+	Capacity int
+	// Behavior is nil for the HPA's own defaults.
+	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior
+	// Outside is the object of a signal from outside the pods.
+	Outside *env.Target
+}
+
+// cooldowns are the example HPA's.
+func cooldowns() *autoscalingv2.HorizontalPodAutoscalerBehavior {
+	rules := func(window, podsPerMinute int32) *autoscalingv2.HPAScalingRules {
+		return &autoscalingv2.HPAScalingRules{
+			StabilizationWindowSeconds: &window,
+			Policies:                   []autoscalingv2.HPAScalingPolicy{{Type: autoscalingv2.PodsScalingPolicy, Value: podsPerMinute, PeriodSeconds: 60}},
+		}
+	}
+	return &autoscalingv2.HorizontalPodAutoscalerBehavior{ScaleUp: rules(60, 2), ScaleDown: rules(300, 1)}
+}
+
+// mixedTarget leaves more headroom the higher the priority: 5 points for each power of ten, up to a million.
+func mixedTarget(priority int32) float64 {
+	return math.Round(80 - 5*min(6, math.Log10(max(1, float64(priority)))))
+}
+
+func (p *Plan) options() map[string]string {
+	options := map[string]string{}
+	if p.Window != 0 {
+		options["window"] = ShortDuration(p.Window)
+	}
+	if p.Capacity != 0 {
+		options["capacity"] = strconv.Itoa(p.Capacity)
+	}
+	return options
+}
+
+// ShortDuration writes 5m for 5m0s.
+func ShortDuration(d time.Duration) string { return model.Duration(d).String() }
+
+func reference(t env.Target) autoscalingv2.CrossVersionObjectReference {
+	return autoscalingv2.CrossVersionObjectReference{APIVersion: t.Kind.Resource().GroupVersion().String(), Kind: string(t.Kind), Name: t.Name}
+}
+
+// HPA returns the plan as a stock autoscaler.
+func (p *Plan) HPA() Object {
+	id := autoscalingv2.MetricIdentifier{Name: p.Metric}
+	if options := p.options(); len(options) > 0 {
+		id.Selector = &metav1.LabelSelector{MatchLabels: options}
+	}
+	target := autoscalingv2.MetricTarget{Type: autoscalingv2.AverageValueMetricType, AverageValue: resource.NewMilliQuantity(int64(math.Round(p.Target*1000)), resource.DecimalSI)}
+	metric := autoscalingv2.MetricSpec{Type: autoscalingv2.PodsMetricSourceType, Pods: &autoscalingv2.PodsMetricSource{Metric: id, Target: target}}
+	if p.Outside != nil {
+		metric = autoscalingv2.MetricSpec{
+			Type:   autoscalingv2.ObjectMetricSourceType,
+			Object: &autoscalingv2.ObjectMetricSource{DescribedObject: reference(*p.Outside), Metric: id, Target: target},
+		}
+	}
+	return withSpec(p, "autoscaling/v2", "HorizontalPodAutoscaler", p.Workload.Name, autoscalingv2.HorizontalPodAutoscalerSpec{
+		ScaleTargetRef: reference(p.Workload), MinReplicas: &p.Min, MaxReplicas: p.Max,
+		Metrics: []autoscalingv2.MetricSpec{metric}, Behavior: p.Behavior,
+	})
+}
+
+// Object is anything that can be created.
+type Object interface {
+	metav1.Object
+	GetObjectKind() schema.ObjectKind
+}
+
+// specOnly prints without the empty status that the API's own types have.
+type specOnly[Spec any] struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              Spec `json:"spec"`
+}
+
+func withSpec[Spec any](p *Plan, apiVersion, kind, name string, spec Spec) Object {
+	return &specOnly[Spec]{metav1.TypeMeta{APIVersion: apiVersion, Kind: kind}, metav1.ObjectMeta{Name: name, Namespace: p.Workload.Namespace}, spec}
+}

@@ -1,0 +1,136 @@
+// Package doctor is "kubectl gpu doctor". It only reads.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/explain"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/backend"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
+)
+
+// checkup is one run. Its JSON is the command's.
+type checkup struct {
+	Findings show.Findings `json:"findings"`
+
+	ctx    context.Context
+	env    *env.Env
+	client kubernetes.Interface
+	// adapter is nil unless ours answers.
+	adapter *report.Adapter
+}
+
+// Command returns the subcommand.
+func Command(e *env.Env) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the whole path from the exporters to the HPAs",
+		Long: "Check the whole path from the exporters to the HPAs, without changing anything.\n\n" +
+			"Before the adapter is installed, give --prometheus-url to read Prometheus from here.",
+		Example: "  kubectl gpu doctor\n  kubectl gpu doctor --prometheus-url=http://localhost:9090",
+		Args:    cobra.NoArgs,
+	}
+	var direct backend.Flags
+	direct.AddTo(command.Flags())
+	format := show.AddFormat(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		client, err := e.Client()
+		if err != nil {
+			return err
+		}
+		direct.Timeout = cmp.Or(direct.Timeout, 30*time.Second)
+		c := &checkup{ctx: command.Context(), env: e, client: client}
+		if err := c.run(&direct); err != nil {
+			return err
+		}
+		if format.Structured() {
+			return cmp.Or(show.Encode(e.Out, format, c), c.Findings.Err())
+		}
+		c.Findings.Print(e.Out)
+		return c.Findings.Err()
+	}
+	return command
+}
+
+func (c *checkup) run(direct *backend.Flags) error {
+	namespace, err := c.env.Namespace()
+	if err != nil {
+		return err
+	}
+	about, err := c.env.Report(c.ctx, report.Request{Namespace: namespace})
+	if err == nil {
+		c.adapter = &about.Adapter
+	} else if !errors.Is(err, env.ErrNoAdapter) && !apierrors.IsForbidden(err) {
+		return err
+	}
+	return cmp.Or(
+		c.allowed("APIServices", c.checkAPIServices()),
+		c.allowed("Prometheus and the exporters", c.checkData(direct)),
+		c.allowed("HPAs", c.checkHPAs(namespace)),
+	)
+}
+
+// allowed turns a lack of rights into a finding, so that the other checks still run.
+func (c *checkup) allowed(what string, err error) error {
+	if !apierrors.IsForbidden(err) {
+		return err
+	}
+	c.Findings.Add(show.Warning, "NotChecked", fmt.Sprintf("%s were not checked: %v.", what, err), "run this as a cluster administrator")
+	return nil
+}
+
+// ours reports whether a name is, or after installing would be, this adapter's.
+func (c *checkup) ours(name string) bool {
+	if c.adapter == nil {
+		_, builtin := gpu.LookupMetric(name)
+		return builtin
+	}
+	return slices.ContainsFunc(c.adapter.Metrics, func(m report.Metric) bool { return m.Name == name && !m.Left })
+}
+
+func (c *checkup) checkHPAs(namespace string) error {
+	list := func(namespace string) (*autoscalingv2.HorizontalPodAutoscalerList, error) {
+		return c.client.AutoscalingV2().HorizontalPodAutoscalers(namespace).List(c.ctx, metav1.ListOptions{})
+	}
+	hpas, err := list(*c.env.Flags.Namespace)
+	if apierrors.IsForbidden(err) {
+		hpas, err = list(namespace)
+	}
+	if err != nil {
+		return err
+	}
+	for i := range hpas.Items {
+		hpa := &hpas.Items[i]
+		names, name := cluster.MetricNames(hpa), "HPA "+hpa.Namespace+"/"+hpa.Name
+		switch {
+		case len(names) == 0, !slices.ContainsFunc(names, c.ours) && (c.adapter == nil || c.adapter.Forwarding):
+		case c.adapter == nil:
+			c.Findings.Add(show.Note, "HPAUsesOurNames", name+" names a metric that this adapter serves.", "check that its target suits the units in docs/metrics.md")
+		default:
+			x, err := explain.HPA(c.ctx, c.env, hpa)
+			if err != nil {
+				c.Findings.Add(show.Warning, "NotChecked", fmt.Sprintf("%s was not checked: %v.", name, err), "try kubectl gpu explain on it")
+				continue
+			}
+			for _, f := range x.Findings {
+				c.Findings.Add(f.Severity, f.Reason, name+": "+f.Message, f.NextStep)
+			}
+		}
+	}
+	return nil
+}

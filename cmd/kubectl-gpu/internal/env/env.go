@@ -1,0 +1,95 @@
+// Package env is the plugin's way to the cluster: kubectl's flags, with the user's own rights.
+package env
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
+)
+
+// Env is shared by all subcommands.
+type Env struct {
+	genericiooptions.IOStreams
+	Flags *genericclioptions.ConfigFlags
+	// Client is built at its first use, so that commands that need no cluster need no kubeconfig.
+	Client func() (kubernetes.Interface, error)
+}
+
+// New adds kubectl's flags to the root command.
+func New(root *cobra.Command, streams genericiooptions.IOStreams) *Env {
+	e := &Env{IOStreams: streams, Flags: genericclioptions.NewConfigFlags(true)}
+	e.Flags.WrapConfigFn = func(config *rest.Config) *rest.Config {
+		config.QPS, config.Burst = 50, 100
+		return config
+	}
+	e.Client = sync.OnceValues(func() (kubernetes.Interface, error) {
+		config, err := e.Flags.ToRESTConfig()
+		if err != nil {
+			return nil, err
+		}
+		return kubernetes.NewForConfig(config)
+	})
+	e.Flags.AddFlags(root.PersistentFlags())
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("namespace", e.completeNamespaces))
+	return e
+}
+
+// Namespace is that of -n, or of the kubeconfig's context.
+func (e *Env) Namespace() (string, error) {
+	if *e.Flags.Namespace != "" {
+		return *e.Flags.Namespace, nil
+	}
+	namespace, _, err := e.Flags.ToRawKubeConfigLoader().Namespace()
+	if clientcmd.IsEmptyConfig(err) {
+		return "default", nil
+	}
+	return namespace, err
+}
+
+// Get reads JSON from a path of the API server.
+func Get[T any](ctx context.Context, request *rest.Request) (*T, error) {
+	result := request.MaxRetries(0).Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	body, _ := result.Raw()
+	var value T
+	return &value, json.Unmarshal(body, &value)
+}
+
+// ErrNoAdapter means that nothing, or something else, answers on the adapter's route.
+var ErrNoAdapter = errors.New("gpu-metrics-adapter does not answer in this cluster; kubectl gpu doctor says why")
+
+// Report asks the adapter, through kube-apiserver.
+func (e *Env) Report(ctx context.Context, r report.Request) (*report.Report, error) {
+	client, err := e.Client()
+	if err != nil {
+		return nil, err
+	}
+	if problems := rest.IsValidPathSegmentName(r.Namespace); len(problems) > 0 {
+		return nil, fmt.Errorf("namespace %q %s", r.Namespace, problems[0])
+	}
+	result, err := Get[report.Report](ctx, client.CoreV1().RESTClient().Get().RequestURI(r.Path()+"?"+r.Params().Encode()))
+	if apierrors.IsServiceUnavailable(err) || apierrors.IsNotFound(err) && !IsUnknownMetric(err) {
+		return nil, fmt.Errorf("%w (%w)", ErrNoAdapter, err)
+	}
+	return result, err
+}
+
+// IsUnknownMetric reports whether the adapter answered, but does not have the metric.
+func IsUnknownMetric(err error) bool {
+	return apierrors.IsNotFound(err) && strings.HasPrefix(err.Error(), report.UnknownMetric)
+}

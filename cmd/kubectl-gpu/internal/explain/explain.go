@@ -1,0 +1,190 @@
+package explain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
+)
+
+// Explanation is the command's result, and its JSON.
+type Explanation struct {
+	Kind       string        `json:"kind"`
+	Namespace  string        `json:"namespace"`
+	Name       string        `json:"name"`
+	Autoscaler *Autoscaler   `json:"autoscaler,omitempty"`
+	Metrics    []*Metric     `json:"metrics"`
+	Findings   show.Findings `json:"findings"`
+}
+
+// Autoscaler is an HPA's target and bounds.
+type Autoscaler struct {
+	Target   string `json:"target"`
+	Replicas int    `json:"replicas"`
+	Min      int    `json:"min"`
+	Max      int    `json:"max"`
+}
+
+// Metric is one metric's values, and what an HPA makes of them.
+type Metric struct {
+	Name       string        `json:"name"`
+	Options    string        `json:"options,omitempty"`
+	Unit       gpu.Unit      `json:"unit,omitempty"`
+	Target     *float64      `json:"target,omitempty"`
+	Items      []report.Item `json:"items"`
+	Arithmetic []string      `json:"arithmetic,omitempty"`
+	// Proposed is the size that this metric asks for, before the HPA's limits.
+	Proposed *int `json:"proposed,omitempty"`
+
+	info    report.Metric
+	adapter report.Adapter
+	request report.Request
+}
+
+// analysis is an explanation in the making.
+type analysis struct {
+	*Explanation
+	ctx    context.Context
+	env    *env.Env
+	client kubernetes.Interface
+	// pods are those of the HPA's target.
+	pods []corev1.Pod
+}
+
+func newAnalysis(ctx context.Context, e *env.Env, target env.Target) (*analysis, error) {
+	client, err := e.Client()
+	x := &Explanation{Kind: string(target.Kind), Namespace: target.Namespace, Name: target.Name, Metrics: []*Metric{}}
+	return &analysis{Explanation: x, ctx: ctx, env: e, client: client}, err
+}
+
+func explainTarget(ctx context.Context, e *env.Env, target env.Target, metric, options string) (*Explanation, error) {
+	a, err := newAnalysis(ctx, e, target)
+	if err != nil {
+		return nil, err
+	}
+	hpas := a.client.AutoscalingV2().HorizontalPodAutoscalers(target.Namespace)
+	switch asked := metric != "" || options != ""; {
+	case target.Kind == env.HPA && asked:
+		return nil, errors.New("an HPA names its own metrics: use --metric and --options with a pod or a workload")
+	case target.Kind == env.HPA:
+		hpa, err := hpas.Get(ctx, target.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		return HPA(ctx, e, hpa)
+	case !asked && target.Kind != cluster.PodKind:
+		// Without the right to list HPAs, the workload is explained alone.
+		list, _ := hpas.List(ctx, metav1.ListOptions{})
+		for i, hpa := range list.Items {
+			if ref := hpa.Spec.ScaleTargetRef; ref.Kind == string(target.Kind) && ref.Name == target.Name {
+				return HPA(ctx, e, &list.Items[i])
+			}
+		}
+	}
+	m := &Metric{Name: cmp.Or(metric, gpu.UtilizationMetric), Options: options}
+	if err := a.read(m, report.Request{Namespace: target.Namespace, Kind: string(target.Kind), Name: target.Name}); err != nil {
+		return nil, err
+	}
+	if len(m.Items) == 0 {
+		return nil, fmt.Errorf("%s not found in namespace %s", target, target.Namespace)
+	}
+	a.checkValues(m)
+	a.checkOwnPods(m)
+	return a.conclude("Every pod has a value."), nil
+}
+
+// HPA explains one autoscaler.
+func HPA(ctx context.Context, e *env.Env, hpa *autoscalingv2.HorizontalPodAutoscaler) (*Explanation, error) {
+	a, err := newAnalysis(ctx, e, env.Target{Kind: env.HPA, Namespace: hpa.Namespace, Name: hpa.Name})
+	if err != nil {
+		return nil, err
+	}
+	ref := hpa.Spec.ScaleTargetRef
+	a.Autoscaler = &Autoscaler{Target: strings.ToLower(ref.Kind) + "/" + ref.Name, Min: int(*cmp.Or(hpa.Spec.MinReplicas, new(int32(1)))), Max: int(hpa.Spec.MaxReplicas)}
+	scale, err := a.scaleOf(ref)
+	if apierrors.IsNotFound(err) {
+		a.Findings.Add(show.Problem, "NoTarget", a.Autoscaler.Target+" does not exist.", "correct scaleTargetRef, or create it")
+		return a.Explanation, nil
+	} else if err != nil {
+		return nil, err
+	}
+	pods, err := a.client.CoreV1().Pods(a.Namespace).List(ctx, metav1.ListOptions{LabelSelector: scale.Status.Selector})
+	if err != nil {
+		return nil, err
+	}
+	a.Autoscaler.Replicas, a.pods = int(scale.Spec.Replicas), pods.Items
+	for _, spec := range hpa.Spec.Metrics {
+		if err := a.explainMetric(spec, scale, toleranceOf(hpa)); err != nil {
+			return nil, err
+		}
+	}
+	a.checkLimits(hpa)
+	a.checkPending()
+	a.checkQuota(ref.Name)
+	return a.conclude("The HPA has its values, and nothing holds it back."), nil
+}
+
+func (a *analysis) conclude(allWell string) *Explanation {
+	if len(a.Findings) == 0 {
+		a.Findings.Add(show.OK, "Healthy", allWell, "")
+	}
+	return a.Explanation
+}
+
+func (a *analysis) scaleOf(ref autoscalingv2.CrossVersionObjectReference) (*autoscalingv1.Scale, error) {
+	mapper, err := a.env.Flags.ToRESTMapper()
+	if err != nil {
+		return nil, err
+	}
+	mapping, err := mapper.RESTMapping(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind())
+	if err != nil {
+		return nil, err
+	}
+	request := a.client.CoreV1().RESTClient().Get().AbsPath("/apis", mapping.Resource.GroupVersion().String()).SetHeader("Accept", "application/json")
+	return env.Get[autoscalingv1.Scale](a.ctx, request.Namespace(a.Namespace).Resource(mapping.Resource.Resource).Name(ref.Name).SubResource("scale"))
+}
+
+// read fetches a metric's values, and adds it to the explanation.
+func (a *analysis) read(m *Metric, request report.Request) error {
+	request.Metrics, request.Options, request.Detail = []string{m.Name}, m.Options, true
+	m.request = request
+	result, err := a.env.Report(a.ctx, request)
+	if err != nil {
+		return err
+	}
+	m.adapter, m.Items = result.Adapter, result.Items
+	if i := slices.IndexFunc(m.adapter.Metrics, func(info report.Metric) bool { return info.Name == m.Name }); i >= 0 {
+		m.info, m.Unit = m.adapter.Metrics[i], m.adapter.Metrics[i].Unit
+	}
+	a.Metrics = append(a.Metrics, m)
+	return nil
+}
+
+// podValues returns each pod that a metric was read from.
+func (m *Metric) podValues() map[string]report.Value {
+	values := map[string]report.Value{}
+	for _, item := range m.Items {
+		for _, part := range append(item.Values[m.Name].Pods, item) {
+			if part.Kind == string(cluster.PodKind) {
+				values[part.Name] = part.Values[m.Name]
+			}
+		}
+	}
+	return values
+}

@@ -1,0 +1,109 @@
+package aggregator_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
+)
+
+// feed polls the samples that have a time in (from, w.Now] into the world's utilization.
+func (w *world) feed(s fixture.Series, from gpu.Time) {
+	s.Samples = slices.DeleteFunc(slices.Clone(s.Samples), func(sample gpu.Sample) bool { return sample.At <= from || sample.At > w.Now.Add(time.Hour) })
+	w.Snapshot[gpu.Utilization] = []*aggregator.History{w.poll(w.dcgm(), []fixture.Series{s})}
+}
+
+func (w *world) dcgm() *aggregator.History {
+	histories := w.Snapshot[gpu.Utilization]
+	return histories[slices.IndexFunc(histories, func(h *aggregator.History) bool { return h.Source().Name == "DCGM_FI_DEV_GPU_UTIL" })]
+}
+
+func webSeries(samples ...gpu.Sample) fixture.Series {
+	s := fixture.Parse("DCGM_FI_DEV_GPU_UTIL{UUID=a,@web} 0", 0)[0]
+	s.Samples = samples
+	return s
+}
+
+// A replica that has polled all along, seeing some samples late, agrees with one
+// that has just started; and no poll changes what an earlier snapshot says.
+func TestReplicasAgree(t *testing.T) {
+	for seed := range uint64(30) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		old := scenario{}.build(t)
+		var all []gpu.Sample
+		for at := old.Now.Add(-30 * time.Minute); at < old.Now.Add(-time.Second); at = at.Add(time.Duration(5+random.IntN(25)) * time.Second) {
+			all = append(all, gpu.Sample{At: at, Value: float64(random.IntN(110))})
+		}
+		for old.Now = all[0].At; old.Now < gpu.At(now); old.Now = old.Now.Add(time.Duration(5+random.IntN(40)) * time.Second) {
+			earlier := *old
+			earlier.Snapshot = aggregator.Snapshot{gpu.Utilization: old.Snapshot[gpu.Utilization]}
+			const question = "web gpu_utilization window=15m,stat=ewma"
+			said := earlier.read(t, question).Value
+			old.feed(webSeries(slices.DeleteFunc(slices.Clone(all), func(s gpu.Sample) bool {
+				return s.At > old.Now || old.Now.Sub(s.At) < time.Minute && random.IntN(3) == 0
+			})...), old.Now.Add(-165*time.Second))
+			if says := earlier.read(t, question).Value; says != said {
+				t.Fatalf("seed %d: a poll changed an earlier snapshot from %g to %g", seed, said, says)
+			}
+		}
+		old.Now = gpu.At(now)
+		old.feed(webSeries(all...), old.Now.Add(-165*time.Second))
+
+		fresh := scenario{}.build(t)
+		fresh.feed(webSeries(all...), fresh.Now.Add(-fresh.Rules.Retention()))
+		for _, stat := range window.Stats() {
+			question := fmt.Sprintf("web gpu_utilization stat=%s,window=%ds", stat, 900-random.IntN(2)*random.IntN(900))
+			if a, b := old.read(t, question), fresh.read(t, question); a.Value != b.Value || a.At != b.At || a.Omitted != "" {
+				t.Fatalf("seed %d: %s: the old replica says %g %s, the new one %g", seed, question, a.Value, a.Omitted, b.Value)
+			}
+		}
+	}
+}
+
+func TestHAPairReplacesTheOverlap(t *testing.T) {
+	w := scenario{}.build(t)
+	at := func(secondsAgo int, value float64) gpu.Sample {
+		return gpu.Sample{At: w.Now.Add(-time.Duration(secondsAgo) * time.Second), Value: value}
+	}
+	w.feed(webSeries(at(40, 10), at(25, 10), at(10, 10)), 0)
+	w.feed(webSeries(at(45, 50), at(30, 50), at(15, 50), at(0, 50)), 0)
+	if got := w.read(t, "web"); got.Value != 50 || len(got.Devices[0].Window) != 4 {
+		t.Errorf("got %+v, want the second replica's four samples alone", got)
+	}
+}
+
+func TestClockSkew(t *testing.T) {
+	w := scenario{}.build(t)
+	ahead := webSeries(gpu.Sample{At: w.Now.Add(9 * time.Minute), Value: 5}, gpu.Sample{At: w.Now.Add(10 * time.Minute), Value: 5})
+	w.feed(ahead, 0)
+	// Ten minutes on, the dead series' timestamps look fresh.
+	w.Now = w.Now.Add(10 * time.Minute)
+	if w.feed(ahead, 0); w.read(t, "web").Omitted != gpu.ClockSkew {
+		t.Errorf("got %+v, want ClockSkew", w.read(t, "web"))
+	}
+	ahead.Samples = append(ahead.Samples, gpu.Sample{At: w.Now.Add(10 * time.Second), Value: 5})
+	if w.feed(ahead, 0); w.read(t, "web").Omitted != "" {
+		t.Errorf("got %+v, want a small skew tolerated", w.read(t, "web"))
+	}
+}
+
+func TestEndedSeriesAreForgottenAndDropsCountedOnce(t *testing.T) {
+	w := scenario{}.build(t)
+	history, s := w.dcgm(), fixture.Parse("DCGM_FI_DEV_GPU_UTIL{UUID=a,@web} 1 999 1", w.Now)[0]
+	for _, want := range []int{1, 0} {
+		update, dropped := history.Update(w.Rules), 0
+		update.Add(1, func() gpu.Labels { return s.Labels }, s.Samples, w.Now)
+		if history, dropped = update.Finish(w.Now); dropped != want || history.Len() != 1 {
+			t.Fatalf("dropped %d and kept %d series, want %d and 1", dropped, history.Len(), want)
+		}
+	}
+	if history, _ = history.Update(w.Rules).Finish(w.Now.Add(w.Rules.Retention() + time.Second)); history.Len() != 0 {
+		t.Error("an ended series is still held")
+	}
+}

@@ -1,0 +1,189 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/config"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/lab"
+)
+
+// certificate returns the adapter's Secret, once every replica presents what it holds.
+func (c cluster) certificate() []byte {
+	c.t.Helper()
+	secret, err := c.Client.CoreV1().Secrets(lab.Release).Get(ctx, lab.Release+"-tls", metav1.GetOptions{})
+	c.must(err)
+	stored, _ := pem.Decode(secret.Data["tls.crt"])
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(secret.Data["ca.crt"])
+	for _, pod := range c.Adapters() {
+		c.await(func() error {
+			connection, err := tls.Dial("tcp", pod.Address, &tls.Config{RootCAs: roots, ServerName: lab.Release + "." + lab.Release + ".svc"})
+			if err != nil {
+				return err
+			}
+			defer connection.Close()
+			if !bytes.Equal(connection.ConnectionState().PeerCertificates[0].Raw, stored.Bytes) {
+				return errors.New(pod.Name + " presents an old certificate")
+			}
+			return nil
+		})
+	}
+	return stored.Bytes
+}
+
+// renews fails unless renew brings a new certificate to the same processes.
+func (c cluster) renews(renew func()) {
+	c.t.Helper()
+	before, pid := c.certificate(), c.Adapters()[0].PID()
+	renew()
+	if bytes.Equal(before, c.certificate()) || c.Adapters()[0].PID() != pid {
+		c.t.Error("want a new certificate without a restart")
+	}
+}
+
+func TestHelmLifecycle(t *testing.T) {
+	c := own(t, lab.Options{})
+	c.must(c.Install(lab.Chart))
+	w := c.deploy("lifecycle", "gpu-workload.yaml", lab.Load{})
+	w.hold(2)
+	finish := w.hammer(w.alwaysServed)
+
+	before, pod := c.certificate(), c.Adapters()[0].Name
+	c.must(c.Install(lab.Chart, "--set", "maxWindow=3m,rbac.avoidKubeSystem=true,networkPolicy.enabled=true"))
+	if !bytes.Equal(before, c.certificate()) || c.Adapters()[0].Name == pod {
+		t.Error("want the upgrade to replace the pods and keep the certificate")
+	}
+	c.renews(func() { c.must(c.Install(lab.Chart, "--reuse-values", "--set", "maxWindow=3m,tls.revision=2")) })
+	finish()
+	w.wantHistory(2)
+
+	c.run("helm", "uninstall", lab.Release, "-n", lab.Release)
+	if left := c.run("kubectl", "get", "apiservices,clusterroles,clusterrolebindings", "-o", "name"); strings.Contains(left, "custom.metrics") || strings.Contains(left, lab.Release) {
+		t.Errorf("uninstalling left something behind:\n%s", left)
+	}
+	c.run("kubectl", "delete", "namespace", w.namespace, "--timeout=3m")
+}
+
+func TestKustomize(t *testing.T) {
+	c := own(t, lab.Options{})
+	c.must(errors.Join(c.PrepareInstall(), os.CopyFS(c.Path("manifests"), os.DirFS(filepath.Join(c.Root, "deploy/manifests"))), os.Mkdir(c.Path("site"), 0o700)))
+	c.must(os.WriteFile(c.Path("site/kustomization.yaml"), fmt.Appendf(nil, `resources: [../manifests/base]
+patches:
+  - target: {kind: Deployment}
+    patch: |
+      - {op: replace, path: /spec/template/spec/containers/0/args/0, value: --prometheus-url=%s}
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --prometheus-ca-file=%s}
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --poll-interval=1s}
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --warmup=0s}
+`, c.PrometheusURL, c.Path("ca.crt")), 0o600))
+	c.run("kubectl", "apply", "-k", c.Path("site"))
+	makeCertificate := func() { c.run(filepath.Join(c.Root, "deploy/manifests/make-certificate.sh")) }
+	makeCertificate()
+	c.must(c.AwaitAdapter())
+	w := c.deploy("kustomize", "gpu-workload.yaml", lab.Load{Busy: 0.5})
+	w.awaitSteady(1, "gpu_utilization", 50)
+	finish := w.hammer(w.alwaysServed)
+	c.renews(makeCertificate)
+	c.run("kubectl", "apply", "-k", c.Path("site")) // must not drop the caBundle
+	c.must(contains(c.run("kubectl", "get", "apiservice", "v1beta2.custom.metrics.k8s.io", "-o", "yaml"), "caBundle: LS0t"))
+	finish()
+
+	coexist := c.run("kubectl", "kustomize", "deploy/manifests/coexist")
+	if c.must(contains(coexist, "--forward-unknown-metrics", ":forwarding")); strings.Contains(coexist, "v1beta1.custom") {
+		t.Error("the coexistence overlay takes v1beta1")
+	}
+	c.must(contains(c.run("kubectl", "kustomize", "deploy/manifests/cert-manager"), "kind: Certificate", "cert-manager.io/inject-ca-from"))
+}
+
+func TestChartRendering(t *testing.T) {
+	c := shared(t)
+	render := func(args ...string) (string, error) {
+		return c.Run("", "helm", append([]string{"template", "rendered", lab.Chart, "-n", "default", "--set", "prometheus.url=http://prometheus:9090"}, args...)...)
+	}
+	files, err := filepath.Glob(filepath.Join(c.Root, "deploy/values/*.yaml"))
+	if c.must(err); len(files) == 0 {
+		t.Fatal("no values files")
+	}
+	for _, file := range files {
+		manifests, err := render("-f", file)
+		c.must(err)
+		_, err = c.Run(manifests, "kubectl", "apply", "--dry-run=server", "-f", "-")
+		c.must(err)
+		c.must(c.checkConfig(manifests))
+	}
+	for _, mode := range []string{"tls.mode=certManager", "tls.mode=secret,tls.secretName=mine,tls.caBundle=PEM"} {
+		first, err := render("--set", mode)
+		second, _ := render("--set", mode)
+		if c.must(err); first != second || strings.Contains(first, "tls.key: ") {
+			t.Errorf("%s churns or holds a key", mode)
+		}
+	}
+	for values, says := range map[string]string{
+		"hostNetwork=true":                          "port",
+		"prometheus.url=":                           "set prometheus.url",
+		"prometheus.url=http://user:secret@host":    "prometheus/url",
+		"tls.mode=secret,tls.secretName=mine":       "needs the CA",
+		"replicaCount=3":                            "replicaCount",
+		"hostNetwork=true,port=10260,window=ninety": "window",
+	} {
+		_, err := render("--set", values)
+		c.must(refused(err, says))
+	}
+	manifests, err := render("--set", "prometheus.headers.X-Key=hunter2", "--api-versions", "monitoring.coreos.com/v1")
+	if c.must(errors.Join(err, contains(manifests, "kind: ServiceMonitor", "kind: PrometheusRule"), c.checkConfig(manifests))); strings.Contains(manifests, "hunter2") {
+		t.Error("a header's value is outside the Secret")
+	}
+	exporter, err := os.ReadFile(filepath.Join(c.Root, "deploy/examples/monitoring/dcgm-exporter.yaml"))
+	c.must(err)
+	c.apply("dcgm-exporter", string(exporter))
+	c.run("promtool", "check", "config", "deploy/examples/monitoring/prometheus.yaml")
+}
+
+// checkConfig parses the config file within rendered manifests.
+func (c cluster) checkConfig(manifests string) error {
+	_, rest, _ := strings.Cut(manifests, "  config.yaml: ")
+	encoded, _, _ := strings.Cut(rest, "\n")
+	text, err := base64.StdEncoding.DecodeString(encoded)
+	if err == nil {
+		_, err = config.Parse("config.yaml", text)
+	}
+	return err
+}
+
+// TestReleases runs the scaling test on what users get: a release archive with
+// its packaged chart, and a build of a fresh clone, both outside the checkout.
+func TestReleases(t *testing.T) {
+	const version = "v9.8.7"
+	c := own(t, lab.Options{})
+	dist, clone := c.Path("dist"), c.Path("clone")
+	c.run(filepath.Join(c.Root, "hack/dist.sh"), version, dist, runtime.GOOS+"/"+runtime.GOARCH)
+	shell := func(dir, script string) string { return c.run("/bin/sh", "-ec", `cd "$1"; `+script, "sh", dir) }
+	shell(dist, `sha256sum -c SHA256SUMS; for archive in *.tar.gz; do tar -xzf "$archive"; done`)
+	shell(c.Dir, `git clone --quiet "file://`+c.Root+`" clone; make -C clone build VERSION=`+version)
+
+	for i, dir := range []string{dist, filepath.Join(clone, "bin")} {
+		for _, command := range []string{"gpu-metrics-adapter", "kubectl-gpu"} {
+			c.must(contains(c.run(filepath.Join(dir, command), "--version"), version))
+		}
+		image := fmt.Sprint("release-", i)
+		c.SetImage(image, filepath.Join(dir, "gpu-metrics-adapter"))
+		c.must(c.Install(filepath.Join(dist, "gpu-metrics-adapter-9.8.7.tgz"), "--set", "replicas=1,image.repository="+image))
+		c.must(contains(c.Adapters()[0].Log(), version))
+		c.deploy(image, "gpu-workload.yaml", lab.Load{}).scalesUpAndDown()
+	}
+}

@@ -1,0 +1,88 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/lab"
+)
+
+func TestEveryDashboardQueryHasData(t *testing.T) {
+	c := own(t, lab.Options{})
+	files := filepath.Join(c.Root, lab.Chart, "files")
+	c.must(errors.Join(c.LoadRules(filepath.Join(files, "alerts.yaml")), c.Install(lab.Chart, "--set", "replicas=1")))
+	w := c.deploy("dashboard", "gpu-workload.yaml", lab.Load{})
+	w.hold(2)
+	w.SetLoad(w.namespace, lab.Load{Busy: 1.4, LoadTime: time.Hour})
+	w.kubectl("rollout", "restart", "deployment", name) // a pod that is left out
+
+	adapter, err := c.Direct(c.Adapters()[0])
+	c.must(err)
+	ours := regexp.MustCompile(`(?m)^gpu_metrics_adapter_.*\n`)
+	c.Expose("adapter", func() string {
+		page, _ := adapter.Get().AbsPath("/metrics").DoRaw(ctx)
+		return strings.Join(ours.FindAllString(string(page), -1), "")
+	})
+	// kube-state-metrics is simulated, from the real HPA.
+	c.Expose("kube-state-metrics", func() (page string) {
+		hpa, _ := w.hpa()
+		for name, value := range map[string]int32{
+			"status_current_replicas": hpa.Status.CurrentReplicas, "status_desired_replicas": hpa.Status.DesiredReplicas, "spec_max_replicas": hpa.Spec.MaxReplicas,
+		} {
+			page += fmt.Sprintf("kube_horizontalpodautoscaler_%s{namespace=%q,horizontalpodautoscaler=%q} %d\n", name, hpa.Namespace, hpa.Name, value)
+		}
+		return page
+	})
+
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	text, err := os.ReadFile(filepath.Join(files, "dashboard.json"))
+	if c.must(errors.Join(err, json.Unmarshal(text, &dashboard))); len(dashboard.Panels) == 0 {
+		t.Fatal("the dashboard has no panels")
+	}
+	queries := []string{`gpu:workload_utilization:avg{namespace="dashboard",workload="gpu-workload"}`, "gpu_metrics_adapter_build_info"}
+	for _, panel := range dashboard.Panels {
+		for _, target := range panel.Targets {
+			queries = append(queries, regexp.MustCompile(`\$(cluster|namespace)`).ReplaceAllString(target.Expr, ".*"))
+		}
+	}
+	for _, query := range queries {
+		c.await(func() error {
+			_, err := c.Query(query)
+			return err
+		})
+	}
+}
+
+func TestConfigReload(t *testing.T) {
+	c := own(t, lab.Options{})
+	c.must(c.Install(lab.Chart, "--set", "replicas=1"))
+	w := c.deploy("reload", "gpu-workload.yaml", lab.Load{Busy: 0.5})
+	write := func(text string) {
+		c.run("kubectl", "patch", "secret", lab.Release+"-config", "-n", lab.Release, "-p", fmt.Sprintf(`{"stringData":{"config.yaml":%q}}`, text))
+	}
+	write("version: 1\nsignals:\n  - {name: engine, series: DCGM_FI_PROF_GR_ENGINE_ACTIVE, scale: 1000}\n")
+	w.awaitSteady(1, "engine", 500)
+
+	write("version: 1\nsignals:\n  - {name: engine, series: DCGM_FI_PROF_GR_ENGINE_ACTIVE, scael: 10}\n")
+	pod := c.Adapters()[0]
+	c.await(func() error {
+		return contains(pod.Log(), "Keeping the last good config", "config.yaml:3", "did you mean")
+	})
+	w.SetLoad(w.namespace, lab.Load{Busy: 0.25})
+	w.awaitSteady(1, "engine", 250)
+	adapter, err := c.Direct(pod)
+	c.must(err)
+	page, err := adapter.Get().AbsPath("/metrics").DoRaw(ctx)
+	c.must(errors.Join(err, contains(string(page), "gpu_metrics_adapter_config_valid 0")))
+}
