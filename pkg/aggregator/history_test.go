@@ -107,3 +107,20 @@ func TestEndedSeriesAreForgottenAndDropsCountedOnce(t *testing.T) {
 		t.Error("an ended series is still held")
 	}
 }
+
+// BenchmarkPoll applies one poll of 8,000 known series, each with a new sample.
+func BenchmarkPoll(b *testing.B) {
+	w := scenario{}.build(b)
+	history, samples := w.dcgm(), make([]gpu.Sample, 9)
+	for b.Loop() {
+		w.Now = w.Now.Add(fixture.Step)
+		for i := range samples {
+			samples[i] = gpu.Sample{At: w.Now.Add(time.Duration(i-8) * fixture.Step), Value: 50}
+		}
+		update := history.Update(w.Rules)
+		for id := range uint64(8000) {
+			update.Add(id, func() gpu.Labels { return gpu.Labels{"UUID": fmt.Sprint(id)} }, samples, w.Now)
+		}
+		history, _ = update.Finish(w.Now)
+	}
+}

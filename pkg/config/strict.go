@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	promconfig "github.com/prometheus/common/config"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -60,6 +61,9 @@ func (c *checker) walk(node *yaml.Node, t reflect.Type, path string) {
 	}
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
+	}
+	if t == reflect.TypeFor[promconfig.Headers]() {
+		t = t.Field(0).Type // it is just an inline map
 	}
 	before := len(c.problems)
 	switch fields := fieldsOf(t); {

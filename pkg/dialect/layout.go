@@ -2,6 +2,8 @@ package dialect
 
 import (
 	"cmp"
+	"fmt"
+	"hash/crc32"
 	"maps"
 	"math"
 	"slices"
@@ -131,12 +133,22 @@ func foldCase(raw gpu.Labels) labelSet {
 	labels := make(labelSet, len(raw))
 	for name, value := range raw {
 		lower := strings.ToLower(name)
+		value = shorten(value)
 		// A workload's own label "uuid" must not hide the exporter's "UUID".
 		if _, taken := labels[lower]; value != "" && (!taken || beats(raw, name, lower)) {
 			labels[lower] = value
 		}
 	}
 	return labels
+}
+
+// shorten bounds what a series can make the adapter remember. No name in Kubernetes is longer.
+func shorten(value string) string {
+	const longest = 253
+	if len(value) <= longest {
+		return value
+	}
+	return fmt.Sprintf("%.32s~%08x", value, crc32.ChecksumIEEE([]byte(value)))
 }
 
 // beats settles a clash between spellings the same way whatever the map's order.
@@ -166,7 +178,7 @@ func (s labelSet) join(names []string) string {
 			pairs = append(pairs, name+"="+value)
 		}
 	}
-	return strings.Join(pairs, ",")
+	return shorten(strings.Join(pairs, ","))
 }
 
 // owner reads the first family that has both a namespace and a pod.

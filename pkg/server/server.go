@@ -46,6 +46,7 @@ func run(stop context.Context, o *options, setup poller.Setup) error {
 		},
 	}, setup)
 	background.Go(samples.Wait)
+	background.Go(func() { paceCollector(ctx) })
 	background.Go(func() { watcher.Run(ctx) })
 	background.Go(func() {
 		watchConfig(ctx, &o.backend, min(o.pollInterval, 5*time.Second), samples.Configure, monitor.configValid)

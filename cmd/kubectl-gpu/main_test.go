@@ -1,0 +1,87 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// offline runs a command that must need no cluster, and returns its output or its error.
+func offline(t *testing.T, input, line string) string {
+	t.Setenv("KUBECONFIG", os.DevNull)
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	streams, in, out, _ := genericiooptions.NewTestIOStreams()
+	in.WriteString(input)
+	command := newCommand(streams)
+	command.SetArgs(strings.Fields(line))
+	if err := command.ExecuteContext(t.Context()); err != nil {
+		return "error: " + err.Error()
+	}
+	return out.String()
+}
+
+func want(t *testing.T, got string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(got, phrase) {
+			t.Errorf("want %q in:\n%s", phrase, got)
+		}
+	}
+}
+
+func TestAutoscale(t *testing.T) {
+	for flags, phrases := range map[string][]string{
+		"":                                 {"name: gpu_utilization", `averageValue: "55"`, "namespace: default", "stabilizationWindowSeconds: 300"},
+		"--profile=training -n ml":         {`averageValue: "75"`, "namespace: ml"},
+		"--profile=llm":                    {"name: inference_requests_waiting", `averageValue: "4"`},
+		"--profile=llm --capacity=16":      {"name: gpu_demand", `capacity: "16"`, `averageValue: "70"`},
+		"--target=90 --window=90s":         {`averageValue: "90"`, "window: 1m30s"},
+		"--metric=gpu_demand --target=150": {`averageValue: "150"`},
+		"--keda": {
+			"kind: ScaledObject", "deployments.apps/web/gpu_utilization?metricLabelSelector=pods%3Dsum", "behavior: currentReplicasIfHigher",
+			"- deployments.apps/gpu_utilization", "kind: TriggerAuthentication",
+		},
+		"--target=91":                  {"error: a target of 91 can never scale up"},
+		"--target=NaN":                 {"error: give a --target above 0"},
+		"--metric=gpu_temperature":     {"error: give a --target above 0"},
+		"--min=0 --activation=1":       {"--min=0 needs a signal from outside the pods", "--activation needs a signal from outside"},
+		"--min=5 --max=2 --capacity=3": {"--max must be", "--capacity must be"},
+		"--profile=fast":               {"error: unknown profile"},
+	} {
+		want(t, offline(t, "", "autoscale deploy/web --dry-run=client -o yaml "+flags), phrases...)
+	}
+	want(t, offline(t, "", "autoscale pod/web"), "use deployment, statefulset")
+}
+
+func TestReplay(t *testing.T) {
+	const step = "time,load\n0,2\n360,12\n1500,2\n2000,2"
+	page := filepath.Join(t.TempDir(), "page.html")
+	want(t, offline(t, step, "replay deploy/chat --trace - --capacity=16 --price=2 --max-late=25 --report "+page),
+		"Simulated 33m of load", "COST", "Recommended: gpu_demand", "name: chat", `capacity: "16"`)
+	html, err := os.ReadFile(page)
+	if err != nil || strings.Contains(string(html), "http") || strings.Contains(string(html), "NaN") || strings.Contains(string(html), "ZgotmplZ") {
+		t.Errorf("the page is missing, broken or not self-contained: %v", err)
+	}
+	want(t, string(html), "<polyline", "<circle", "kind: HorizontalPodAutoscaler")
+
+	// One pod for 2,001 seconds, with two GPUs at 3 an hour.
+	want(t, offline(t, step, "replay --trace - --mean-pods=0.5 --max=1 --gpus-per-pod=2 --price=3 --metric=gpu_utilization --window=1m --target=70 -o json"),
+		`"gpuHours": 1.111`, `"cost": 3.335`, `"scalingEvents": 0`)
+	want(t, offline(t, "time,pod,utilization\n0,a,100\n300,a,50\n600,a,50", "replay --trace -"), "For 50% of the time", "lower bound")
+	want(t, offline(t, step, "replay --target=3 --min=0"), "give either --trace", "--min must be", "--target must be")
+}
+
+func TestOutputIsPlain(t *testing.T) {
+	var out strings.Builder
+	show.Table(&out, "", [][]string{{"\x1b[2Jevil\n", show.Amount(new(19.5), gpu.Percent), show.Amount(nil, gpu.Percent), show.Amount(new(3.0*(1<<30)), gpu.Bytes), show.Sparkline([]float64{0, 50, 100})}})
+	show.Findings{{Severity: show.Problem, Message: "\x1b]0;title\a"}}.Print(&out)
+	if want(t, strings.Join(strings.Fields(out.String()), " "), "19.5% - 3GiB ▁▅█ PROBLEM"); strings.ContainsAny(out.String(), "\x1b\a") {
+		t.Errorf("control characters got through: %q", out.String())
+	}
+}
