@@ -22,6 +22,7 @@ lint: test-tools
 	$(STATIC) go build ./...
 	$(STATIC) go vet -tags e2e ./...
 	$(STATIC) golangci-lint run
+	cd test/kro && $(STATIC) go vet . && $(STATIC) golangci-lint run
 	hack/manifests.sh --check
 
 unit: test-tools
@@ -29,6 +30,7 @@ unit: test-tools
 	promtool test rules test/alerts/*.yaml
 
 e2e: test-tools build ## ARGS='-run Fault -v' picks tests.
+	$(STATIC) go -C test/kro build -o ../../bin/kro .
 	$(STATIC) go test -tags e2e -count=1 -parallel=64 -timeout=25m ./test/e2e $(ARGS)
 
 bench: demo-tools build ## Serving cost. ARGS='--peer=PATH' adds prometheus-adapter; ARGS=--help lists the rest.
