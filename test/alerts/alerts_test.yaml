@@ -1,0 +1,281 @@
+# Each alert stays quiet, and then fires with the labels that route it.
+rule_files: [../../deploy/charts/gpu-metrics-adapter/files/alerts.yaml]
+group_eval_order: [gpu-readings, gpu-devices, gpu-metrics-adapter, gpu-autoscaling]
+tests:
+  - name: an alert carries what the person on call needs
+    interval: 1m
+    input_series:
+      - series: 'DCGM_FI_DEV_GPU_UTIL{cluster="c",Hostname="n",gpu="0",UUID="a",namespace="mon",pod="dcgm-exporter-x",exported_namespace="team",exported_pod="web-7d9f8c6b5-bcdfg"}'
+        values: 95x10
+    alert_rule_test:
+      - alertname: HighGPUUtilization
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: c, node: "n", namespace: team, pod: web-7d9f8c6b5-bcdfg}
+            exp_annotations:
+              summary: GPU utilization is 95% on n.
+              threshold: over 90% for 5 minutes
+              likely_cause: The workload has too few replicas, or is a training job or LLM server that is always busy.
+              runbook_url: https://github.com/gpu-metrics-adapter/gpu-metrics-adapter/blob/main/docs/runbook.md#highgpuutilization
+
+  - name: high utilization names the workload, and ignores garbage
+    interval: 1m
+    input_series:
+      - series: 'DCGM_FI_DEV_GPU_UTIL{cluster="c",Hostname="n",gpu="0",UUID="a",namespace="mon",pod="dcgm-exporter-x",exported_namespace="team",exported_pod="web-7d9f8c6b5-bcdfg"}'
+        values: 90x9 95x10
+      - series: 'DCGM_FI_DEV_GPU_UTIL{Hostname="n",UUID="b"}'
+        values: 4294967295x20
+    promql_expr_test:
+      - expr: ALERTS{alertname="HighGPUUtilization",alertstate="firing"}
+        eval_time: 14m
+        exp_samples: []
+      - expr: ALERTS{alertname="HighGPUUtilization",alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - labels: 'ALERTS{alertname="HighGPUUtilization",alertstate="firing",severity="warning",cluster="c",namespace="team",node="n",pod="web-7d9f8c6b5-bcdfg"}'
+            value: 1
+
+  - name: a busy MIG slice with no pod
+    interval: 1m
+    input_series:
+      - series: 'DCGM_FI_PROF_GR_ENGINE_ACTIVE{hostname="n",UUID="a",GPU_I_ID="1",namespace="mon",pod="nvidia-dcgm-exporter-x"}'
+        values: 0.95x10
+    promql_expr_test:
+      - expr: ALERTS{alertname="HighGPUUtilization",alertstate="firing"}
+        eval_time: 4m
+        exp_samples: []
+      - expr: ALERTS{alertname="HighGPUUtilization",alertstate="firing"}
+        eval_time: 5m
+        exp_samples:
+          - labels: 'ALERTS{alertname="HighGPUUtilization",alertstate="firing",severity="warning",node="n"}'
+            value: 1
+
+  - name: preallocated memory is not full
+    interval: 1m
+    input_series:
+      - series: 'DCGM_FI_DEV_FB_USED{cluster="c",Hostname="n",gpu="0",UUID="a",namespace="mon",pod="dcgm-exporter-x",exported_namespace="team",exported_pod="web-7d9f8c6b5-bcdfg"}'
+        values: 95x14 99x15
+      - series: 'DCGM_FI_DEV_FB_FREE{cluster="c",Hostname="n",gpu="0",UUID="a",namespace="mon",pod="dcgm-exporter-x",exported_namespace="team",exported_pod="web-7d9f8c6b5-bcdfg"}'
+        values: 5x14 1x15
+    promql_expr_test:
+      - expr: ALERTS{alertname="GPUMemoryNearlyFull",alertstate="firing"}
+        eval_time: 24m
+        exp_samples: []
+      - expr: ALERTS{alertname="GPUMemoryNearlyFull",alertstate="firing"}
+        eval_time: 25m
+        exp_samples:
+          - labels: 'ALERTS{alertname="GPUMemoryNearlyFull",alertstate="firing",severity="warning",cluster="c",namespace="team",node="n",pod="web-7d9f8c6b5-bcdfg"}'
+            value: 1
+
+  - name: overheating
+    interval: 1m
+    input_series:
+      - series: 'DCGM_FI_DEV_GPU_TEMP{cluster="c",Hostname="n",gpu="0",UUID="a",namespace="mon",pod="dcgm-exporter-x",exported_namespace="team",exported_pod="web-7d9f8c6b5-bcdfg"}'
+        values: 345x9 90x10
+    promql_expr_test:
+      - expr: ALERTS{alertname="GPUOverheating",alertstate="firing"}
+        eval_time: 14m
+        exp_samples: []
+      - expr: ALERTS{alertname="GPUOverheating",alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - labels: 'ALERTS{alertname="GPUOverheating",alertstate="firing",severity="critical",cluster="c",namespace="team",node="n",pod="web-7d9f8c6b5-bcdfg",gpu="0"}'
+            value: 1
+
+  - name: an XID code is news for half an hour
+    interval: 1m
+    input_series:
+      - series: 'DCGM_FI_DEV_XID_ERRORS{cluster="c",Hostname="n",gpu="0",UUID="a",namespace="mon",pod="dcgm-exporter-x",exported_namespace="team",exported_pod="web-7d9f8c6b5-bcdfg"}'
+        values: 0x39 79x50
+    promql_expr_test:
+      - expr: ALERTS{alertname="GPUXIDError",alertstate="firing"}
+        eval_time: 39m
+        exp_samples: []
+      - expr: ALERTS{alertname="GPUXIDError",alertstate="firing"}
+        eval_time: 41m
+        exp_samples:
+          - labels: 'ALERTS{alertname="GPUXIDError",alertstate="firing",severity="critical",cluster="c",namespace="team",node="n",pod="web-7d9f8c6b5-bcdfg",gpu="0"}'
+            value: 1
+      - expr: ALERTS{alertname="GPUXIDError",alertstate="firing"}
+        eval_time: 75m
+        exp_samples: []
+
+  - name: frozen
+    interval: 1m
+    input_series:
+      - series: 'DCGM_FI_DEV_POWER_USAGE{cluster="c",Hostname="n",gpu="0",UUID="a",namespace="mon",pod="dcgm-exporter-x",exported_namespace="team",exported_pod="web-7d9f8c6b5-bcdfg"}'
+        values: 100+1x19 70.123x40
+    promql_expr_test:
+      - expr: ALERTS{alertname="GPUExporterFrozen",alertstate="firing"}
+        eval_time: 40m
+        exp_samples: []
+      - expr: ALERTS{alertname="GPUExporterFrozen",alertstate="firing"}
+        eval_time: 55m
+        exp_samples:
+          - labels: 'ALERTS{alertname="GPUExporterFrozen",alertstate="firing",severity="warning",cluster="c",node="n"}'
+            value: 1
+
+  - name: above its own past
+    interval: 5m
+    input_series:
+      - series: 'DCGM_FI_DEV_GPU_UTIL{cluster="c",Hostname="n",gpu="0",UUID="a",namespace="mon",pod="dcgm-exporter-x",exported_namespace="team",exported_pod="web-7d9f8c6b5-bcdfg"}'
+        values: 40x299 60x20
+    promql_expr_test:
+      - expr: ALERTS{alertname="GPUUtilizationAboveBaseline",alertstate="firing"}
+        eval_time: 25h
+        exp_samples: []
+      - expr: ALERTS{alertname="GPUUtilizationAboveBaseline",alertstate="firing"}
+        eval_time: 26h
+        exp_samples:
+          - labels: 'ALERTS{alertname="GPUUtilizationAboveBaseline",alertstate="firing",severity="info",cluster="c",namespace="team",workload="web"}'
+            value: 1
+
+  - name: old data
+    interval: 1m
+    input_series:
+      - series: 'gpu_metrics_adapter_data_age_seconds{signal="utilization",cluster="c",namespace="a",pod="adapter"}'
+        values: 20x9 200x10
+    promql_expr_test:
+      - expr: ALERTS{alertname="GPUMetricsAdapterStale",alertstate="firing"}
+        eval_time: 14m
+        exp_samples: []
+      - expr: ALERTS{alertname="GPUMetricsAdapterStale",alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - labels: 'ALERTS{alertname="GPUMetricsAdapterStale",alertstate="firing",severity="critical",cluster="c",namespace="a",pod="adapter"}'
+            value: 1
+
+  - name: no data yet
+    interval: 1m
+    input_series:
+      - series: 'gpu_metrics_adapter_backend_up{signal="power",cluster="c",namespace="a",pod="adapter"}'
+        values: 1x9 0x10
+    promql_expr_test:
+      - expr: ALERTS{alertname="GPUMetricsAdapterStale",alertstate="firing"}
+        eval_time: 14m
+        exp_samples: []
+      - expr: ALERTS{alertname="GPUMetricsAdapterStale",alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - labels: 'ALERTS{alertname="GPUMetricsAdapterStale",alertstate="firing",severity="critical",cluster="c",namespace="a",pod="adapter"}'
+            value: 1
+
+  - name: bad config
+    interval: 1m
+    input_series:
+      - series: 'gpu_metrics_adapter_config_valid{cluster="c",namespace="a",pod="adapter"}'
+        values: 1x9 0x10
+    promql_expr_test:
+      - expr: ALERTS{alertname="GPUMetricsAdapterBadConfig",alertstate="firing"}
+        eval_time: 14m
+        exp_samples: []
+      - expr: ALERTS{alertname="GPUMetricsAdapterBadConfig",alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - labels: 'ALERTS{alertname="GPUMetricsAdapterBadConfig",alertstate="firing",severity="warning",cluster="c",namespace="a",pod="adapter"}'
+            value: 1
+
+  - name: unavailable
+    interval: 1m
+    input_series:
+      - series: 'aggregator_unavailable_apiservice{name="v1beta2.custom.metrics.k8s.io"}'
+        values: 0x9 1x10
+      - series: 'aggregator_unavailable_apiservice{name="v1.other"}'
+        values: 1x20
+    promql_expr_test:
+      - expr: ALERTS{alertname="CustomMetricsAPIUnavailable",alertstate="firing"}
+        eval_time: 14m
+        exp_samples: []
+      - expr: ALERTS{alertname="CustomMetricsAPIUnavailable",alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - labels: 'ALERTS{alertname="CustomMetricsAPIUnavailable",alertstate="firing",severity="critical",name="v1beta2.custom.metrics.k8s.io"}'
+            value: 1
+
+  - name: a silent exporter
+    interval: 1m
+    input_series:
+      - series: 'kube_node_status_allocatable{cluster="c",node="n",resource="nvidia_com_gpu"}'
+        values: 8x40
+      - series: 'kube_node_status_allocatable{cluster="c",node="cpu",resource="cpu"}'
+        values: 8x40
+      - series: 'DCGM_FI_DEV_GPU_UTIL{cluster="c",Hostname="n",gpu="0",UUID="a",namespace="mon",pod="dcgm-exporter-x",exported_namespace="team",exported_pod="web-7d9f8c6b5-bcdfg"}'
+        values: 5x14 stale
+    promql_expr_test:
+      - expr: ALERTS{alertname="GPUExporterSilent",alertstate="firing"}
+        eval_time: 20m
+        exp_samples: []
+      - expr: ALERTS{alertname="GPUExporterSilent",alertstate="firing"}
+        eval_time: 27m
+        exp_samples:
+          - labels: 'ALERTS{alertname="GPUExporterSilent",alertstate="firing",severity="warning",cluster="c",node="n"}'
+            value: 1
+
+  - name: at the maximum
+    interval: 1m
+    input_series:
+      - series: 'kube_horizontalpodautoscaler_spec_target_metric{cluster="c",namespace="team",horizontalpodautoscaler="gpu",metric_name="gpu_utilization"}'
+        values: 70x90
+      - series: 'kube_horizontalpodautoscaler_spec_target_metric{cluster="c",namespace="team",horizontalpodautoscaler="cpu",metric_name="cpu"}'
+        values: 70x90
+      - series: 'kube_horizontalpodautoscaler_status_current_replicas{cluster="c",namespace="team",horizontalpodautoscaler="gpu"}'
+        values: 9x9 10x30
+      - series: 'kube_horizontalpodautoscaler_spec_max_replicas{cluster="c",namespace="team",horizontalpodautoscaler="gpu"}'
+        values: 10x40
+      - series: 'kube_horizontalpodautoscaler_spec_min_replicas{cluster="c",namespace="team",horizontalpodautoscaler="gpu"}'
+        values: 1x40
+      - series: 'kube_horizontalpodautoscaler_status_current_replicas{cluster="c",namespace="team",horizontalpodautoscaler="cpu"}'
+        values: 9x9 10x30
+      - series: 'kube_horizontalpodautoscaler_spec_max_replicas{cluster="c",namespace="team",horizontalpodautoscaler="cpu"}'
+        values: 10x40
+      - series: 'kube_horizontalpodautoscaler_spec_min_replicas{cluster="c",namespace="team",horizontalpodautoscaler="cpu"}'
+        values: 1x40
+    promql_expr_test:
+      - expr: ALERTS{alertname="GPUAutoscalerAtMaximum",alertstate="firing"}
+        eval_time: 24m
+        exp_samples: []
+      - expr: ALERTS{alertname="GPUAutoscalerAtMaximum",alertstate="firing"}
+        eval_time: 25m
+        exp_samples:
+          - labels: 'ALERTS{alertname="GPUAutoscalerAtMaximum",alertstate="firing",severity="warning",cluster="c",namespace="team",horizontalpodautoscaler="gpu"}'
+            value: 1
+
+  - name: a ramp up and down is not flapping
+    interval: 1m
+    input_series:
+      - series: 'kube_horizontalpodautoscaler_spec_target_metric{cluster="c",namespace="team",horizontalpodautoscaler="gpu",metric_name="gpu_utilization"}'
+        values: 70x90
+      - series: 'kube_horizontalpodautoscaler_spec_target_metric{cluster="c",namespace="team",horizontalpodautoscaler="cpu",metric_name="cpu"}'
+        values: 70x90
+      - series: 'kube_horizontalpodautoscaler_status_desired_replicas{cluster="c",namespace="team",horizontalpodautoscaler="gpu"}'
+        values: 1+1x12 13 12 11 10 9 9x10 3 9 3 9 3 9 3 9 3 9 
+    promql_expr_test:
+      - expr: ALERTS{alertname="GPUAutoscalerFlapping",alertstate="firing"}
+        eval_time: 25m
+        exp_samples: []
+      - expr: ALERTS{alertname="GPUAutoscalerFlapping",alertstate="firing"}
+        eval_time: 36m
+        exp_samples:
+          - labels: 'ALERTS{alertname="GPUAutoscalerFlapping",alertstate="firing",severity="warning",cluster="c",namespace="team",horizontalpodautoscaler="gpu"}'
+            value: 1
+
+  - name: pending
+    interval: 1m
+    input_series:
+      - series: 'kube_pod_status_phase{cluster="c",namespace="team",pod="gpu",phase="Pending"}'
+        values: 1x20
+      - series: 'kube_pod_status_phase{cluster="c",namespace="team",pod="cpu",phase="Pending"}'
+        values: 1x20
+      - series: 'kube_pod_container_resource_requests{cluster="c",namespace="team",pod="gpu",resource="nvidia_com_gpu"}'
+        values: 1x20
+      - series: 'kube_pod_container_resource_requests{cluster="c",namespace="team",pod="cpu",resource="cpu"}'
+        values: 1x20
+    promql_expr_test:
+      - expr: ALERTS{alertname="GPUPodsPending",alertstate="firing"}
+        eval_time: 14m
+        exp_samples: []
+      - expr: ALERTS{alertname="GPUPodsPending",alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - labels: 'ALERTS{alertname="GPUPodsPending",alertstate="firing",severity="warning",cluster="c",namespace="team",pod="gpu"}'
+            value: 1

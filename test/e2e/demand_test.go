@@ -1,0 +1,154 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
+	mirror "github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/lab"
+)
+
+func stock(spec *autoscalingv2.HorizontalPodAutoscalerSpec) {
+	spec.Behavior, spec.MaxReplicas = nil, 24
+}
+
+// rounds raises the load from 1.4 pods' worth to 5, and counts the cold starts until 7 pods are ready.
+func (w *workload) rounds(batch float64, example string) int {
+	w.SetLoad(w.namespace, lab.Load{Busy: 1.4, Batch: batch})
+	w.kubectl("scale", "deployment", name, "--replicas=2")
+	w.awaitSteady(2, "gpu_temperature", 30+60*max(0.7, min(1, batch)))
+	w.autoscale(example, stock)
+	w.awaitHPA(corev1.ConditionTrue)
+	w.SetLoad(w.namespace, lab.Load{Busy: 5, Batch: batch, Open: true, LoadTime: 15 * time.Second})
+
+	// A pod belongs to the round after that of the pods which were ready when it was created.
+	type life struct{ created, ready time.Time }
+	var pods []life
+	w.await(func() error {
+		list, err := w.Client.CoreV1().Pods(w.namespace).List(ctx, metav1.ListOptions{})
+		pods = nil
+		for i := range list.Items {
+			if pod := mirror.TrimPod(&list.Items[i]); pod.State == mirror.Ready {
+				pods = append(pods, life{list.Items[i].CreationTimestamp.Time, pod.ReadySince.Wall()})
+			}
+		}
+		if len(pods) < 7 {
+			return errors.Join(fmt.Errorf("%d pods are ready", len(pods)), err)
+		}
+		return nil
+	})
+	slices.SortFunc(pods, func(a, b life) int { return a.created.Compare(b.created) })
+	rounds, first := 1, pods[2]
+	for _, pod := range pods[3:7] {
+		if !pod.created.Before(first.ready) {
+			rounds, first = rounds+1, pod
+		}
+	}
+	return rounds
+}
+
+func TestDemandNeedsFewerRounds(t *testing.T) {
+	c := shared(t)
+	var onUtilization, onDemand int
+	var both sync.WaitGroup
+	both.Go(func() {
+		t.Run("utilization", func(t *testing.T) {
+			onUtilization = cluster{c.Lab, t}.deploy("step-utilization", "gpu-workload.yaml", lab.Load{}, lab.Node{GPUs: 24}).rounds(0, "gpu-hpa.yaml")
+		})
+	})
+	t.Run("demand", func(t *testing.T) {
+		onDemand = cluster{c.Lab, t}.deploy("step-demand", "gpu-workload.yaml", lab.Load{}, lab.Node{GPUs: 24}).rounds(16, "demand-hpa.yaml")
+	})
+	if both.Wait(); onDemand != 1 || onUtilization != 3 {
+		t.Errorf("%d cold starts on gpu_demand and %d on gpu_utilization, want 1 and 3", onDemand, onUtilization)
+	}
+}
+
+// The replay's model must pick the sizes that the real controller does.
+func TestModelMatchesTheController(t *testing.T) {
+	t.Parallel()
+	for i, test := range []struct {
+		serving, loading int
+		busy             float64
+		target           int
+		// down lets the controller scale down at once, which takes a behavior.
+		down bool
+	}{
+		{serving: 2, busy: 1.5, target: 70},
+		{serving: 3, busy: 3, target: 70},
+		{serving: 1, busy: 1, target: 5},
+		{serving: 2, loading: 2, busy: 2, target: 70},
+		{serving: 2, loading: 1, busy: 2, target: 30},
+		{serving: 3, loading: 2, busy: 0.6, target: 70, down: true},
+	} {
+		t.Run(fmt.Sprint(i), func(t *testing.T) {
+			w := shared(t).deploy(fmt.Sprint("model-", i), "gpu-workload.yaml", lab.Load{Busy: test.busy}, lab.Node{GPUs: 24})
+			value := 100 * test.busy / float64(test.serving)
+			w.kubectl("scale", "deployment", name, fmt.Sprint("--replicas=", test.serving))
+			w.awaitSteady(int32(test.serving), "gpu_utilization?metricLabelSelector=stat%3Dmax", value)
+			w.awaitSteady(int32(test.serving), "gpu_utilization?metricLabelSelector=stat%3Dmin", value)
+			// No further pod ever becomes Ready, so the values stay as they are.
+			w.SetLoad(w.namespace, lab.Load{Busy: test.busy, LoadTime: time.Hour})
+			size := test.serving + test.loading
+			w.kubectl("scale", "deployment", name, fmt.Sprint("--replicas=", size))
+			w.kubectl("wait", "deployment", name, fmt.Sprint("--for=jsonpath={.status.replicas}=", size))
+			w.kubectl("wait", "pods", "--all", "--for=jsonpath={.status.phase}=Running")
+			w.history()
+
+			want, model := []int32{int32(size)}, hpa.Controller{Min: 1, Max: 24}
+			for round := range 10 {
+				seen := hpa.Pods{Replicas: size, Values: slices.Repeat([]float64{value}, test.serving), Missing: max(0, size-test.serving)}
+				size = model.Decide(time.Duration(round)*time.Hour, size, seen.Propose(float64(test.target), hpa.Stock()).Replicas)
+				want = slices.Compact(append(want, int32(size)))
+			}
+			changes := changes(on("gpu_utilization", fmt.Sprint(test.target)), stock)
+			if test.down {
+				changes[1] = hairTrigger(24)
+				want = want[:2] // further steps remove serving pods, which changes the values
+			}
+			w.autoscale("gpu-hpa.yaml", changes...)
+			w.awaitHPA(corev1.ConditionTrue)
+			var got []int32
+			w.await(func() error {
+				if got = slices.Compact(append(got, w.history()...)); len(got) < len(want) {
+					return fmt.Errorf("the controller went %v, the model %v", got, want)
+				}
+				return nil
+			})
+			autoscaler, err := w.hpa()
+			if w.must(err); !slices.Equal(got[:len(want)], want) || len(want) == 1 && autoscaler.Status.DesiredReplicas != want[0] {
+				t.Errorf("the controller went %v, the model %v", got, want)
+			}
+		})
+	}
+}
+
+func TestReplayReadsPrometheus(t *testing.T) {
+	c := shared(t)
+	// An in-memory backend has the ten minutes of history that a real one would need time for.
+	backend := &fixture.Backend{}
+	backend.Serve("DCGM_FI_DEV_GPU_UTIL{UUID=a,@web-7d9f8c6b5-bcdfg} " + strings.Repeat("100 ", 20) + strings.Repeat("50 ", 20) +
+		"\nDCGM_FI_DEV_GPU_UTIL{UUID=b,@web-api-7d9f8c6b5-bcdfg} " + strings.Repeat("100 ", 40))
+	address, err := c.ServeTLS(http.HandlerFunc(backend.Answer))
+	c.must(err)
+	flags := " --prometheus-ca-file=" + c.Path("ca.crt") + " --prometheus-url="
+	c.pluginSays("replay deploy/web -n team"+flags+"https://"+address, "0.8 busy pods on average", "lower bound", "name: web namespace: team")
+
+	// The real one understands the queries, though its history is too short.
+	c.deploy("history", "gpu-workload.yaml", lab.Load{Busy: 0.5})
+	c.pluginSays("replay deploy/gpu-workload -n history"+flags+c.PrometheusURL, "a replay needs 5m0s")
+}

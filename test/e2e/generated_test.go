@@ -1,0 +1,92 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/lab"
+)
+
+func TestGeneratedHPAsScale(t *testing.T) {
+	t.Parallel()
+	for profile, test := range map[string]struct {
+		flags string
+		load  lab.Load
+		want  int32
+	}{
+		"inference": {load: lab.Load{Busy: 0.9}, want: 2},
+		"training":  {load: lab.Load{Busy: 0.9}, want: 2},
+		// A priority of a million makes the target 50, where 80 would leave it alone.
+		"mixed": {load: lab.Load{Busy: 0.7}, want: 2},
+		"llm":   {flags: "--capacity=16", load: lab.Load{Busy: 1.9, Batch: 16}, want: 3},
+	} {
+		t.Run(profile, func(t *testing.T) {
+			w := shared(t).deploy("auto-"+profile, "gpu-workload.yaml", test.load)
+			if profile == "mixed" {
+				w.kubectl("create", "priorityclass", "urgent", "--value=1000000")
+				w.kubectl("patch", "deployment", name, "-p", `{"spec":{"template":{"spec":{"priorityClassName":"urgent"}}}}`)
+			}
+			line := fmt.Sprintf("autoscale deployment/%s -n %s --profile=%s %s", name, w.namespace, profile, test.flags)
+			w.pluginSays(line+" --keda", "KEDA is not installed")
+			w.pluginSays(line, "horizontalpodautoscaler.autoscaling/gpu-workload created")
+			w.pluginSays(line, "already scales")
+			w.await(func() error { return w.sized(test.want) })
+		})
+	}
+}
+
+// KEDA itself does not run here. Its account must be able to read the one value, and nothing else.
+func TestScaledObjectCredentials(t *testing.T) {
+	w := shared(t).deploy("keda", "gpu-workload.yaml", lab.Load{Busy: 0.5})
+	var list struct{ Items []json.RawMessage }
+	w.must(json.Unmarshal([]byte(w.run("kubectl", "gpu", "autoscale", "deployment/"+name, "-n", w.namespace, "--keda", "--dry-run=client", "-o", "json")), &list))
+	for _, object := range list.Items[:4] {
+		w.apply(w.namespace, string(object))
+	}
+	var scaled struct {
+		Spec struct {
+			Triggers []struct{ Metadata struct{ URL string } }
+		}
+	}
+	w.must(json.Unmarshal(list.Items[5], &scaled))
+	path := strings.TrimPrefix(scaled.Spec.Triggers[0].Metadata.URL, "https://kubernetes.default.svc")
+	get := func(path string) (string, error) {
+		return w.Run("", "kubectl", "get", "--raw", path, "--as=system:serviceaccount:keda:gpu-workload-gpu-metrics")
+	}
+	w.await(func() error {
+		reply, err := get(path)
+		return errors.Join(err, contains(reply, `"value":"50"`))
+	})
+	_, err := get(strings.Replace(path, name, "other", 1))
+	w.must(refused(err, "Forbidden"))
+	w.pluginSays("autoscale deployment/gpu-workload -n keda --keda --metric=gateway_requests --target=10 --min=0 --activation=2 --dry-run=client -o yaml",
+		"minReplicaCount: 0", `activationTargetValue: "2"`, "deployments.apps/gpu-workload/gateway_requests")
+}
+
+func TestKro(t *testing.T) {
+	labels := map[string]string{"cloud.google.com/gke-accelerator": "nvidia-l4", "cloud.google.com/gke-spot": "true"}
+	w := shared(t).deploy("kro", "", lab.Load{Busy: 0.9}, lab.Node{GPUs: 2, Labels: labels})
+	const definition = "deploy/kro/gpu-service.yaml"
+	w.apply(w.namespace, w.run("kro", definition))
+	w.kubectl("wait", "--for=condition=Established", "crd/gpuservices.kro.run")
+	w.kubectl("apply", "-f", "deploy/kro/example.yaml")
+	expand := func() string {
+		w.must(os.WriteFile(w.Path("instance.json"), []byte(w.kubectl("get", "gpuservices.kro.run", name, "-o", "json")), 0o600))
+		return w.run("kro", definition, w.Path("instance.json"))
+	}
+	w.apply(w.namespace, expand())
+	w.kubectl("get", "service,poddisruptionbudget", name)
+	w.awaitSteady(2, "gpu_utilization", 45)
+
+	w.kubectl("patch", "gpuservices.kro.run", name, "--type=merge", "-p", `{"spec":{"profile":"llm","spot":false,"gpuCount":2}}`)
+	expanded := expand()
+	if w.must(contains(expanded, "inference_requests_waiting", `"nvidia.com/gpu":"2"`)); strings.Contains(expanded, "gke-spot") {
+		t.Error("it still asks for a Spot node")
+	}
+}
