@@ -22,7 +22,7 @@ type Terms struct {
 const (
 	drainTime = time.Minute
 	// The caps keep a queue that builds while new pods start from being answered again and again.
-	maxGrowth, maxBacklog = 100, 200
+	maxGrowth, maxBacklog = 100, 400
 	// costWindow is how far back the cost of a request is measured. It is no longer
 	// than an HPA waits before scaling down, so a rise in cost is seen before pods go.
 	costWindow = 5 * time.Minute
@@ -52,15 +52,15 @@ func demand(q Query, find tracksOf) Reading {
 		reading.At = min(reading.At, queue.At)
 
 		cost, measured := requestCost(q, load.read(costWindow, window.Mean, across).Value*toPercent, finished)
-		switch idle := queue.Value == 0; {
+		switch {
 		case terms.FromRequests:
-		case idle && terms.Busy >= spinning && running.isZero(q.Window):
+		case queue.Value == 0 && terms.Busy >= spinning && running.isZero(q.Window):
 			terms.Busy = 0
 		case measured && cost > 0:
 			// Utilization is a few instants; completions count all that happened between them.
 			served := min(100, cost*finished.read(recent, q.Stat, gpu.Sum).Value)
-			if !idle {
-				served = max(served, terms.Busy)
+			if waiting.read(recent, window.Min, gpu.Sum).Value > 0 {
+				served = max(served, terms.Busy) // under a standing queue, fewer completions mean heavier requests
 			}
 			terms.Busy = served
 		}

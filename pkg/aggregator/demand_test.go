@@ -27,11 +27,15 @@ func TestDemand(t *testing.T) {
 			series: "UTIL{UUID=a,@web} 100 100 100 100 0 0 0 0" + waiting + "0" + finished + "0 15 30 45 60 75 90 105",
 			want:   want{plain: "50", "web": "0"},
 		},
+		"a passing queue does not bring the noise back": {
+			series: "UTIL{UUID=a,@web} 0 0 0 0 100 100 100 100" + waiting + "0 0 0 0 0 0 6 0" + finished + "0 15 30 45 60 75 90 105",
+			want:   want{plain: "52.5"},
+		},
 		"requests get heavier and a queue forms": {
 			series: full + waiting + "6" + finished + "0 45 90 105 120",
 			want:   want{plain: "105"},
 		},
-		"a flood is capped":               {series: full + running + "10" + waiting + "0 0 1e5 1e6", want: want{batching: "400"}},
+		"a flood is capped":               {series: full + running + "10" + waiting + "0 0 1e5 1e6", want: want{batching: "600"}},
 		"a queue that nothing leaves":     {series: full + running + "10" + waiting + "500" + finished + "77", want: want{batching: "100", plain: "100"}},
 		"a queue in front of an idle GPU": {series: "UTIL{UUID=a,@web} 0" + running + "0" + waiting + "500", want: want{batching: "0", plain: "0"}},
 		"the queue signal goes silent":    {series: full + waiting + "500 500" + silent, want: want{plain: "Stale"}},
