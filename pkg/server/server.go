@@ -60,7 +60,7 @@ func run(stop context.Context, o *options, setup poller.Setup) error {
 		}
 		background.Go(func() { metrics.Forwarder.Run(ctx) })
 	}
-	server, err := newAPIServer(o, metrics)
+	server, err := newAPIServer(stop, o, metrics)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func run(stop context.Context, o *options, setup poller.Setup) error {
 	return server.PrepareRun().RunWithContext(stop)
 }
 
-func newAPIServer(o *options, metrics *provider.Provider) (*genericapiserver.GenericAPIServer, error) {
+func newAPIServer(stop context.Context, o *options, metrics *provider.Provider) (*genericapiserver.GenericAPIServer, error) {
 	o.base.WithCustomMetrics(metrics)
 	config, err := o.base.Config()
 	if err != nil {
@@ -78,7 +78,7 @@ func newAPIServer(o *options, metrics *provider.Provider) (*genericapiserver.Gen
 	}
 	config.GenericConfig.ShutdownDelayDuration = o.shutdownDelay
 	config.GenericConfig.BuildHandlerChainFunc = func(api http.Handler, c *genericapiserver.Config) http.Handler {
-		return genericapiserver.DefaultBuildHandlerChain(metrics.Filter(api), c)
+		return shedConnections(stop, genericapiserver.DefaultBuildHandlerChain(metrics.Filter(api), c))
 	}
 	server, err := o.base.Server()
 	if err != nil {
