@@ -148,10 +148,19 @@ func TestChartRendering(t *testing.T) {
 	if c.must(errors.Join(err, contains(manifests, "kind: ServiceMonitor", "kind: PrometheusRule"), c.checkConfig(manifests))); strings.Contains(manifests, "hunter2") {
 		t.Error("a header's value is outside the Secret")
 	}
-	exporter, err := os.ReadFile(filepath.Join(c.Root, "deploy/examples/monitoring/dcgm-exporter.yaml"))
+}
+
+func TestMonitoringExamples(t *testing.T) {
+	c := shared(t)
+	c.run("kubectl", "apply", "-f", "deploy/examples/monitoring/dcgm-exporter.yaml")
+	// Debian's promtool is built without Kubernetes discovery, so the server reads the file.
+	text, err := os.ReadFile(filepath.Join(c.Root, "deploy/examples/monitoring/prometheus.yaml"))
+	outside := strings.Replace(string(text), "- role: pod", "- role: pod\n        kubeconfig_file: "+c.Kubeconfig, 1)
+	c.must(errors.Join(err, os.WriteFile(c.Path("example.yaml"), []byte(outside), 0o600)))
+	server, err := c.Spawn("example", "prometheus", "--config.file=example.yaml", "--storage.tsdb.path=example", "--web.listen-address="+lab.Loopback(lab.FreePort()))
 	c.must(err)
-	c.apply("dcgm-exporter", string(exporter))
-	c.run("promtool", "check", "config", "deploy/examples/monitoring/prometheus.yaml")
+	defer server.Kill()
+	c.await(func() error { return contains(server.Log(), "Server is ready") })
 }
 
 // checkConfig parses the config file within rendered manifests.

@@ -88,6 +88,7 @@ func (o *options) run(ctx context.Context) error {
 	objects := []Object{o.plan.HPA()}
 	if o.keda {
 		objects = o.plan.keda(o.activation)
+		fmt.Fprintln(o.ErrOut, kedaTrustNote)
 	}
 	if o.dryRun != "client" {
 		// All are tried first, so that a refusal leaves nothing half made.

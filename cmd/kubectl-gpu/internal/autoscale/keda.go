@@ -15,6 +15,9 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
+// KEDA reads the TriggerAuthentication's CA only beside a client certificate, since its release 2.18.
+const kedaTrustNote = "KEDA 2.18 and later must be told to trust kube-apiserver: mount the ConfigMap kube-root-ca.crt at /custom/ca in its operator."
+
 // The few fields of KEDA's types that are used.
 type (
 	scaledObject struct {
