@@ -53,8 +53,8 @@ func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	reply(200, matrix())(w, request)
 }
 
-func (r *rig) write(name, text string) {
-	must(r.T, os.WriteFile(filepath.Join(r.dir, name), []byte(text), 0o600))
+func (r *rig) writeSecret(text string) {
+	must(r.T, os.WriteFile(filepath.Join(r.dir, "secret"), []byte(text), 0o600))
 }
 
 func (r *rig) connect(address, settings string) *querier.Client {
@@ -85,10 +85,10 @@ func TestRotatedSecrets(t *testing.T) {
 		{"{http: {http_headers: {X-Scope-OrgID: {files: [secret]}}}}", "X-Scope-OrgID", "one", "two"},
 	} {
 		r := newRig(t)
-		r.write("secret", "one\n")
+		r.writeSecret("one\n")
 		client := r.connect(serve(t, r.ServeHTTP), test.settings)
 		r.wantHeader(client, test.header, test.first)
-		r.write("secret", "two")
+		r.writeSecret("two")
 		r.wantHeader(client, test.header, test.second)
 		must(t, os.Remove(filepath.Join(r.dir, "secret")))
 		r.wantFault(client, querier.NoIdentity)
@@ -132,10 +132,10 @@ func TestOAuth2ThroughAProxy(t *testing.T) {
 	r := newRig(t)
 	issuer := tokens(t, func(r *http.Request) bool { id, secret, _ := r.BasicAuth(); return id == "me" && secret == "right" })
 	settings := fmt.Sprintf("{http: {proxy_url: %q, oauth2: {client_id: me, client_secret_file: secret, token_url: %q}}}", serve(t, r.ServeHTTP), issuer)
-	r.write("secret", "wrong")
+	r.writeSecret("wrong")
 	client := r.connect("http://backend.invalid", settings)
 	r.wantFault(client, querier.NoIdentity)
-	r.write("secret", "right")
+	r.writeSecret("right")
 	r.wantHeader(client, "Authorization", "Bearer token-")
 }
 

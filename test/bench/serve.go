@@ -19,8 +19,16 @@ const servedPods = 2000
 const peerRules = `rules:
   - seriesQuery: DCGM_FI_DEV_GPU_UTIL{exported_pod!=""}
     name: {as: gpu_utilization}
-    resources: {overrides: {exported_namespace: {resource: namespace}, exported_pod: {resource: pod}}}
+    resources: &pods {overrides: {exported_namespace: {resource: namespace}, exported_pod: {resource: pod}}}
     metricsQuery: avg(avg_over_time(<<.Series>>{<<.LabelMatchers>>}[1m])) by (<<.GroupBy>>)
+  - seriesQuery: DCGM_FI_DEV_FB_USED{exported_pod!=""}
+    name: {as: gpu_memory_used_bytes}
+    resources: *pods
+    metricsQuery: sum(avg_over_time(<<.Series>>{<<.LabelMatchers>>}[1m])) by (<<.GroupBy>>) * 1048576
+  - seriesQuery: DCGM_FI_DEV_GPU_TEMP{exported_pod!=""}
+    name: {as: gpu_temperature}
+    resources: *pods
+    metricsQuery: max(avg_over_time(<<.Series>>{<<.LabelMatchers>>}[1m])) by (<<.GroupBy>>)
 `
 
 type figures struct{ rate, medianMs, millicores, peakMiB float64 }

@@ -181,7 +181,7 @@ func TestReleases(t *testing.T) {
 	c := own(t, lab.Options{})
 	dist, clone := c.Path("dist"), c.Path("clone")
 	c.run(filepath.Join(c.Root, "hack/dist.sh"), version, dist, runtime.GOOS+"/"+runtime.GOARCH)
-	shell := func(dir, script string) string { return c.run("/bin/sh", "-ec", `cd "$1"; `+script, "sh", dir) }
+	shell := func(dir, script string) { c.run("/bin/sh", "-ec", `cd "$1"; `+script, "sh", dir) }
 	shell(dist, `sha256sum -c SHA256SUMS; for archive in *.tar.gz; do tar -xzf "$archive"; done`)
 	shell(c.Dir, `git clone --quiet "file://`+c.Root+`" clone; make -C clone build VERSION=`+version)
 

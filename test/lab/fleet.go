@@ -142,13 +142,13 @@ func (w *workload) waiting() float64 {
 	return max(0, w.Busy/pods-1) * w.Batch
 }
 
-func (f *Fleet) add(name string, spec Node) {
+func (f *Fleet) addMachine(name string, spec Node) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.nodes[name] = &node{Node: spec, slots: make([]*worker, spec.slots())}
 }
 
-func (f *Fleet) remove(name string) {
+func (f *Fleet) removeMachine(name string) {
 	f.mu.Lock()
 	workers := slices.Clone(f.nodes[name].slots)
 	delete(f.nodes, name)
@@ -166,7 +166,7 @@ func (f *Fleet) nodeNames() []string {
 	return slices.Sorted(maps.Keys(f.nodes))
 }
 
-func (f *Fleet) start(pod *corev1.Pod) (*worker, time.Duration) {
+func (f *Fleet) startWorker(pod *corev1.Pod) (*worker, time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	w := &worker{pod: pod}
@@ -181,7 +181,7 @@ func (f *Fleet) start(pod *corev1.Pod) (*worker, time.Duration) {
 	return w, f.workload(pod.Namespace).LoadTime
 }
 
-func (f *Fleet) ready(w *worker) {
+func (f *Fleet) readyWorker(w *worker) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if n := f.nodes[w.pod.Spec.NodeName]; n != nil && slices.Contains(n.slots, w) {
@@ -190,7 +190,7 @@ func (f *Fleet) ready(w *worker) {
 	}
 }
 
-func (f *Fleet) stop(w *worker) {
+func (f *Fleet) stopWorker(w *worker) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	load := f.workload(w.pod.Namespace)

@@ -48,7 +48,7 @@ func (l *Lab) addNode(name, pool string, spec Node) error {
 	if spec.GPUs > 0 {
 		room[spec.resource()] = *resource.NewQuantity(int64(spec.slots()), resource.DecimalSI)
 		node.Spec.Taints = []corev1.Taint{{Key: "nvidia.com/gpu", Value: "present", Effect: corev1.TaintEffectNoSchedule}}
-		l.Fleet.add(name, spec)
+		l.addMachine(name, spec)
 	}
 	_, err := l.Client.CoreV1().Nodes().Create(l.ctx, node, metav1.CreateOptions{})
 	return err
@@ -57,7 +57,7 @@ func (l *Lab) addNode(name, pool string, spec Node) error {
 // Preempt takes a node away without notice, as a Spot market does. Its pods look
 // Ready until Forget, as they do until a real control plane gives the node up.
 func (l *Lab) Preempt(node string) error {
-	l.Fleet.remove(node)
+	l.removeMachine(node)
 	return l.Client.CoreV1().Nodes().Delete(l.ctx, node, metav1.DeleteOptions{})
 }
 
@@ -116,13 +116,13 @@ func (l *Lab) runPod(ctx context.Context, pod *corev1.Pod) {
 
 // simulate plays a model server: it takes its GPUs, loads, and then shares the work.
 func (l *Lab) simulate(ctx context.Context, pod *corev1.Pod) {
-	worker, loadTime := l.Fleet.start(pod)
-	defer l.Fleet.stop(worker)
+	worker, loadTime := l.startWorker(pod)
+	defer l.stopWorker(worker)
 	started := time.Now()
 	l.report(pod, "", started, false)
 	select {
 	case <-time.After(loadTime):
-		l.Fleet.ready(worker)
+		l.readyWorker(worker)
 		l.report(pod, "", started, true)
 		<-ctx.Done()
 	case <-ctx.Done():
