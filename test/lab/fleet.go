@@ -155,7 +155,7 @@ func (f *Fleet) removeMachine(name string) {
 	f.mu.Unlock()
 	for _, w := range workers {
 		if w != nil {
-			f.stop(w)
+			f.stopWorker(w)
 		}
 	}
 }
