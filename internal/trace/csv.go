@@ -27,8 +27,10 @@ func Read(file io.Reader) (*Trace, error) {
 		return nil, err
 	}
 	switch {
-	case t.has(promptRole) || t.has(generatedRole):
+	case t.has(promptRole) && t.has(generatedRole):
 		return t.requests(times)
+	case t.has(promptRole) || t.has(generatedRole):
+		return nil, errors.New("requests need both a context_tokens and a generated_tokens column: rename the other, or add it with zeros")
 	case t.has(podRole):
 		return t.pods(times)
 	case t.has(loadRole):

@@ -33,6 +33,7 @@ func TestReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"American, newest first":    "time,load\n3/1/2024 12:04 PM,0\n3/1/2024 12:00 PM,\"1,200\"\n3/1/2024 11:58 AM,2.5",
 		"zones":                     "time,load\n2024-03-01T11:58:00Z,2.5\n2024-03-01T13:00:00.000+01:00,1200\n2024-03-01T12:04:00Z,0",
 		"Unix milliseconds":         "ts|value\n1709294280000|2.5\n1709294400000|1200\n1709294640000|0",
+		"a spreadsheet's days":      "time,load\n45352.498611,2.5\n45352.5,1200\n45352.502778,0",
 		"seconds":                   "t load\n0 2.5\n120 1200\n360 0",
 	} {
 		if got, err := parse(text); err != nil || !reflect.DeepEqual(got, want) {
@@ -76,6 +77,7 @@ var mistakes = map[string]string{
 	"time,load\n0,1\n0,2\n600,1":                  "line 3: line 2 has another load",
 	"time,load\n0,1\n99999999,1":                  "over the limit of 31",
 	"time,load\n0,1\n299,1":                       "a replay needs 5m0s",
+	"time,input_tokens,reply\n0,1,9\n600,1,9":     "need both",
 	"time,load\n0,0\n600,0":                       "no work",
 	"time,pod,utilization\n0,a,0.5\n600,a,0.9":    "line 3: the highest utilization is 0.9",
 	"time,pod,utilization\n0,a,5\n600,a,42949672": "line 3: a utilization of",

@@ -34,8 +34,8 @@ const (
 // headings are compared without case, spaces, punctuation or a unit in brackets.
 var headings = [roles][]string{
 	timeRole:        {"timestamp", "timestampanon", "time", "datetime", "date", "ts", "t", "seconds"},
-	promptRole:      {"contexttokens", "prompttokens", "inputtokens"},
-	generatedRole:   {"generatedtokens", "completiontokens", "outputtokens"},
+	promptRole:      {"contexttokens", "prompttokens", "inputtokens", "requesttokens", "inputlength"},
+	generatedRole:   {"generatedtokens", "completiontokens", "outputtokens", "responsetokens", "outputlength"},
 	podRole:         {"pod", "podname", "containerip", "container", "instance"},
 	utilizationRole: {"utilization", "utilisation", "gpuutilization", "gpuutil", "dutycycle"},
 	loadRole:        {"load", "busypods", "demand", "value"},

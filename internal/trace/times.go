@@ -30,18 +30,23 @@ func elapsed(millis []int64) []float64 {
 	return seconds
 }
 
-// epochs reads plain numbers: seconds, or a Unix time in a unit that its size gives away.
+// epochs reads plain numbers: seconds, a spreadsheet's days, or a Unix time in a unit that its size gives away.
 func (t *table) epochs() ([]int64, error) {
 	values, err := t.numbers(timeRole)
 	if err != nil {
 		return nil, err
 	}
-	toMillis := 1000.0
-	for top := slices.Max(values); top*toMillis > 1e14; {
+	// Days from 2009 to 2064. As seconds, so short a span could not be replayed.
+	top, toMillis := slices.Max(values), 1000.0
+	days := top >= 40_000 && top < 60_000 && top-slices.Min(values) <= maxSpan.Hours()/24
+	for top*toMillis > 1e14 {
 		toMillis /= 1000
 	}
 	millis := make([]int64, len(values))
 	for i, value := range values {
+		if days {
+			value = math.Round(value * 86400)
+		}
 		millis[i] = int64(math.Floor(value*toMillis + 1e-3))
 	}
 	return millis, nil

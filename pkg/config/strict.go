@@ -154,7 +154,7 @@ func describe(t reflect.Type) string {
 	case reflect.Int:
 		return "a whole number"
 	case reflect.Float64:
-		return "a number such as 0.95, without a unit"
+		return "a number such as 0.95, without quotes or a unit"
 	case reflect.String:
 		return "text: put it in quotes"
 	default:
