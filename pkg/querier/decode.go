@@ -156,24 +156,13 @@ func (d *decoder) sample() error {
 	}
 	const lastSecond = 1e11 // beyond it, the backend means milliseconds
 	at, text, _ := bytes.Cut(pair, []byte(","))
-	second, badTime := strconv.ParseFloat(string(trim(at)), 64)
-	value, badValue := strconv.ParseFloat(string(trim(text)), 64)
+	second, badTime := parseFloat(trim(at))
+	value, badValue := parseFloat(trim(text))
 	if badTime != nil || badValue != nil && !errors.Is(badValue, strconv.ErrRange) || !(second >= 0 && second < lastSecond) {
 		return fail(NotAnAPI, "%.60q is not a sample", string(pair))
 	}
 	d.series.Samples = append(d.series.Samples, gpu.Sample{At: gpu.Time(math.Round(second * 1000)), Value: value})
 	return nil
-}
-
-func trim(field []byte) []byte {
-	padding := func(c byte) bool { return c <= ' ' || c == '"' || c == '[' || c == ']' }
-	for len(field) > 0 && padding(field[0]) {
-		field = field[1:]
-	}
-	for len(field) > 0 && padding(field[len(field)-1]) {
-		field = field[:len(field)-1]
-	}
-	return field
 }
 
 // object calls field with each name; field must consume the value.
