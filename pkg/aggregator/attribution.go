@@ -40,7 +40,7 @@ func (v *View) namedNode(origin *gpu.Origin) string {
 }
 
 // objection says why a series that names the pod is not the pod's, if it is not.
-func (v *View) objection(h *History, origin *gpu.Origin, pod *cluster.Pod) gpu.Reason {
+func (v *View) objection(origin *gpu.Origin, pod *cluster.Pod) gpu.Reason {
 	if origin.PodUID != "" && origin.PodUID != pod.UID {
 		return gpu.OtherNode
 	}
@@ -50,10 +50,22 @@ func (v *View) objection(h *History, origin *gpu.Origin, pod *cluster.Pod) gpu.R
 	switch node := v.namedNode(origin); {
 	case node != "" && node != pod.Node:
 		return gpu.OtherNode
-	case node == "" && origin.PodUID == "" && h.severalClusters && origin.Cluster != "" && !pod.RandomName:
+	case node == "" && origin.PodUID == "" && origin.Cluster != "" && !pod.RandomName && v.knowsOtherCluster(origin.Cluster):
 		return gpu.MixedClusters
 	}
 	return ""
+}
+
+// knowsOtherCluster looks at every source, since each cluster may have a producer that the others lack.
+func (v *View) knowsOtherCluster(name string) bool {
+	for _, histories := range v.Snapshot {
+		for _, h := range histories {
+			if !h.source.Scope.Outside() && (h.severalClusters || h.cluster != "" && h.cluster != name) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // podScope says which of a pod's series to read.
@@ -75,7 +87,7 @@ func (v *View) podTracks(scope podScope, signal gpu.Signal) ([]track, gpu.Reason
 		if v.mixed(tracks, int(scope.pod.Devices)) {
 			return nil, gpu.MixedClusters
 		}
-		chosen, objection = prefer(chosen, v.resolve(tracks, scope.from)), cmp.Or(objection, reason)
+		chosen, objection = prefer(chosen, liveEngines(v.resolve(tracks, scope.from))), cmp.Or(objection, reason)
 	}
 	if len(chosen) == 0 {
 		return nil, cmp.Or(objection, gpu.NoSeries)
@@ -85,7 +97,7 @@ func (v *View) podTracks(scope podScope, signal gpu.Signal) ([]track, gpu.Reason
 
 func (v *View) podTracksIn(h *History, scope podScope) (tracks []track, objection gpu.Reason) {
 	consider := func(s *series, origin *gpu.Origin, container string) {
-		reason := v.objection(h, origin, scope.pod)
+		reason := v.objection(origin, scope.pod)
 		if reason == "" && scope.container != "" && container != scope.container {
 			reason = gpu.NoContainer
 		}
@@ -139,12 +151,14 @@ func (v *View) mixed(tracks []track, devices int) bool {
 }
 
 // placeOf returns the node of a series by its own labels: the one it names, else its pod's.
-func (v *View) placeOf(h *History, origin *gpu.Origin) string {
-	if node := v.namedNode(origin); node != "" {
+func (v *View) placeOf(s *series) string {
+	origin := s.origin.Value()
+	if node := v.namedNode(&origin); node != "" {
 		return node
 	}
 	for _, ref := range []gpu.Ref{origin.Owner.Ref, origin.Target.Ref} {
-		if pod := v.Cluster.Pod(ref); pod != nil && v.objection(h, origin, pod) == "" {
+		// A series that ended before the pod started may be a namesake's, from another node.
+		if pod := v.Cluster.Pod(ref); pod != nil && v.objection(&origin, pod) == "" && (v.fresh(s.seen) || s.seen >= pod.Started) {
 			return pod.Node
 		}
 	}
@@ -162,14 +176,14 @@ func (v *View) seriesOn(h *History, node string, pods []*cluster.Pod) []*series 
 		}
 		for _, x := range []*index[gpu.Ref]{&h.byOwner, &h.byTarget} {
 			for s := range x.find(h.series, pod.Ref) {
-				if origin := s.origin.Value(); v.placeOf(h, &origin) == node {
-					found, hosts = append(found, s), append(hosts, origin.Host)
+				if v.placeOf(s) == node {
+					found, hosts = append(found, s), append(hosts, s.origin.Value().Host)
 				}
 			}
 		}
 	}
 	for s := range h.byNode.find(h.series, node) {
-		if origin := s.origin.Value(); v.placeOf(h, &origin) == node {
+		if v.placeOf(s) == node {
 			found = append(found, s)
 		}
 	}
@@ -185,8 +199,7 @@ func (v *View) seriesOn(h *History, node string, pods []*cluster.Pod) []*series 
 func (v *View) hostOn(h *History, host, node string) []*series {
 	var found []*series
 	for s := range h.byHost.find(h.series, host) {
-		origin := s.origin.Value()
-		if place := v.placeOf(h, &origin); place != "" && place != node {
+		if place := v.placeOf(s); place != "" && place != node {
 			return nil
 		}
 		found = append(found, s)

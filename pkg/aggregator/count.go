@@ -62,17 +62,26 @@ func count(q Query, find tracksOf) Reading {
 }
 
 // allocated counts those of a node's devices that a pod holds, Ready or not.
-func (v *View) allocated(node string, devices Reading) Reading {
+func (v *View) allocated(node string, pods []*cluster.Pod, q Query, devices Reading) Reading {
+	// Any source may be the one that names the holder.
+	var held []track
+	for _, signal := range q.Metric.Signals {
+		for _, h := range v.Snapshot[signal] {
+			held = append(held, slices.DeleteFunc(v.nodeTracksIn(h, node, pods), func(t track) bool {
+				return !slices.ContainsFunc(t.strands, v.isHeld)
+			})...)
+		}
+	}
 	devices.Value = 0
 	for i := range devices.Devices {
 		d := &devices.Devices[i]
-		if d.Value = 0; slices.ContainsFunc(d.track.strands, v.isHeld) {
+		if d.Value = 0; slices.ContainsFunc(held, func(t track) bool { return t.sameDevice(d.track) }) {
 			d.Value = 1
 		}
 		devices.Value += d.Value
 	}
 	running := func(pod *cluster.Pod) bool { return pod.WantsGPU && pod.State == cluster.Ready && !v.isNew(pod) }
-	if devices.Value == 0 && slices.ContainsFunc(v.Cluster.PodsOn(node), running) {
+	if devices.Value == 0 && slices.ContainsFunc(pods, running) {
 		// An exporter that maps no pods makes every GPU look free.
 		return Reading{Omitted: gpu.Unattributed}
 	}
@@ -82,5 +91,5 @@ func (v *View) allocated(node string, devices Reading) Reading {
 func (v *View) isHeld(s strand) bool {
 	origin := s.origin.Value()
 	pod, _ := v.holder(&origin)
-	return v.fresh(s.seen) && pod != nil && pod.State != cluster.Finished
+	return v.fresh(s.seen) && pod != nil && pod.State != cluster.Finished && v.objection(&origin, pod) == ""
 }

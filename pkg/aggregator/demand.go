@@ -28,6 +28,8 @@ const (
 	costWindow = 5 * time.Minute
 	// Where no counter tells, a request is taken to need this long of a whole pod, or of one batch slot.
 	assumedWork, assumedSlotTime = 2 * time.Second, 30 * time.Second
+	// A full pod that finishes under fewCompletions in half a window is better judged by its utilization.
+	fewCompletions = 3
 	// spinning is a utilization that cannot be real work if the server has no request.
 	spinning = 90
 )
@@ -56,7 +58,7 @@ func demand(q Query, find tracksOf) Reading {
 		case terms.FromRequests:
 		case queue.Value == 0 && terms.Busy >= spinning && running.isZero(q.Window):
 			terms.Busy = 0
-		case measured && cost > 0:
+		case measured && cost > 0 && cost*fewCompletions <= 100*recent.Seconds():
 			// Utilization is a few instants; completions count all that happened between them.
 			served := min(100, cost*finished.read(recent, q.Stat, gpu.Sum).Value)
 			if waiting.read(recent, window.Min, gpu.Sum).Value > 0 {

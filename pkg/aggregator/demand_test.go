@@ -1,6 +1,7 @@
 package aggregator_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -30,6 +31,12 @@ func TestDemand(t *testing.T) {
 		"a passing queue does not bring the noise back": {
 			series: "UTIL{UUID=a,@web} 0 0 0 0 100 100 100 100" + waiting + "0 0 0 0 0 0 6 0" + finished + "0 15 30 45 60 75 90 105",
 			want:   want{plain: "52.5"},
+		},
+		"requests that take minutes": {series: full + running + "1" + waiting + "0" + finished + "0 0 0 0 1 1 1 1 1 1 1 1 2 2 2 2", want: want{plain: "100"}},
+		"two idle servers spin on one card": {
+			pods:   pods{"web": nil, "b": nil},
+			series: "UTIL{UUID=x,vgpu=0,@web} 100\n\tUTIL{UUID=x,vgpu=1,@b} 100" + strings.ReplaceAll(running+"0"+waiting+"0", "web", "b") + running + "0" + waiting + "0",
+			want:   want{"group gpu_demand pods=sum": "0"},
 		},
 		"requests get heavier and a queue forms": {
 			series: full + waiting + "6" + finished + "0 45 90 105 120",

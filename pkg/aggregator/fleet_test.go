@@ -1,6 +1,7 @@
 package aggregator_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -38,6 +39,31 @@ func TestPartitionedAndSharedCards(t *testing.T) {
 		"a repartitioned card": {
 			series: "USED{UUID=x,GPU_I_ID=1,Hostname=node-1} 9 9" + silent + "\n\tUSED{UUID=x,GPU_I_ID=2,Hostname=node-1} 1",
 			want:   want{"node gpu_memory_used_bytes": "1048576", "node gpu_count": "1"},
+		},
+		"a card's false 0 beside a slice's garbage": {
+			series: "UTIL{UUID=x,Hostname=node-1} 0\n\tENGINE{UUID=x,GPU_I_ID=1,Hostname=node-1,@web} 1.29",
+			want:   want{"node": "Impossible"},
+		},
+		"a card that is whole again": {
+			series: "UTIL{UUID=x,Hostname=node-1} 40\n\tENGINE{UUID=x,GPU_I_ID=1,Hostname=node-1} 1 1" + silent,
+			want:   want{"node gpu_utilization gpus=sum": "40"},
+		},
+		"slice labels in lower case": {series: "ENGINE{uuid=a,gpu_i_id=1,@web} 0.62", want: want{"web": "62"}},
+		"AMD's partitions are no copies": {
+			pods:   two,
+			series: "gpu_used_vram{gpu_id=0,gpu_partition_id=0,+a} 1\n\tgpu_used_vram{gpu_id=0,gpu_partition_id=1,+b} 3",
+			want:   want{"group gpu_memory_used_bytes": "4194304", "node gpu_memory_used_bytes": "4194304"},
+		},
+		"shares never overfill a card": {pods: two, series: "UTIL{UUID=x,vgpu=0,@a} 70\n\tUTIL{UUID=x,vgpu=1,@b} 60", want: want{"node": "100"}},
+		"a share scraped in both label layouts": {
+			series: `hami_container_device_utilization_ratio{device_uuid=a,container=main,+web} 30
+				hami_container_device_utilization_ratio{device_uuid=a,exported_container=main,container=monitor,+monitor,@web} 30`,
+			want: want{"web": "30"},
+		},
+		"each producer names some holders": {
+			pods:   two,
+			series: "UTIL{UUID=x,Hostname=node-1} 50\n\thami_container_device_utilization_ratio{device_uuid=x,+a} 50\n\tUTIL{UUID=y,Hostname=node-1,@b} 9",
+			want:   want{"node gpu_allocated_count": "2"},
 		},
 		"two slots of one card": {
 			pods:   pods{"web": gpus(2)},
@@ -79,10 +105,37 @@ func TestPartitionedAndSharedCards(t *testing.T) {
 
 func TestGroups(t *testing.T) {
 	const sum, series = "group gpu_utilization pods=sum", "UTIL{UUID=a,@a} 90\n\tUTIL{UUID=b,@b} 60"
+	unfamiliar := with(fixture.Wants("example.com/a100", 1))
 	run(t, map[string]scenario{
 		"all served": {
 			pods: pods{"a": nil, "b": nil}, series: series + "\n\tUTIL{UUID=c,Hostname=node-1} 0",
 			want: want{"group": "75", sum: "150", "group gpu_utilization pods=max": "90", "group gpu_count": "2", "node": "50", "node gpu_count": "3", "node gpu_allocated_count": "2"},
+		},
+		"a resource with an unfamiliar name": {
+			pods:   pods{"a": unfamiliar, "b": unfamiliar, "c": unfamiliar},
+			series: "UTIL{UUID=a,@a} 90\n\tUTIL{UUID=b,@b} 90 90" + silent, want: want{sum: "TooFewValues"},
+		},
+		"a node's options": {
+			series: "UTIL{UUID=a,Hostname=node-1,@web} 80\n\tUTIL{UUID=b,Hostname=node-1} 40",
+			want:   want{"node gpu_utilization pods=sum": "120", "node gpu_utilization gpus=max,pods=sum": "80", "node gpu_utilization container=main": "NoContainer"},
+		},
+		"a node recreated under its name": {
+			series: "POWER{UUID=old,gpu=0,Hostname=node-1} 300 300 _ _\n\tPOWER{UUID=new,gpu=0,Hostname=node-1} 200 200",
+			want:   want{"node gpu_power_watts": "200"},
+		},
+		"a pod that moved leaves its old card behind": {
+			pods:   pods{"web": with(fixture.Started(2*time.Minute), fixture.Turned(true, 2*time.Minute))},
+			series: "POWER{UUID=old,@web} 300 300" + silent + "\n\tPOWER{UUID=new,@web} 200",
+			want:   want{"node gpu_power_watts": "200"},
+		},
+		"a card credited to a pod on another node": {
+			pods: pods{"web": with(fixture.On("node-2"))}, series: "UTIL{UUID=a,Hostname=node-1,@web} 0", want: want{"node gpu_allocated_count": "0"},
+		},
+		"another cluster's producer": {
+			series: `UTIL{UUID=a,cluster=ours,Hostname=node-1,@web} 90
+				hami_container_device_utilization_ratio{device_uuid=z,cluster=theirs,+web} 0
+				vllm:num_requests_waiting{cluster=theirs,+web} 0`,
+			want: want{"web": "90", "web inference_requests_waiting": "MixedClusters"},
 		},
 		"half are filled in": {pods: pods{"a": nil, "b": nil, "c": nil, "d": nil}, series: series, want: want{"group": "75", sum: "300", "group gpu_count": "2"}},
 		"under half":         {pods: pods{"a": nil, "b": nil, "c": nil, "d": nil, "e": nil}, series: series, want: want{"group": "75", sum: "TooFewValues"}},
@@ -123,6 +176,9 @@ func TestOwnSignals(t *testing.T) {
 			series: "done_total{+web,code=200} 3000 3150 150 300\n\tdone_total{+web,code=500} 0 15 30 45",
 			want:   want{"web r": "11"},
 		},
+		"a counter has no rate across an outage": {
+			config: "signals: [{name: r, type: counter, series: done_total}]", series: "done_total{+web} 0 0" + silent + " 0 1500", want: want{"web r": "100"},
+		},
 		"a quantile pools the engines": {
 			config: latency,
 			series: `took_bucket{+web,engine=0,le=1} 1000 1050
@@ -135,10 +191,21 @@ func TestOwnSignals(t *testing.T) {
 		},
 		"a quantile of nothing": {config: latency, series: "took_bucket{+web,le=1} 5\n\ttook_bucket{+web,le=+Inf} 5", want: want{"web p90": "NoObservations"}},
 		"gateway replicas add up, with no pod of the workload": {
-			pods: pods{"silent": nil}, config: gateway,
-			series: "depth{backend=web,+one} 4\n\tdepth{backend=web,+two} 6\n\tdepth{backend=other,+two} 99\n\tdepth{backend=web,+gone} 50 50" + silent +
+			pods: pods{"one": nil, "two": nil, "silent": nil}, config: gateway,
+			series: "depth{backend=web,+one} 4\n\tdepth{backend=web,+two} 6\n\tdepth{backend=other,+two} 99\n\tdepth{backend=web,+gone} 50 50 _" +
 				"\n\tdepth{backend=web,+silent} 1 1" + silent,
 			want: want{"outside q": "15"},
+		},
+		"gateways known only by address fall silent": {
+			config: gateway, series: "depth{backend=web,namespace=team,instance=a}" + strings.Repeat(" 10", 30) + "\n\tdepth{backend=web,namespace=team,instance=b} 10 10" + silent,
+			want: want{"outside q": "20"},
+		},
+		"or are replaced": {
+			config: gateway, series: "depth{backend=web,namespace=team,instance=a} 10\n\tdepth{backend=web,namespace=team,instance=b} 10 10" + silent,
+			want: want{"outside q": "10"},
+		},
+		"a proxy calls its backends clusters": {
+			config: strings.Replace(gateway, "backend", "cluster_name", 1), series: "depth{cluster_name=web,+g} 5\n\tdepth{cluster_name=api,+g} 9", want: want{"outside q": "5"},
 		},
 		"a silent gateway is not an empty one": {config: gateway, series: "depth{backend=web,+one} 4 4" + silent, want: want{"outside q": "Stale"}},
 		"a dialect's labels are overridden": {

@@ -19,7 +19,7 @@ func (v *View) Group(pods []*cluster.Pod, q Query) Reading {
 	for i, pod := range pods {
 		members[i] = v.Pod(pod, q)
 	}
-	var sharers map[deviceKey]int
+	var sharers map[copyKey]int
 	if q.Pods == gpu.Sum && q.Metric.Scope.Hardware() {
 		sharers = countSharers(pods, members)
 	}
@@ -28,7 +28,7 @@ func (v *View) Group(pods []*cluster.Pod, q Query) Reading {
 		switch member := &members[i]; {
 		case member.Omitted == "":
 			parts.add(v.withoutCopies(member, pod.Node, q, sharers), member.At)
-		case pod.State == cluster.Ready && pod.WantsGPU && !v.isNew(pod) && member.Omitted != gpu.NoContainer:
+		case pod.State == cluster.Ready && !v.isNew(pod) && member.Omitted != gpu.NoContainer && holdsGPU(i, pods, members):
 			parts.miss(member.Omitted)
 		}
 	}
@@ -39,12 +39,36 @@ func (v *View) Group(pods []*cluster.Pod, q Query) Reading {
 	return reading
 }
 
-func countSharers(pods []*cluster.Pod, members []Reading) map[deviceKey]int {
-	sharers := map[deviceKey]int{}
+// holdsGPU also knows a resource with an unfamiliar name, once it has had a reading in this pod or a sibling.
+func holdsGPU(i int, pods []*cluster.Pod, members []Reading) bool {
+	pod := pods[i]
+	if pod.WantsGPU || !pod.HoldsDevice {
+		return pod.WantsGPU
+	}
+	for j, sibling := range pods {
+		if len(members[j].Devices) > 0 && sibling.HoldsDevice && !sibling.WantsGPU && sibling.Owner == pod.Owner {
+			return true
+		}
+	}
+	return false
+}
+
+// copyKey is the same for the readings that may be copies of one value.
+type copyKey struct {
+	deviceKey
+	share string
+}
+
+func copyKeyOf(node string, d *DeviceReading) copyKey {
+	return copyKey{keyOf(node, d.Device), d.track.strands[0].share}
+}
+
+func countSharers(pods []*cluster.Pod, members []Reading) map[copyKey]int {
+	sharers := map[copyKey]int{}
 	for i, pod := range pods {
 		for _, d := range members[i].Devices {
 			if members[i].Omitted == "" && d.Omitted == "" && d.Device.Card() != "" {
-				sharers[keyOf(pod.Node, d.Device)]++
+				sharers[copyKeyOf(pod.Node, &d)]++
 			}
 		}
 	}
@@ -52,10 +76,10 @@ func countSharers(pods []*cluster.Pod, members []Reading) map[deviceKey]int {
 }
 
 // withoutCopies splits each copied value evenly among its sharers, so that a sum has it once.
-func (v *View) withoutCopies(member *Reading, node string, q Query, sharers map[deviceKey]int) float64 {
+func (v *View) withoutCopies(member *Reading, node string, q Query, sharers map[copyKey]int) float64 {
 	var split []DeviceReading
 	for i, d := range member.Devices {
-		if n := sharers[keyOf(node, d.Device)]; n > 1 && d.Omitted == "" && !v.isShare(d.track) {
+		if n := sharers[copyKeyOf(node, &d)]; n > 1 && d.Omitted == "" && !v.isShare(d.track) {
 			if split == nil {
 				split = slices.Clone(member.Devices)
 			}
@@ -65,6 +89,12 @@ func (v *View) withoutCopies(member *Reading, node string, q Query, sharers map[
 	if split == nil {
 		return member.Value
 	}
-	// The difference, since gpu_demand has more in it than its devices' values.
-	return member.Value - fold(member.Devices, q.GPUs).Value + fold(split, q.GPUs).Value
+	own := fold(split, q.GPUs).Value
+	if terms, whole := member.Terms, fold(member.Devices, q.GPUs).Value; terms != nil {
+		if whole == 0 {
+			return member.Value
+		}
+		return terms.Busy*own/whole + terms.Growth + terms.Backlog // the queue is the pod's own
+	}
+	return own
 }

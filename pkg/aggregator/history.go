@@ -43,7 +43,7 @@ func (h *History) Source() *dialect.Source { return h.source }
 // Len counts the series.
 func (h *History) Len() int { return len(h.series) }
 
-// Newest returns the time of the newest sample, or 0.
+// Newest returns the time of the newest sample, or 0 if there never was one.
 func (h *History) Newest() gpu.Time { return h.newest }
 
 // Update collects one poll. A history's successors share its arrays, so only
@@ -140,6 +140,9 @@ func (u *Update) Finish(now gpu.Time) (history *History, dropped int) {
 	history = &History{source: u.from.source, series: u.series, indexes: u.from.indexes}
 	if len(u.added) > 0 || len(u.series) != before {
 		history.indexes = newIndexes(u.series)
+	}
+	if len(u.series) == 0 {
+		history.newest = min(u.from.newest, cutoff) // so that the data's age goes on growing
 	}
 	for i := range u.series {
 		history.newest = max(history.newest, u.series[i].seen)

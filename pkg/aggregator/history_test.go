@@ -103,8 +103,8 @@ func TestEndedSeriesAreForgottenAndDropsCountedOnce(t *testing.T) {
 			t.Fatalf("dropped %d and kept %d series, want %d and 1", dropped, history.Len(), want)
 		}
 	}
-	if history, _ = history.Update(w.Rules).Finish(w.Now.Add(w.Rules.Retention() + time.Second)); history.Len() != 0 {
-		t.Error("an ended series is still held")
+	if history, _ = history.Update(w.Rules).Finish(w.Now.Add(w.Rules.Retention() + time.Second)); history.Len() != 0 || history.Newest() != w.Now {
+		t.Errorf("%d ended series are held, and the newest sample is put at %d", history.Len(), history.Newest())
 	}
 }
 

@@ -13,12 +13,13 @@ type indexes struct {
 	// byTarget has only the series whose owner is tentative.
 	byOwner, byTarget      index[gpu.Ref]
 	byHost, byNode, byCard index[string]
-	severalClusters        bool
+	// cluster is the first that a series names.
+	cluster         string
+	severalClusters bool
 }
 
 func newIndexes(all []series) *indexes {
 	x := &indexes{byID: make(map[uint64]int32, len(all))}
-	cluster := ""
 	for i := range int32(len(all)) {
 		origin := all[i].origin.Value()
 		x.byID[all[i].id] = i
@@ -29,8 +30,8 @@ func newIndexes(all []series) *indexes {
 		x.byHost.add(origin.Host, i, len(all))
 		x.byNode.add(origin.Node, i, len(all))
 		x.byCard.add(cardKey(&origin), i, len(all))
-		cluster = cmp.Or(cluster, origin.Cluster)
-		x.severalClusters = x.severalClusters || origin.Cluster != "" && origin.Cluster != cluster
+		x.cluster = cmp.Or(x.cluster, origin.Cluster)
+		x.severalClusters = x.severalClusters || origin.Cluster != "" && origin.Cluster != x.cluster
 	}
 	return x
 }

@@ -15,9 +15,15 @@ func (v *View) Node(node string, q Query) Reading {
 	if !q.Metric.Scope.Hardware() || q.Metric.Kind == gpu.Demand {
 		return v.Group(pods, q)
 	}
+	if q.Container != "" {
+		return Reading{Omitted: gpu.NoContainer}
+	}
+	if q.GPUs == q.Metric.Combine {
+		q.GPUs = q.Pods // its devices stand where a group's pods do, so either option combines them
+	}
 	reading := v.read(q, func(signal gpu.Signal) ([]track, gpu.Reason) { return v.nodeTracks(node, pods, signal) })
 	if q.Metric.Kind == gpu.AllocatedCount && reading.Omitted == "" {
-		return v.allocated(node, reading)
+		return v.allocated(node, pods, q, reading)
 	}
 	return reading
 }
@@ -36,7 +42,7 @@ func (v *View) nodeTracks(node string, pods []*cluster.Pod, signal gpu.Signal) (
 			if v.mixed(tracks, 0) {
 				return nil, gpu.MixedClusters
 			}
-			chosen = prefer(chosen, v.resolve(tracks, 0))
+			chosen = prefer(chosen, withoutReplaced(v.resolve(tracks, 0)))
 		}
 	}
 	if len(chosen) == 0 {
@@ -47,6 +53,15 @@ func (v *View) nodeTracks(node string, pods []*cluster.Pod, signal gpu.Signal) (
 	return dropEnded(chosen, func(t *track) bool {
 		return slices.ContainsFunc(chosen, func(other track) bool { return other.usable() && other.sameCard(t) })
 	}), ""
+}
+
+// withoutReplaced removes a card whose index another has since taken, as when a node is recreated under its name.
+func withoutReplaced(tracks []track) []track {
+	return slices.DeleteFunc(slices.Clone(tracks), func(t track) bool {
+		return t.device.Index != "" && slices.ContainsFunc(tracks, func(next track) bool {
+			return next.usable() && next.device.Index == t.device.Index && !next.sameCard(&t) && next.samples[0].At > t.seen()
+		})
+	})
 }
 
 func (v *View) nodeTracksIn(h *History, node string, pods []*cluster.Pod) []track {

@@ -69,27 +69,3 @@ func (v *View) busy(pod *cluster.Pod) bool {
 	latest := fold(measure(tracks, Query{Stat: window.Last}), gpu.Mean)
 	return pod.HoldsDevice && latest.Omitted == "" && latest.Value >= overloaded
 }
-
-// Outside reads a Deployment or Service on a signal from outside its pods.
-func (v *View) Outside(object gpu.Ref, q Query) Reading {
-	return v.read(q, func(signal gpu.Signal) ([]track, gpu.Reason) {
-		var tracks []track
-		for _, h := range v.Snapshot[signal] {
-			for s := range h.byOwner.find(h.series, object) {
-				origin := s.origin.Value()
-				if h.severalClusters && origin.Cluster != "" {
-					return nil, gpu.MixedClusters
-				}
-				tracks = addStrand(tracks, h, &origin, strand{series: s})
-			}
-		}
-		if len(tracks) == 0 {
-			return nil, gpu.NoSeries
-		}
-		return dropEnded(onceEach(v.resolve(tracks, 0)), func(t *track) bool {
-			// A gateway replica that is gone has no queue; one that is merely silent may.
-			source := v.Cluster.Pod(t.strands[0].origin.Value().Target.Ref)
-			return source == nil || source.State != cluster.Ready
-		}), ""
-	})
-}

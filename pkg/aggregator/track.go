@@ -3,6 +3,7 @@ package aggregator
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
@@ -51,7 +52,7 @@ func (v *View) resolve(tracks []track, from gpu.Time) []track {
 	for i := range tracks {
 		t := &tracks[i]
 		if t.omitted = v.judge(t, from); t.usable() {
-			t.samples = t.merge(from)
+			t.samples = t.merge(from, v.Rules.MaxSampleAge)
 			if len(t.samples) == 0 || !v.fresh(window.Newest(t.samples).At) {
 				t.omitted = gpu.Impossible // a counter's rates are checked only now
 			}
@@ -81,14 +82,14 @@ func (v *View) judge(t *track, from gpu.Time) gpu.Reason {
 	return reason
 }
 
-func (t *track) merge(from gpu.Time) []gpu.Sample {
+func (t *track) merge(from gpu.Time, maxGap time.Duration) []gpu.Sample {
 	samplesOf := func(s strand) []gpu.Sample {
 		source, samples := t.history.source, window.Since(s.samples, from)
 		if !source.Counter {
 			return samples
 		}
 		// Before merging, since two scrapes of a counter may land out of order and look like a reset.
-		return slices.DeleteFunc(window.Rates(samples), func(rate gpu.Sample) bool {
+		return slices.DeleteFunc(window.Rates(samples, maxGap), func(rate gpu.Sample) bool {
 			return !source.Layout.Histogram && !source.Valid.Contains(rate.Value)
 		})
 	}
@@ -109,7 +110,9 @@ func (t *track) merge(from gpu.Time) []gpu.Sample {
 		case i == 0 || p.At != points[i-1].At:
 			merged, totalKnown = append(merged, p.Sample), p.of.share == ""
 		case !totalKnown && p.of.share != points[i-1].of.share:
-			merged[len(merged)-1].Value += p.Value
+			// Shares are measured apart, so they can add up to more than the whole.
+			total := &merged[len(merged)-1].Value
+			*total = min(*total+p.Value, t.history.source.Valid.Max)
 		}
 	}
 	return merged
@@ -136,6 +139,14 @@ func (p point) compare(q point) int {
 }
 
 func (t *track) usable() bool { return t.omitted == "" }
+
+// seen is the time of the track's newest sample, valid or not.
+func (t *track) seen() (newest gpu.Time) {
+	for _, s := range t.strands {
+		newest = max(newest, s.seen)
+	}
+	return newest
+}
 
 // sameCard takes two producers that share no identity for the same card:
 // counting a card once too few is safer than counting it twice.
@@ -192,9 +203,12 @@ func onceEach(tracks []track) []track {
 // own utilization is a false 0, but its own memory is the true total.
 func (t *track) supersedes(other *track) bool {
 	whole := t.device.Slice == ""
-	if whole == (other.device.Slice == "") || !t.sameCard(other) || !t.usable() {
+	if whole == (other.device.Slice == "") || !t.sameCard(other) {
 		return false
 	}
-	wholeWins := t.history.source.Additive && t.history == other.history
-	return !other.usable() || whole == wholeWins
+	if !t.history.source.Additive {
+		// A slice that reports at all, even garbage, shows that the card is partitioned.
+		return !whole && t.omitted != gpu.Stale || whole && t.usable() && other.omitted == gpu.Stale
+	}
+	return t.usable() && (!other.usable() || whole == (t.history == other.history))
 }

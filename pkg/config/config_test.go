@@ -52,7 +52,7 @@ var mistakes = map[string]string{
 	clean + "  - {name: a, series: x}":                                               `f:7: signals[2].name: "a" is defined twice`,
 	clean + "  - {name: gpu_utilization, series: x}":                                 `is built in`,
 	clean + "  - {name: c, series: 'rate(x[1m])'}":                                   `f:7: signals[2].series: give one exact`,
-	clean + "  - {name: c, series: x, type: gaugge}":                                  `did you mean "gauge"?`,
+	clean + "  - {name: c, series: x, type: gaugge}":                                 `did you mean "gauge"?`,
 	clean + "  - {name: c, series: x, type: histogram, quantile: 95}":                `between 0 and 1`,
 	clean + "  - {name: c, series: x, scale: .nan, min: 5, max: 1}":                  `min must be below max`,
 	clean + "  - {name: c, series: x, object: {kind: Service}}":                      `set either name, or name_label`,

@@ -75,7 +75,7 @@ func (c *checker) signal(path string, spec signalSpec) dialect.Custom {
 		Dialect: "config",
 		Series:  c.series(path, signal, spec.Source),
 		Traits:  gpu.Traits{Scope: gpu.PerPod, Counter: is.counter, Valid: gpu.Range{Min: spec.Min, Max: *cmp.Or(spec.Max, new(float64(gpu.MaxValue)))}},
-		Layout:  dialect.Layout{Owners: c.family(path+".pod", spec.Pod), Engine: spec.By, EveryLabelIsEngine: spec.By == nil, Histogram: is.histogram},
+		Layout:  dialect.Layout{Owners: c.family(path+".pod", spec.Pod), Engine: spec.By, EveryLabelIsEngine: spec.By == nil, EnginesEnd: true, Histogram: is.histogram},
 	}
 	if valid := source.Valid; !(valid.Min < valid.Max && valid.Min >= -gpu.MaxValue && valid.Max <= gpu.MaxValue) {
 		c.fail(path+".max", "min must be below max, and both within ±%g", float64(gpu.MaxValue))

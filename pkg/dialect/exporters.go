@@ -26,7 +26,7 @@ func is(label, value string) []Matcher { return []Matcher{{label, Equal, value}}
 func sharers() []Dialect {
 	return []Dialect{{
 		Name:   "hami",
-		Layout: Layout{UUID: []string{"device_uuid"}, Share: []string{"exported_container", "container", "vdevice_index"}},
+		Layout: Layout{UUID: []string{"device_uuid"}, Share: []string{"vdevice_index"}},
 		Series: []Series{
 			// Despite its name this is 0-100.
 			{Signal: gpu.Utilization, Name: "hami_container_device_utilization_ratio", Sharing: Shares},
@@ -37,7 +37,7 @@ func sharers() []Dialect {
 		Name: "hami-legacy",
 		Layout: Layout{
 			Owners: []Family{{"podnamespace", "podname", "ctrname"}},
-			UUID:   []string{"deviceuuid"}, Share: []string{"ctrname", "vdeviceid"},
+			UUID:   []string{"deviceuuid"}, Share: []string{"vdeviceid"},
 		},
 		Series: []Series{
 			{Signal: gpu.Utilization, Name: "Device_utilization_desc_of_container", Sharing: Shares},
@@ -111,6 +111,9 @@ func dcgm() []Series {
 		{Signal: gpu.Utilization, Name: "DCGM_FI_DEV_GPU_UTIL_RATIO", Only: WholeOnly, Sharing: CopiesOrShares}, // still 0-100
 		{Signal: gpu.Utilization, Name: "DCGM_FI_PROF_GR_ENGINE_ACTIVE", Scale: ratio, Only: SlicesOnly, Match: has("GPU_I_ID")},
 		{Signal: gpu.Utilization, Name: "DCGM_FI_PROF_GR_ENGINE_UTIL_RATIO", Scale: ratio, Only: SlicesOnly, Match: has("GPU_I_ID")},
+		// A query's label names match in one letter case only.
+		{Signal: gpu.Utilization, Name: "DCGM_FI_PROF_GR_ENGINE_ACTIVE", Scale: ratio, Only: SlicesOnly, Match: has("gpu_i_id")},
+		{Signal: gpu.Utilization, Name: "DCGM_FI_PROF_GR_ENGINE_UTIL_RATIO", Scale: ratio, Only: SlicesOnly, Match: has("gpu_i_id")},
 		{Signal: gpu.MemoryUsed, Name: "DCGM_FI_DEV_FB_USED", Scale: mib, Sharing: CopiesOrShares},
 		{Signal: gpu.MemoryFree, Name: "DCGM_FI_DEV_FB_FREE", Scale: mib},
 		{Signal: gpu.MemoryReserved, Name: "DCGM_FI_DEV_FB_RESERVED", Scale: mib},
@@ -131,10 +134,14 @@ func dcgm() []Series {
 // lowerCase is for pipelines that lower-case names. They may do the same to
 // labels, so no matcher is sent and slices are told apart after the query.
 func lowerCase(series []Series) []Series {
-	for i := range series {
-		series[i].Name, series[i].Match = strings.ToLower(series[i].Name), nil
+	var lower []Series
+	for _, s := range series {
+		s.Name, s.Match = strings.ToLower(s.Name), nil
+		if !slices.ContainsFunc(lower, func(other Series) bool { return other.Name == s.Name }) {
+			lower = append(lower, s)
+		}
 	}
-	return series
+	return lower
 }
 
 func otherVendors() []Dialect {

@@ -27,6 +27,8 @@ type Layout struct {
 	Engine []string
 	// EveryLabelIsEngine is for series whose labels are unknown.
 	EveryLabelIsEngine bool
+	// EnginesEnd is set if an engine may go while its server runs, as an unloaded model does.
+	EnginesEnd bool
 	// Share labels together tell apart series that add up to one device's value.
 	Share []string
 	// Histogram series carry a bucket bound.
@@ -86,7 +88,7 @@ func (l *Layout) origin(raw gpu.Labels, scope gpu.Scope) (gpu.Origin, bool) {
 		}
 		origin.Assigned = origin.Assigned || labels.first("vgpu", "dra_claim_name") != ""
 	} else {
-		origin.Device.Engine = l.engine(labels, origin.Target)
+		origin.Job, origin.Device.Engine = labels.first("job"), l.engine(labels, origin.Target)
 	}
 	if !l.Histogram {
 		return origin, true
@@ -101,6 +103,9 @@ func (l *Layout) findOwner(labels labelSet, origin *gpu.Origin) {
 		namespace := labels.first("exported_namespace", "namespace")
 		if o.NamespaceLabel != "" {
 			namespace = labels.first(o.NamespaceLabel)
+		}
+		if slices.Contains(clusterLabels, o.NameLabel) { // a proxy's word for a backend
+			origin.Cluster = strings.ToLower(labels.first(slices.DeleteFunc(slices.Clone(clusterLabels), func(name string) bool { return name == o.NameLabel })...))
 		}
 		origin.Owner.Ref = gpu.Ref{Namespace: cmp.Or(o.Namespace, namespace), Name: cmp.Or(o.Name, labels.first(o.NameLabel))}
 		return

@@ -31,7 +31,7 @@ func servers() []Dialect {
 		},
 	}, {
 		Name:   "triton",
-		Layout: Layout{Engine: []string{"container", "model", "version"}},
+		Layout: Layout{Engine: []string{"container", "model", "version"}, EnginesEnd: true},
 		Series: []Series{
 			{Signal: gpu.Waiting, Name: "nv_trt_llm_request_metrics", Match: is("request_type", "waiting")},
 			{Signal: gpu.Waiting, Name: "nv_inference_pending_request_count"},
@@ -49,7 +49,7 @@ func servers() []Dialect {
 		// That these are 0-1 is unconfirmed.
 		Name:   "trtllm-kv-cache",
 		OptIn:  true,
-		Layout: Layout{Engine: []string{"container", "model", "model_name", "version"}},
+		Layout: Layout{Engine: []string{"container", "model", "model_name", "version"}, EnginesEnd: true},
 		Series: []Series{
 			{Signal: gpu.KVCache, Name: "nv_trt_llm_kv_cache_block_metrics", Scale: ratio, Match: is("kv_cache_block_type", "fraction")},
 			{Signal: gpu.KVCache, Name: "trtllm_kv_cache_utilization", Scale: ratio},

@@ -51,7 +51,7 @@ type Sharing uint8
 const (
 	// Copies gives each sharer the whole card's value.
 	Copies Sharing = iota
-	// Shares gives each sharer its own part.
+	// Shares gives each container its own part.
 	Shares
 	// CopiesOrShares depends on the exporter's version and settings, and is decided per card.
 	CopiesOrShares
@@ -69,6 +69,9 @@ type Source struct {
 func (s *Source) Origin(labels gpu.Labels) (gpu.Origin, bool) {
 	origin, ok := s.Layout.origin(labels, s.Scope)
 	origin.Bucket *= cmp.Or(s.Scale, 1)
+	if s.Sharing == Shares {
+		origin.Share = origin.Owner.Container + origin.Share
+	}
 	sliced := origin.Device.Slice != ""
 	return origin, ok && (s.Only == AnyDevice || sliced == (s.Only == SlicesOnly))
 }

@@ -62,7 +62,9 @@ type Origin struct {
 	// Host is the exporter's idea of its host; Node is the scrape config's.
 	Host, Node string
 	Cluster    string
-	Device     Device
+	// Job is the scrape's, for a signal that is not about hardware.
+	Job    string
+	Device Device
 	// Share tells apart series that add up to one device's value. Series with
 	// the same Share are copies, and the empty one is the total.
 	Share string

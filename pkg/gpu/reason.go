@@ -48,7 +48,7 @@ var advice = map[Reason]struct{ cause, next string }{
 	FailingProbe: {"it fails its readiness probe and its GPU is not busy", "check the pod's logs and its readiness probe"},
 	WarmingUp:    {"it has just become Ready and has fewer than two readings", "wait for --warmup and two scrapes"},
 	NoGPU:        {"it requests no GPU", "add a limit such as nvidia.com/gpu: 1, or a resource claim"},
-	NoContainer:  {"no series of it names that container", "correct the container option, or remove it"},
+	NoContainer:  {"it has no reading for that container", "correct the container option, or remove it"},
 
 	NoSeries:   {"Prometheus has no series for this metric", "check that the exporter runs and is scraped, with kubectl gpu doctor"},
 	NoExporter: {"no exporter reports GPUs on its node", "check that an exporter pod runs on that node and that Prometheus scrapes it"},

@@ -4,23 +4,26 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
 // Rates turns a counter into its growth per second between neighbouring
-// samples. A fall is a restart from zero.
-func Rates(counter []gpu.Sample) []gpu.Sample {
+// samples. A fall is a restart from zero, and a gap over maxGap has no rate.
+func Rates(counter []gpu.Sample, maxGap time.Duration) []gpu.Sample {
 	if len(counter) < 2 {
 		return nil
 	}
-	rates := make([]gpu.Sample, len(counter)-1)
+	rates := make([]gpu.Sample, 0, len(counter)-1)
 	for i, s := range counter[1:] {
-		growth := s.Value - counter[i].Value
+		growth, gap := s.Value-counter[i].Value, s.At.Sub(counter[i].At)
 		if growth < 0 {
 			growth = s.Value
 		}
-		rates[i] = gpu.Sample{At: s.At, Value: growth / s.At.Sub(counter[i].At).Seconds()}
+		if gap <= maxGap {
+			rates = append(rates, gpu.Sample{At: s.At, Value: growth / gap.Seconds()})
+		}
 	}
 	return rates
 }

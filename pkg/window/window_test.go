@@ -72,7 +72,7 @@ func TestProperties(t *testing.T) {
 }
 
 func TestRatesSurviveAReset(t *testing.T) {
-	if got, want := Rates(every10s(100, 150, 20)), every10s(0, 5, 2)[1:]; !slices.Equal(got, want) {
+	if got, want := Rates(every10s(100, 150, 20), time.Minute), every10s(0, 5, 2)[1:]; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
