@@ -248,10 +248,10 @@ tests:
       - series: 'kube_horizontalpodautoscaler_spec_target_metric{cluster="c",namespace="team",horizontalpodautoscaler="cpu",metric_name="cpu"}'
         values: 70x90
       - series: 'kube_horizontalpodautoscaler_status_desired_replicas{cluster="c",namespace="team",horizontalpodautoscaler="gpu"}'
-        values: 1+1x12 13 12 11 10 9 9x10 3 9 3 9 3 9 3 9 3 9 
+        values: 1+1x12 12-1x9 3x3 9 3 9 3 9 3 9 3 9 3
     promql_expr_test:
       - expr: ALERTS{alertname="GPUAutoscalerFlapping",alertstate="firing"}
-        eval_time: 25m
+        eval_time: 30m
         exp_samples: []
       - expr: ALERTS{alertname="GPUAutoscalerFlapping",alertstate="firing"}
         eval_time: 36m

@@ -33,6 +33,7 @@ func TestGeneratedHPAsScale(t *testing.T) {
 				w.kubectl("patch", "deployment", name, "-p", `{"spec":{"template":{"spec":{"priorityClassName":"urgent"}}}}`)
 			}
 			line := fmt.Sprintf("autoscale deployment/%s -n %s --profile=%s %s", name, w.namespace, profile, test.flags)
+			w.pluginSays(line+" --window=20m", "over the adapter's limit of 2m")
 			w.pluginSays(line+" --keda", "KEDA is not installed")
 			w.pluginSays(line, "horizontalpodautoscaler.autoscaling/gpu-workload created")
 			w.pluginSays(line, "already scales")

@@ -38,9 +38,10 @@ type (
 		Behavior         string `json:"behavior"`
 	}
 	trigger struct {
-		Type              string                      `json:"type"`
-		Metadata          map[string]string           `json:"metadata"`
-		AuthenticationRef corev1.LocalObjectReference `json:"authenticationRef"`
+		Type              string                         `json:"type"`
+		MetricType        autoscalingv2.MetricTargetType `json:"metricType,omitempty"`
+		Metadata          map[string]string              `json:"metadata"`
+		AuthenticationRef corev1.LocalObjectReference    `json:"authenticationRef"`
 	}
 	triggerAuthentication struct {
 		SecretTargetRef []secretKey `json:"secretTargetRef"`
@@ -78,7 +79,9 @@ func (p *Plan) keda(activation float64) []Object {
 			"targetValue": strconv.FormatFloat(p.Target, 'f', -1, 64), "activationTargetValue": strconv.FormatFloat(activation, 'f', -1, 64),
 		}}},
 	}
-	spec.Advanced.HPA.Behavior = p.Behavior
+	if spec.Advanced.HPA.Behavior = p.Behavior; p.Undivided {
+		spec.Triggers[0].MetricType = autoscalingv2.ValueMetricType
+	}
 	core := func(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
 	rbac := func(kind string) metav1.TypeMeta {
 		return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: kind}

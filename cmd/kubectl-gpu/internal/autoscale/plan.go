@@ -27,6 +27,8 @@ type Plan struct {
 	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior
 	// Outside is the object of a signal from outside the pods.
 	Outside *env.Target
+	// Undivided is set if that signal is no total to divide among the replicas, as a latency is not.
+	Undivided bool
 }
 
 // cooldowns are the example HPA's.
@@ -71,6 +73,9 @@ func (p *Plan) HPA() Object {
 	}
 	target := autoscalingv2.MetricTarget{Type: autoscalingv2.AverageValueMetricType, AverageValue: resource.NewMilliQuantity(int64(math.Round(p.Target*1000)), resource.DecimalSI)}
 	metric := autoscalingv2.MetricSpec{Type: autoscalingv2.PodsMetricSourceType, Pods: &autoscalingv2.PodsMetricSource{Metric: id, Target: target}}
+	if p.Undivided {
+		target = autoscalingv2.MetricTarget{Type: autoscalingv2.ValueMetricType, Value: target.AverageValue}
+	}
 	if p.Outside != nil {
 		metric = autoscalingv2.MetricSpec{
 			Type:   autoscalingv2.ObjectMetricSourceType,

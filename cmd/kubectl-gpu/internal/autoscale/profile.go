@@ -104,6 +104,7 @@ func (o *options) resolveMetric(ctx context.Context) (gpu.Metric, error) {
 	}
 	if i := slices.IndexFunc(about.Adapter.Metrics, func(m report.Metric) bool { return m.Name == p.Metric && m.Object != "" }); i >= 0 {
 		p.Outside = &env.Target{Kind: cluster.Kind(about.Adapter.Metrics[i].Object), Namespace: p.Workload.Namespace, Name: cmp.Or(o.object, p.Workload.Name)}
+		p.Undivided = about.Adapter.Metrics[i].Combine != gpu.Sum
 	}
 	return gpu.Metric{Name: p.Metric, Scope: gpu.PerPod}, nil
 }
@@ -142,6 +143,10 @@ func (o *options) checkCluster(ctx context.Context, metric gpu.Metric) error {
 	w := o.plan.Workload
 	if metric.Scope.Hardware() && !cluster.TrimPod(&corev1.Pod{Spec: *spec}).HoldsDevice {
 		return fmt.Errorf("%s would have no %s, because %s: %s", w, metric.Name, gpu.NoGPU.Cause(), gpu.NoGPU.NextStep())
+	}
+	// The adapter may be installed later, so only its answer can refuse.
+	if about, err := o.Report(ctx, report.Request{Namespace: w.Namespace}); err == nil && o.plan.Window > about.Adapter.MaxWindow.Duration {
+		return fmt.Errorf("--window is over the adapter's limit of %s: shorten it, or raise the chart's maxWindow", ShortDuration(about.Adapter.MaxWindow.Duration))
 	}
 	client, _ := o.Client() // template has just used it
 	hpas, err := client.AutoscalingV2().HorizontalPodAutoscalers(w.Namespace).List(ctx, metav1.ListOptions{})

@@ -102,6 +102,8 @@ func (a *analysis) checkTarget(m *Metric, onObject bool, kind autoscalingv2.Metr
 	combine := cmp.Or(gpu.Combine(options["pods"]), m.info.Combine)
 	if m.info.Object != "" {
 		combine = cmp.Or(gpu.Combine(options["gpus"]), m.info.Combine)
+	} else if m.request.Kind == string(cluster.Node) {
+		combine = cmp.Or(gpu.Combine(options["gpus"]), combine)
 	}
 	total, averaged := onObject && combine == gpu.Sum, kind == autoscalingv2.AverageValueMetricType
 	if onObject && averaged && !total {

@@ -157,19 +157,19 @@ groups:
           threshold: at maxReplicas for 15 minutes
           likely_cause: Load has outgrown maxReplicas, or the metric does not fall as replicas are added.
           runbook_url: https://github.com/gpu-metrics-adapter/gpu-metrics-adapter/blob/main/docs/runbook.md#gpuautoscaleratmaximum
-      # "resets" counts the falls of a gauge; the other changes are its rises.
+      # The inner series is 1 or -1 in each minute with a step, so its changes are the turns.
       - alert: GPUAutoscalerFlapping
         expr: |
           max by (cluster, namespace, horizontalpodautoscaler) (
-            resets(kube_horizontalpodautoscaler_status_desired_replicas[1h]) >= 5
-            and changes(kube_horizontalpodautoscaler_status_desired_replicas[1h])
-              - resets(kube_horizontalpodautoscaler_status_desired_replicas[1h]) >= 5
+            changes((sgn(
+              kube_horizontalpodautoscaler_status_desired_replicas - kube_horizontalpodautoscaler_status_desired_replicas offset 1m
+            ) != 0)[1h:1m]) >= 7
           )
           and gpu:autoscaler:info
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.horizontalpodautoscaler }} keeps scaling up and down."
-          threshold: 5 steps up and 5 down within an hour
+          threshold: 7 changes of direction within an hour
           likely_cause: The window or the scale-down stabilization is short for how the load varies.
           runbook_url: https://github.com/gpu-metrics-adapter/gpu-metrics-adapter/blob/main/docs/runbook.md#gpuautoscalerflapping
       - alert: GPUPodsPending
