@@ -93,6 +93,9 @@ func (out *outcome) timeCharts() []chart {
 	capacity := map[line][]float64{{Class: "load", Label: "load"}: condense(out.history.Load, min(maxPoints, out.Seconds/15), trace.Mean)}
 	backlog := map[line][]float64{}
 	for _, leader := range out.leaders {
+		if best := out.Recommended; leader.GPUHours > 2*best.GPUHours && leader.LatePercent > best.LatePercent {
+			continue // its swings would hide the policies worth comparing
+		}
 		var ready, waiting []float64
 		for _, point := range leader.timeline {
 			ready, waiting = append(ready, float64(point.Ready)), append(waiting, point.Backlog/60)
