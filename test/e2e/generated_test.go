@@ -10,6 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/lab"
 )
 
@@ -58,14 +62,25 @@ func TestScaledObjectCredentials(t *testing.T) {
 	w.must(json.Unmarshal(list.Items[5], &scaled))
 	path := strings.TrimPrefix(scaled.Spec.Triggers[0].Metadata.URL, "https://kubernetes.default.svc")
 	get := func(path string) (string, error) {
-		return w.Run("", "kubectl", "get", "--raw", path, "--as=system:serviceaccount:keda:gpu-workload-gpu-metrics")
+		secret, err := w.Client.CoreV1().Secrets(w.namespace).Get(ctx, name+"-gpu-metrics", metav1.GetOptions{})
+		if err != nil {
+			return "", err
+		}
+		client, err := kubernetes.NewForConfig(&rest.Config{
+			Host: w.Config.Host, BearerToken: string(secret.Data["token"]), TLSClientConfig: rest.TLSClientConfig{CAData: secret.Data["ca.crt"]},
+		})
+		if err != nil {
+			return "", err
+		}
+		reply, err := client.RESTClient().Get().RequestURI(path).DoRaw(ctx)
+		return string(reply), err
 	}
 	w.await(func() error {
 		reply, err := get(path)
 		return errors.Join(err, contains(reply, `"value":"50"`))
 	})
-	_, err := get(strings.Replace(path, name, "other", 1))
-	w.must(refused(err, "Forbidden"))
+	reply, _ := get(strings.Replace(path, name, "other", 1))
+	w.must(contains(reply, "Forbidden"))
 	w.pluginSays("autoscale deployment/gpu-workload -n keda --keda --metric=gateway_requests --target=10 --min=0 --activation=2 --dry-run=client -o yaml",
 		"minReplicaCount: 0", `activationTargetValue: "2"`, "deployments.apps/gpu-workload/gateway_requests")
 }

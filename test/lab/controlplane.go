@@ -104,7 +104,8 @@ func (l *Lab) startControllers() error {
 		start("scheduler", "kube-scheduler"),
 		start("controllers", "kube-controller-manager", "--use-service-account-credentials", "--kube-api-qps=200", "--kube-api-burst=200",
 			"--horizontal-pod-autoscaler-sync-period="+HPAPeriod.String(), "--feature-gates=HPAScaleToZero=true",
+			"--service-account-private-key-file=server.key", "--root-ca-file=ca.crt",
 			"--controllers=deployment,replicaset,statefulset,job,horizontalpodautoscaling,garbagecollector,namespace,"+
-				"serviceaccount,endpointslice,clusterrole-aggregation,resourcequota,disruption"),
+				"serviceaccount,serviceaccount-token,endpointslice,clusterrole-aggregation,resourcequota,disruption"),
 	)
 }
