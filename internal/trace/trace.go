@@ -64,7 +64,7 @@ func (t *Trace) ScaleTo(pods float64) {
 func blank(first, last float64) (*Trace, error) {
 	switch span := last - first; {
 	case !(span >= minSpan.Seconds()):
-		return nil, fmt.Errorf("the history spans %.3g s, and a replay needs %s; give times as dates, or in seconds", max(0, span), minSpan)
+		return nil, fmt.Errorf("the history spans %.3g s, and a replay needs %s; in a file, plain times are read as seconds", max(0, span), minSpan)
 	case span > maxSpan.Seconds():
 		return nil, fmt.Errorf("the history spans %.0f days, over the limit of 31; look for a mistyped time", span/86400)
 	default:
