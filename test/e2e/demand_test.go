@@ -146,7 +146,7 @@ func TestReplayReadsPrometheus(t *testing.T) {
 	address, err := c.ServeTLS(http.HandlerFunc(backend.Answer))
 	c.must(err)
 	flags := " --prometheus-ca-file=" + c.Path("ca.crt") + " --prometheus-url="
-	c.pluginSays("replay deploy/web -n team"+flags+"https://"+address, "0.8 busy pods on average", "lower bound", "name: web namespace: team")
+	c.pluginSays("replay deploy/web -n team"+flags+"https://"+address, "0.8 busy pods on average", "lower bound", "too short to trust", "name: web namespace: team")
 
 	// The real one understands the queries, though its history is too short.
 	c.deploy("history", "gpu-workload.yaml", lab.Load{Busy: 0.5})

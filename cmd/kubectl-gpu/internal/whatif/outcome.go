@@ -117,6 +117,9 @@ func (out *outcome) Summary() []string {
 	if out.LowerBoundPercent > 0 {
 		lines = append(lines, fmt.Sprintf("For %.2g%% of the time the pods were saturated or nothing was recorded, so the load there is a lower bound.", out.LowerBoundPercent))
 	}
+	if out.history.Duration() < 30*time.Minute {
+		lines = append(lines, "That is too short to trust: an HPA waits five minutes before it scales down, so a bad policy has had no time to show.")
+	}
 	return lines
 }
 
