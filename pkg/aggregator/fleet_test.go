@@ -44,6 +44,16 @@ func TestPartitionedAndSharedCards(t *testing.T) {
 			series: "UTIL{UUID=x,Hostname=node-1} 0\n\tENGINE{UUID=x,GPU_I_ID=1,Hostname=node-1,@web} 1.29",
 			want:   want{"node": "Impossible"},
 		},
+		"a card's false 0 with no profiling series": {
+			pods:   pods{"web": with(fixture.Wants("nvidia.com/mig-1g.5gb", 1))},
+			series: "UTIL{UUID=x,Hostname=node-1} 0\n\tUSED{UUID=x,GPU_I_ID=1,Hostname=node-1,@web} 2",
+			want:   want{"node": "NoProfiling", "web": "NoProfiling", "node gpu_count": "1"},
+		},
+		"an idle card beside another's slices": {
+			pods:   pods{"web": with(fixture.Wants("nvidia.com/mig-1g.5gb", 1))},
+			series: "UTIL{UUID=y,Hostname=node-1} 0\n\tENGINE{UUID=x,GPU_I_ID=1,Hostname=node-1,@web} 0.8",
+			want:   want{"node": "40"},
+		},
 		"a card that is whole again": {
 			series: "UTIL{UUID=x,Hostname=node-1} 40\n\tENGINE{UUID=x,GPU_I_ID=1,Hostname=node-1} 1 1" + silent,
 			want:   want{"node gpu_utilization gpus=sum": "40"},

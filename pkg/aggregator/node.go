@@ -22,10 +22,22 @@ func (v *View) Node(node string, q Query) Reading {
 		q.GPUs = q.Pods // its devices stand where a group's pods do, so either option combines them
 	}
 	reading := v.read(q, func(signal gpu.Signal) ([]track, gpu.Reason) { return v.nodeTracks(node, pods, signal) })
-	if q.Metric.Kind == gpu.AllocatedCount && reading.Omitted == "" {
+	switch {
+	case reading.Omitted != "":
+	case q.Metric.Kind == gpu.AllocatedCount:
 		return v.allocated(node, pods, q, reading)
+	case q.Metric.Name == gpu.UtilizationMetric && hidesSlices(reading.Devices, pods):
+		return Reading{Omitted: gpu.NoProfiling}
 	}
 	return reading
+}
+
+// hidesSlices is true if slices are in use, none reports, and a card reads the
+// 0 that a partitioned one does however busy they are.
+func hidesSlices(devices []DeviceReading, pods []*cluster.Pod) bool {
+	return slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return pod.WantsSlice && pod.State != cluster.Finished }) &&
+		!slices.ContainsFunc(devices, func(d DeviceReading) bool { return d.Device.Slice != "" }) &&
+		slices.ContainsFunc(devices, func(d DeviceReading) bool { return d.Omitted == "" && d.Value == 0 })
 }
 
 func (v *View) nodeTracks(node string, pods []*cluster.Pod, signal gpu.Signal) ([]track, gpu.Reason) {
