@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -21,10 +23,10 @@ func fiveMinutes(i int, metric string) string {
 
 func (b *bench) scale() error {
 	address, err := b.ServeTLS(&b.fleet)
-	if err != nil {
+	if err = errors.Join(err, b.addHPA()); err != nil {
 		return err
 	}
-	fmt.Println("| GPUs | GPU pods | Other pods | Right values after a start | Millicores | Peak memory |\n|--:|--:|--:|--:|--:|--:|")
+	fmt.Println("| GPUs | GPU pods | Other pods | Right values after a start | Millicores, polling | Millicores, with HPAs | Peak memory |\n|--:|--:|--:|--:|--:|--:|--:|")
 	pods := 0
 	for _, size := range []int{250, 2500, 25_000} {
 		if err := b.addPods(pods, size, gpusPerPod); err != nil {
@@ -42,6 +44,21 @@ func (b *bench) scale() error {
 	return b.measureSize("https://"+address, pods, others)
 }
 
+// addHPA names the metrics, so that a starting adapter polls them while it lists the pods, as after a restart.
+func (b *bench) addHPA() error {
+	hpa := &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: metav1.ObjectMeta{Name: "bench"}, Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: "bench"}, MaxReplicas: 1,
+	}}
+	for _, metric := range scaleMetrics {
+		hpa.Spec.Metrics = append(hpa.Spec.Metrics, autoscalingv2.MetricSpec{Type: autoscalingv2.PodsMetricSourceType, Pods: &autoscalingv2.PodsMetricSource{
+			Metric: autoscalingv2.MetricIdentifier{Name: metric},
+			Target: autoscalingv2.MetricTarget{Type: autoscalingv2.AverageValueMetricType, AverageValue: resource.NewQuantity(70, resource.DecimalSI)},
+		}})
+	}
+	_, err := b.Client.AutoscalingV2().HorizontalPodAutoscalers(metav1.NamespaceDefault).Create(b.ctx, hpa, metav1.CreateOptions{})
+	return err
+}
+
 func (b *bench) measureSize(backend string, pods, others int) error {
 	start := time.Now()
 	a, err := b.start(backend, "gpu-metrics-adapter")
@@ -49,23 +66,25 @@ func (b *bench) measureSize(backend string, pods, others int) error {
 		return err
 	}
 	defer a.Kill()
-	// All three are asked for at once, as the HPAs that name them would be.
 	if err := b.Await(3*time.Minute, func() error {
-		var group errgroup.Group
 		for _, metric := range scaleMetrics {
-			group.Go(func() error { _, err := a.values(fiveMinutes(pods-1, metric)); return err })
+			if _, err := a.values(fiveMinutes(pods-1, metric)); err != nil {
+				return err
+			}
 		}
-		return errors.Join(group.Wait(), a.checkUtilization(pods-1))
+		return a.checkUtilization(pods - 1)
 	}); err != nil {
 		return err
 	}
 	took := time.Since(start)
-	// Ten polls, since each series' array is replaced at about every ninth.
-	cpu, err := millicores(func() error {
-		return a.sweep(pods, 10, func(i int) string { return fiveMinutes(i, scaleMetrics[i/podsPerWorkload%len(scaleMetrics)]) })
+	// Twelve polls in all, since each series' array is replaced at about every ninth.
+	const polls = 6
+	polling, interrupted := millicores(func() error { return b.until(time.Now().Add(polls * scrapeInterval)) }, a.Process)
+	serving, err := millicores(func() error {
+		return a.sweep(pods, polls, func(i int) string { return fiveMinutes(i, scaleMetrics[i/podsPerWorkload%len(scaleMetrics)]) })
 	}, a.Process)
-	fmt.Printf("| %d | %d | %d | %.1f s | %.0f | %.0f MiB |\n", pods*gpusPerPod, pods, others, took.Seconds(), cpu, a.memoryMiB("VmHWM"))
-	return errors.Join(err, a.checkUtilization(0))
+	fmt.Printf("| %d | %d | %d | %.1f s | %.0f | %.0f | %.0f MiB |\n", pods*gpusPerPod, pods, others, took.Seconds(), polling, serving, a.memoryMiB("VmHWM"))
+	return errors.Join(interrupted, err, a.checkUtilization(0))
 }
 
 // checkUtilization works out a workload's five-minute means again.
