@@ -1,6 +1,7 @@
 package aggregator
 
 import (
+	"math/rand/v2"
 	"slices"
 	"time"
 	"unique"
@@ -127,7 +128,10 @@ func splice(held []gpu.Sample, from gpu.Time, fresh []gpu.Sample, span time.Dura
 	}
 	if n := len(held) + len(fresh); n > cap(held) {
 		// Samples are most of the adapter's memory, and append would double it.
-		held = append(slices.Grow([]gpu.Sample(nil), n+n/8+2), held...)
+		array := slices.Grow([]gpu.Sample(nil), n+n/8+2)
+		// Series that filled together would all be copied in one poll, which would double it too.
+		skip := rand.N(cap(array) - n)
+		held = append(array[skip:skip], held...)
 	}
 	return append(held, fresh...)
 }

@@ -3,6 +3,7 @@ package aggregator_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -105,6 +106,31 @@ func TestEndedSeriesAreForgottenAndDropsCountedOnce(t *testing.T) {
 	}
 	if history, _ = history.Update(w.Rules).Finish(w.Now.Add(w.Rules.Retention() + time.Second)); history.Len() != 0 || history.Newest() != w.Now {
 		t.Errorf("%d ended series are held, and the newest sample is put at %d", history.Len(), history.Newest())
+	}
+}
+
+// A poll that replaced every series' array would hold the whole history twice.
+func TestNoPollCopiesMostSeries(t *testing.T) {
+	const series, polls = 2000, 40
+	w := scenario{}.build(t)
+	history, samples := w.dcgm(), make([]gpu.Sample, w.Rules.Retention()/fixture.Step)
+	for poll := range polls {
+		w.Now = w.Now.Add(fixture.Step)
+		for i := range samples {
+			samples[i] = gpu.Sample{At: w.Now.Add(time.Duration(i+1-len(samples)) * fixture.Step), Value: 50}
+		}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		update := history.Update(w.Rules)
+		for id := range uint64(series) {
+			update.Add(id, func() gpu.Labels { return gpu.Labels{"UUID": fmt.Sprint(id)} }, samples, w.Now)
+		}
+		history, _ = update.Finish(w.Now)
+		runtime.ReadMemStats(&after)
+		if made := after.Mallocs - before.Mallocs; history.Len() != series || poll > 0 && made > series/3 {
+			t.Fatalf("poll %d made %d allocations for %d series", poll, made, history.Len())
+		}
+		samples = samples[:9]
 	}
 }
 
