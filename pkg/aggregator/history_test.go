@@ -127,7 +127,8 @@ func TestNoPollCopiesMostSeries(t *testing.T) {
 		}
 		history, _ = update.Finish(w.Now)
 		runtime.ReadMemStats(&after)
-		if made := after.Mallocs - before.Mallocs; history.Len() != series || poll > 0 && made > series/3 {
+		// At most a fifth are copied, and under the race detector each copy allocates twice.
+		if made := after.Mallocs - before.Mallocs; history.Len() != series || poll > 0 && made > 2*series/3 {
 			t.Fatalf("poll %d made %d allocations for %d series", poll, made, history.Len())
 		}
 		samples = samples[:9]
