@@ -144,9 +144,11 @@ func (o *options) checkCluster(ctx context.Context, metric gpu.Metric) error {
 	if metric.Scope.Hardware() && !cluster.TrimPod(&corev1.Pod{Spec: *spec}).HoldsDevice {
 		return fmt.Errorf("%s would have no %s, because %s: %s", w, metric.Name, gpu.NoGPU.Cause(), gpu.NoGPU.NextStep())
 	}
-	// The adapter may be installed later, so only its answer can refuse.
-	if about, err := o.Report(ctx, report.Request{Namespace: w.Namespace}); err == nil && o.plan.Window > about.Adapter.MaxWindow.Duration {
-		return fmt.Errorf("--window is over the adapter's limit of %s: shorten it, or raise the chart's maxWindow", ShortDuration(about.Adapter.MaxWindow.Duration))
+	if o.plan.Window > 0 {
+		// The adapter may be installed later, so only its answer can refuse.
+		if about, err := o.Report(ctx, report.Request{Namespace: w.Namespace}); err == nil && o.plan.Window > about.Adapter.MaxWindow.Duration {
+			return fmt.Errorf("--window is over the adapter's limit of %s: shorten it, or raise the chart's maxWindow", ShortDuration(about.Adapter.MaxWindow.Duration))
+		}
 	}
 	client, _ := o.Client() // template has just used it
 	hpas, err := client.AutoscalingV2().HorizontalPodAutoscalers(w.Namespace).List(ctx, metav1.ListOptions{})
