@@ -76,7 +76,7 @@ func (l *Layout) origin(raw gpu.Labels, scope gpu.Scope) (gpu.Origin, bool) {
 		PodUID:  strings.ToLower(labels.first("pod_uid")),
 		Host:    strings.ToLower(labels.first(hostLabels...)),
 		Node:    strings.ToLower(labels.first(nodeLabels...)),
-		Cluster: strings.ToLower(labels.first(clusterLabels...)),
+		Cluster: strings.ToLower(labels.first(l.clusterLabels()...)),
 		Share:   labels.join(l.Share),
 	}
 	l.findOwner(labels, &origin)
@@ -98,14 +98,19 @@ func (l *Layout) origin(raw gpu.Labels, scope gpu.Scope) (gpu.Origin, bool) {
 	return origin, err == nil && !math.IsNaN(bound)
 }
 
+// clusterLabels leaves out the label that names the object, since a proxy may call its backends clusters.
+func (l *Layout) clusterLabels() []string {
+	if l.Object == nil {
+		return clusterLabels
+	}
+	return slices.DeleteFunc(slices.Clone(clusterLabels), func(name string) bool { return name == l.Object.NameLabel })
+}
+
 func (l *Layout) findOwner(labels labelSet, origin *gpu.Origin) {
 	if o := l.Object; o != nil {
 		namespace := labels.first("exported_namespace", "namespace")
 		if o.NamespaceLabel != "" {
 			namespace = labels.first(o.NamespaceLabel)
-		}
-		if slices.Contains(clusterLabels, o.NameLabel) { // a proxy's word for a backend
-			origin.Cluster = strings.ToLower(labels.first(slices.DeleteFunc(slices.Clone(clusterLabels), func(name string) bool { return name == o.NameLabel })...))
 		}
 		origin.Owner.Ref = gpu.Ref{Namespace: cmp.Or(o.Namespace, namespace), Name: cmp.Or(o.Name, labels.first(o.NameLabel))}
 		return
