@@ -89,12 +89,13 @@ func (v *View) withoutCopies(member *Reading, node string, q Query, sharers map[
 	if split == nil {
 		return member.Value
 	}
-	own := fold(split, q.GPUs).Value
-	if terms, whole := member.Terms, fold(member.Devices, q.GPUs).Value; terms != nil {
-		if whole == 0 {
-			return member.Value
-		}
-		return terms.Busy*own/whole + terms.Growth + terms.Backlog // the queue is the pod's own
+	own, terms := fold(split, q.GPUs).Value, member.Terms
+	if terms == nil {
+		return own
 	}
-	return own
+	whole := fold(member.Devices, q.GPUs).Value
+	if whole == 0 {
+		return member.Value
+	}
+	return terms.Busy*own/whole + terms.Growth + terms.Backlog // the queue is the pod's own
 }
