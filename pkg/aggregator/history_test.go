@@ -109,45 +109,44 @@ func TestEndedSeriesAreForgottenAndDropsCountedOnce(t *testing.T) {
 	}
 }
 
+// pollFleet moves the clock on by one scrape, and gives each of so many series its last samples.
+func (w *world) pollFleet(history *aggregator.History, series uint64, depth int) *aggregator.History {
+	w.Now = w.Now.Add(fixture.Step)
+	samples := make([]gpu.Sample, depth)
+	for i := range samples {
+		samples[i] = gpu.Sample{At: w.Now.Add(time.Duration(i+1-depth) * fixture.Step), Value: 50}
+	}
+	update := history.Update(w.Rules)
+	for id := range series {
+		update.Add(id, func() gpu.Labels { return gpu.Labels{"UUID": fmt.Sprint(id)} }, samples, w.Now)
+	}
+	history, _ = update.Finish(w.Now)
+	return history
+}
+
 // A poll that replaced every series' array would hold the whole history twice.
 func TestNoPollCopiesMostSeries(t *testing.T) {
 	const series, polls = 2000, 40
 	w := scenario{}.build(t)
-	history, samples := w.dcgm(), make([]gpu.Sample, w.Rules.Retention()/fixture.Step)
+	history, depth := w.dcgm(), int(w.Rules.Retention()/fixture.Step)
 	for poll := range polls {
-		w.Now = w.Now.Add(fixture.Step)
-		for i := range samples {
-			samples[i] = gpu.Sample{At: w.Now.Add(time.Duration(i+1-len(samples)) * fixture.Step), Value: 50}
-		}
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		update := history.Update(w.Rules)
-		for id := range uint64(series) {
-			update.Add(id, func() gpu.Labels { return gpu.Labels{"UUID": fmt.Sprint(id)} }, samples, w.Now)
-		}
-		history, _ = update.Finish(w.Now)
+		history = w.pollFleet(history, series, depth)
 		runtime.ReadMemStats(&after)
 		// At most a fifth are copied, and under the race detector each copy allocates twice.
 		if made := after.Mallocs - before.Mallocs; history.Len() != series || poll > 0 && made > 2*series/3 {
 			t.Fatalf("poll %d made %d allocations for %d series", poll, made, history.Len())
 		}
-		samples = samples[:9]
+		depth = 9
 	}
 }
 
 // BenchmarkPoll applies one poll of 8,000 known series, each with a new sample.
 func BenchmarkPoll(b *testing.B) {
 	w := scenario{}.build(b)
-	history, samples := w.dcgm(), make([]gpu.Sample, 9)
+	history := w.dcgm()
 	for b.Loop() {
-		w.Now = w.Now.Add(fixture.Step)
-		for i := range samples {
-			samples[i] = gpu.Sample{At: w.Now.Add(time.Duration(i-8) * fixture.Step), Value: 50}
-		}
-		update := history.Update(w.Rules)
-		for id := range uint64(8000) {
-			update.Add(id, func() gpu.Labels { return gpu.Labels{"UUID": fmt.Sprint(id)} }, samples, w.Now)
-		}
-		history, _ = update.Finish(w.Now)
+		history = w.pollFleet(history, 8000, 9)
 	}
 }
