@@ -45,7 +45,8 @@ func (c *census) Collect(metrics chan<- prometheus.Metric) {
 		}
 		gauge(backendUp, up, string(signal))
 		for _, h := range state.Snapshot[signal] {
-			if newest = max(newest, h.Newest()); h.Len() > 0 {
+			newest = max(newest, h.Newest())
+			if h.Len() > 0 {
 				series[h.Source().Dialect] += h.Len()
 			}
 		}

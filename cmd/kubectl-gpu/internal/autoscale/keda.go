@@ -79,7 +79,8 @@ func (p *Plan) keda(activation float64) []Object {
 			"targetValue": strconv.FormatFloat(p.Target, 'f', -1, 64), "activationTargetValue": strconv.FormatFloat(activation, 'f', -1, 64),
 		}}},
 	}
-	if spec.Advanced.HPA.Behavior = p.Behavior; p.Undivided {
+	spec.Advanced.HPA.Behavior = p.Behavior
+	if p.Undivided {
 		spec.Triggers[0].MetricType = autoscalingv2.ValueMetricType
 	}
 	core := func(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
