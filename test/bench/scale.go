@@ -77,7 +77,7 @@ func (b *bench) measureSize(backend string, pods, others int) error {
 		return err
 	}
 	took := time.Since(start)
-	// Twelve polls in all, since each series' array is replaced at about every ninth.
+	// Twelve polls in all, since a series' array lasts at most that many.
 	const polls = 6
 	polling, interrupted := millicores(func() error { return b.until(time.Now().Add(polls * scrapeInterval)) }, a.Process)
 	serving, err := millicores(func() error {
