@@ -15,8 +15,9 @@ import (
 )
 
 var (
-	mode     = flag.String("mode", "serve", "serve: latency and cost, with a real Prometheus. scale: up to 100,000 GPUs. soak: pod churn. limits: oversized replies.")
+	mode     = flag.String("mode", "serve", "serve: latency and cost, with a real Prometheus. scale: up to 100,000 GPUs. builds: several builds in turn. soak: pod churn. limits: oversized replies.")
 	peer     = flag.String("peer", "", "serve: a prometheus-adapter binary to measure beside it.")
+	builds   = flag.String("builds", "", "builds: the adapter binaries to compare, with commas between.")
 	duration = flag.Duration("duration", 30*time.Minute, "soak: how long to run.")
 )
 
@@ -33,7 +34,10 @@ func main() {
 }
 
 func run(ctx context.Context) (err error) {
-	measure := map[string]func(*bench) error{"serve": (*bench).serve, "scale": (*bench).scale, "soak": (*bench).soak, "limits": (*bench).limits}[*mode]
+	modes := map[string]func(*bench) error{
+		"serve": (*bench).serve, "scale": (*bench).scale, "builds": (*bench).compareBuilds, "soak": (*bench).soak, "limits": (*bench).limits,
+	}
+	measure := modes[*mode]
 	if measure == nil {
 		return fmt.Errorf("unknown mode %q", *mode)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -21,19 +22,25 @@ func fiveMinutes(i int, metric string) string {
 	return hpaPath(i, metric) + "&metricLabelSelector=window%3D5m"
 }
 
+const (
+	ourBinary   = "gpu-metrics-adapter"
+	sizeHeading = "| Build | GPUs | GPU pods | Other pods | Right values after a start | Millicores, polling | Millicores, with HPAs | Peak memory |\n" +
+		"|---|--:|--:|--:|--:|--:|--:|--:|"
+)
+
 func (b *bench) scale() error {
 	address, err := b.ServeTLS(&b.fleet)
 	if err = errors.Join(err, b.addHPA()); err != nil {
 		return err
 	}
-	fmt.Println("| GPUs | GPU pods | Other pods | Right values after a start | Millicores, polling | Millicores, with HPAs | Peak memory |\n|--:|--:|--:|--:|--:|--:|--:|")
+	fmt.Println(sizeHeading)
 	pods := 0
 	for _, size := range []int{250, 2500, 25_000} {
 		if err := b.addPods(pods, size, gpusPerPod); err != nil {
 			return err
 		}
 		pods = size
-		if err := b.measureSize("https://"+address, pods, 0); err != nil {
+		if err := b.measureSize(ourBinary, "https://"+address, pods, 0); err != nil {
 			return err
 		}
 	}
@@ -41,7 +48,36 @@ func (b *bench) scale() error {
 	if err := b.addPods(pods, pods+others, 0); err != nil {
 		return err
 	}
-	return b.measureSize("https://"+address, pods, others)
+	return b.measureSize(ourBinary, "https://"+address, pods, others)
+}
+
+// compareBuilds measures each binary in turn on one fleet, at 8,000 and at 100,000 GPUs.
+func (b *bench) compareBuilds() error {
+	if *builds == "" {
+		return errors.New("--mode=builds needs --builds=PATH,PATH")
+	}
+	address, err := b.ServeTLS(&b.fleet)
+	if err = errors.Join(err, b.addHPA()); err != nil {
+		return err
+	}
+	fmt.Println(sizeHeading)
+	pods := 0
+	for _, size := range []int{2000, 25_000} {
+		if err := b.addPods(pods, size, gpusPerPod); err != nil {
+			return err
+		}
+		pods = size
+		for path := range strings.SplitSeq(*builds, ",") {
+			binary, err := filepath.Abs(path)
+			if err != nil {
+				return err
+			}
+			if err := b.measureSize(binary, "https://"+address, pods, 0); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // addHPA names the metrics, so that a starting adapter polls them while it lists the pods, as after a restart.
@@ -59,9 +95,9 @@ func (b *bench) addHPA() error {
 	return err
 }
 
-func (b *bench) measureSize(backend string, pods, others int) error {
+func (b *bench) measureSize(binary, backend string, pods, others int) error {
 	start := time.Now()
-	a, err := b.start(backend, "gpu-metrics-adapter")
+	a, err := b.start(backend, binary)
 	if err != nil {
 		return err
 	}
@@ -83,7 +119,8 @@ func (b *bench) measureSize(backend string, pods, others int) error {
 	serving, err := millicores(func() error {
 		return a.sweep(pods, polls, func(i int) string { return fiveMinutes(i, scaleMetrics[i/podsPerWorkload%len(scaleMetrics)]) })
 	}, a.Process)
-	fmt.Printf("| %d | %d | %d | %.1f s | %.0f | %.0f | %.0f MiB |\n", pods*gpusPerPod, pods, others, took.Seconds(), polling, serving, a.memoryMiB("VmHWM"))
+	fmt.Printf("| %s | %d | %d | %d | %.1f s | %.0f | %.0f | %.0f MiB |\n",
+		filepath.Base(binary), pods*gpusPerPod, pods, others, took.Seconds(), polling, serving, a.memoryMiB("VmHWM"))
 	return errors.Join(interrupted, err, a.checkUtilization(0))
 }
 
