@@ -110,7 +110,7 @@ func (f *Flags) Setup(text []byte) (poller.Setup, error) {
 		return poller.Setup{}, err
 	}
 	client, err := querier.New(querier.Config{URL: endpoint, Auth: settings.Auth, Method: verb, Params: settings.Params, Timeout: f.Timeout})
-	return poller.Setup{Catalog: catalog, Backend: client}, err
+	return poller.Setup{Catalog: catalog, Backend: scopedClient{client, scopeOf(settings)}}, err
 }
 
 // endpoint never quotes the URL, which may hold a password.

@@ -1,6 +1,9 @@
 package aggregator_test
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestEnginesCountOnce(t *testing.T) {
 	const waiting, vllm, triton = "web inference_requests_waiting", "\n\tvllm:num_requests_waiting", "\n\tnv_inference_pending_request_count"
@@ -26,7 +29,7 @@ func TestEnginesCountOnce(t *testing.T) {
 			want:   want{waiting: "10"},
 		},
 		"a silent rank is filled in": {
-			series: vllm + "{engine=0,+web} 7" + vllm + "{engine=1,+web} 3 3" + silent,
+			series: vllm + "{engine=0,+web}" + strings.Repeat(" 7", 11) + vllm + "{engine=1,+web} 3 3" + silent,
 			want:   want{waiting: "14"},
 		},
 		"an unloaded model is not": {

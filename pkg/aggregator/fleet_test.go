@@ -144,6 +144,7 @@ func TestGroups(t *testing.T) {
 		"another cluster's producer": {
 			series: `UTIL{UUID=a,cluster=ours,Hostname=node-1,@web} 90
 				hami_container_device_utilization_ratio{device_uuid=z,cluster=theirs,+web} 0
+				vllm:num_requests_waiting{cluster=ours,+other} 9
 				vllm:num_requests_waiting{cluster=theirs,+web} 0`,
 			want: want{"web": "90", "web inference_requests_waiting": "MixedClusters"},
 		},
@@ -151,7 +152,7 @@ func TestGroups(t *testing.T) {
 		"under half":         {pods: pods{"a": nil, "b": nil, "c": nil, "d": nil, "e": nil}, series: series, want: want{"group": "75", sum: "TooFewValues"}},
 		"new, loading and GPU-less pods are not": {
 			pods: pods{
-				"a": nil, "b": nil, "new": with(fixture.Turned(true, time.Minute)), "loading": with(fixture.Turned(false, time.Hour)),
+				"a": nil, "b": nil, "new": with(fixture.Started(2*time.Minute), fixture.Turned(true, time.Minute)), "loading": with(fixture.Turned(false, time.Hour)),
 				"cpu": gpus(0), "network": with(fixture.Wants("rdma/hca", 1)),
 			},
 			series: series, want: want{sum: "150"},

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,68 +14,70 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
-// table is where a feed keeps the trimmed objects of one resource.
-type table[T any] interface {
-	put(gpu.Ref, T)
-	remove(gpu.Ref)
-}
-
-// feed is both ends of a reflector: it lists and watches one resource, and
-// stores it trimmed. A stock informer would first hold a whole list untrimmed,
-// which for 100,000 pods is gigabytes.
+// feed is both ends of a reflector: it lists and watches one resource, and stores it trimmed.
 type feed[T any] struct {
-	list  func(context.Context, metav1.ListOptions) (runtime.Object, error)
-	watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
+	list  listFunc
+	watch watchFunc
 	trim  func(metav1.Object) T
 
-	mu *sync.RWMutex
-	// reset installs an empty table in the mirror. It is called with mu held.
-	reset func() table[T]
-	table table[T]
+	// mu is the mirror's lock, which guards the store.
+	mu    *sync.RWMutex
+	store store[T]
 
-	listed  []entry[T]
-	synced  atomic.Bool
-	failing atomic.Bool
+	// mustBeCurrent is set if values may be served only while the evidence holds.
+	mustBeCurrent bool
+	evidence      evidence
+
+	// listed waits between ListWithContext and Replace. It was complete at listBegan.
+	listed    []entry[T]
+	listBegan time.Time
 }
 
-type entry[T any] struct {
-	ref   gpu.Ref
-	value T
-}
+type listFunc func(context.Context, metav1.ListOptions) (runtime.Object, error)
 
 const pageSize = 500
 
-// ListWithContext trims page by page, keeps the result for Replace, and hands the reflector an empty list.
+// ListWithContext trims page by page, keeps the result for Replace, and hands the
+// reflector an empty list. The reflector's own list holds every object untrimmed.
 func (f *feed[T]) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	f.listed = nil
+	f.listBegan = time.Now()
 	// No resource version: the API server ignores the limit when it may answer from any.
-	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		page, err := f.list(ctx, options)
+	options := metav1.ListOptions{Limit: pageSize}
+	for {
+		position, err := f.listPage(ctx, options)
 		if err != nil {
-			f.failing.Store(true)
+			f.evidence.refute()
 			return nil, err
 		}
-		if err := meta.EachListItem(page, func(item runtime.Object) error {
-			e, err := f.entry(item)
-			f.listed = append(f.listed, e)
-			return err
-		}); err != nil {
-			return nil, err
-		}
-		position, err := meta.ListAccessor(page)
-		if err != nil {
-			return nil, err
-		}
-		if options.Continue = position.GetContinue(); options.Continue == "" {
+		options.Continue = position.GetContinue()
+		if options.Continue == "" {
 			return &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion()}}, nil
 		}
 	}
 }
 
+func (f *feed[T]) listPage(ctx context.Context, options metav1.ListOptions) (metav1.ListInterface, error) {
+	page, err := f.list(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	err = meta.EachListItem(page, func(item runtime.Object) error {
+		e, err := f.entry(item)
+		f.listed = append(f.listed, e)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return meta.ListAccessor(page)
+}
+
 func (f *feed[T]) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	events, err := f.watch(ctx, options)
-	f.failing.Store(err != nil)
-	return events, err
+	if f.mustBeCurrent {
+		return f.evidence.watch(ctx, f.watch, options)
+	}
+	return f.watch(ctx, options)
 }
 
 func (f *feed[T]) List(options metav1.ListOptions) (runtime.Object, error) {
@@ -94,42 +96,52 @@ func (f *feed[T]) entry(item any) (entry[T], error) {
 	if !ok {
 		return entry[T]{}, fmt.Errorf("%T is not an object", item)
 	}
-	return entry[T]{gpu.Ref{Namespace: intern(object.GetNamespace()), Name: object.GetName()}, f.trim(object)}, nil
+	ref := gpu.Ref{Namespace: intern(object.GetNamespace()), Name: object.GetName()}
+	return entry[T]{ref: ref, value: f.trim(object)}, nil
 }
 
 func (f *feed[T]) Replace([]any, string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.table = f.reset()
-	for _, e := range f.listed {
-		f.table.put(e.ref, e.value)
-	}
+	seen := sighting{at: gpu.At(time.Now()), earliest: gpu.At(f.evidence.lastConfirmed())}
+	f.store.replace(f.listed, seen)
 	f.listed = nil
-	f.synced.Store(true)
+	f.evidence.confirm(f.listBegan)
 	return nil
 }
 
 func (f *feed[T]) Add(item any) error { return f.Update(item) }
 
-func (f *feed[T]) Update(item any) error {
-	return f.change(item, func(e entry[T]) { f.table.put(e.ref, e.value) })
-}
+func (f *feed[T]) Update(item any) error { return f.change(item, f.store.put) }
 
 func (f *feed[T]) Delete(item any) error {
-	return f.change(item, func(e entry[T]) { f.table.remove(e.ref) })
+	return f.change(item, func(e entry[T], seen sighting) { f.store.remove(e.ref, seen) })
 }
 
 func (*feed[T]) Resync() error { return nil }
 
-func (f *feed[T]) change(item any, apply func(entry[T])) error {
+// change applies one event of a watch.
+func (f *feed[T]) change(item any, apply func(entry[T], sighting)) error {
 	e, err := f.entry(item)
 	if err != nil {
 		return err
 	}
+	now := gpu.At(time.Now())
+	seen := sighting{at: now, earliest: now, inOrder: true}
+	if !f.evidence.current() { // the watch is catching up
+		seen.earliest = gpu.At(f.evidence.lastConfirmed())
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	apply(e)
+	apply(e, seen)
 	return nil
 }
 
-func (f *feed[T]) health() (synced, failing bool) { return f.synced.Load(), f.failing.Load() }
+func (f *feed[T]) synced() bool {
+	if f.mustBeCurrent {
+		return f.evidence.everCurrent()
+	}
+	return !f.evidence.lastConfirmed().IsZero()
+}
+
+func (f *feed[T]) trusted() bool { return !f.mustBeCurrent || f.evidence.current() }

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
@@ -22,19 +23,26 @@ type Mirror struct {
 	pods    *podIndex
 	objects map[Kind]byNamespace[*Object]
 	// hpas holds the custom metric names of each HPA.
-	hpas byNamespace[[]string]
+	hpas       byNamespace[[]string]
+	departures departures
 }
 
 // NewMirror returns an empty mirror, for Watch or the Put methods to fill.
 func NewMirror() *Mirror {
-	return &Mirror{pods: newPodIndex(), objects: map[Kind]byNamespace[*Object]{}, hpas: byNamespace[[]string]{}}
+	return &Mirror{
+		pods:       newPodIndex(),
+		objects:    map[Kind]byNamespace[*Object]{},
+		hpas:       byNamespace[[]string]{},
+		departures: departures{byNamespace: map[string][]Departure{}},
+	}
 }
 
-// PutPod adds or replaces a pod.
+// PutPod adds or replaces a pod. It takes the pod's stamps as they are, and looks at no clock.
 func (m *Mirror) PutPod(pod *corev1.Pod) {
 	trimmed := TrimPod(pod)
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	trimmed.remember(m.pods.get(trimmed.Ref), sighting{inOrder: true})
 	m.pods.put(trimmed.Ref, trimmed)
 }
 
@@ -97,15 +105,20 @@ func (m *Mirror) Members(kind Kind, object *Object) []*Pod {
 	if ns == nil {
 		return nil
 	}
-	return where(ns.byOwner, func(o Owner) bool {
-		owner := o.value()
-		if kind == Deployment && owner.kind == ReplicaSet {
-			if set := m.objects[ReplicaSet][object.Namespace][owner.name]; set != nil && set.UID == owner.uid {
-				owner = set.Owner.value()
-			}
+	return where(ns.byOwner, func(owner Owner) bool { return m.controls(kind, object, owner) })
+}
+
+// controls reports whether a pod's owner is the workload, or acts for it as a
+// ReplicaSet does for a Deployment. The caller holds mu.
+func (m *Mirror) controls(kind Kind, workload *Object, podOwner Owner) bool {
+	owner := podOwner.value()
+	if owner.kind == Kind(kinds.Of(kind).Via) {
+		agent := m.objects[owner.kind][workload.Namespace][owner.name]
+		if agent != nil && agent.UID == owner.uid {
+			owner = agent.Owner.value()
 		}
-		return owner == ownerRef{kind, object.Name, object.UID}
-	})
+	}
+	return owner == ownerRef{kind, workload.Name, workload.UID}
 }
 
 // Object returns nil if there is no such object.
@@ -171,7 +184,8 @@ func (b byNamespace[T]) put(ref gpu.Ref, value T) {
 }
 
 func (b byNamespace[T]) remove(ref gpu.Ref) {
-	if delete(b[ref.Namespace], ref.Name); len(b[ref.Namespace]) == 0 {
+	delete(b[ref.Namespace], ref.Name)
+	if len(b[ref.Namespace]) == 0 {
 		delete(b, ref.Namespace)
 	}
 }

@@ -7,14 +7,16 @@ import (
 	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
 // Kind is a kind of object that can have metrics.
 type Kind string
 
-// The kinds.
+// The kinds that code refers to by name. Kinds has the full list.
 const (
 	PodKind     Kind = "Pod"
 	Deployment  Kind = "Deployment"
@@ -25,6 +27,21 @@ const (
 	Namespace   Kind = "Namespace"
 	Node        Kind = "Node"
 )
+
+// Kinds lists the kinds that can have metrics.
+func Kinds() []Kind {
+	var all []Kind
+	for _, row := range kinds.All() {
+		all = append(all, Kind(row.Name))
+	}
+	return all
+}
+
+// Resource returns where the API serves a kind.
+func (k Kind) Resource() schema.GroupVersionResource { return kinds.Of(k).Resource }
+
+// Namespaced reports whether objects of the kind live in a namespace.
+func (k Kind) Namespaced() bool { return kinds.Of(k).Namespaced() }
 
 // Object is the metadata of anything but a pod. It is immutable.
 type Object struct {

@@ -36,6 +36,17 @@ func (x *podIndex) get(ref gpu.Ref) *Pod {
 	return nil
 }
 
+// all yields every pod, in no order.
+func (x *podIndex) all(yield func(*Pod) bool) {
+	for _, ns := range x.namespaces {
+		for _, pod := range ns.byName {
+			if !yield(pod) {
+				return
+			}
+		}
+	}
+}
+
 func (x *podIndex) put(ref gpu.Ref, pod *Pod) {
 	x.remove(ref)
 	ns := x.namespaces[ref.Namespace]
@@ -59,7 +70,8 @@ func (x *podIndex) remove(ref gpu.Ref) {
 	ns := x.namespaces[ref.Namespace]
 	leave(ns.byLabels, pod.Labels, pod)
 	leave(ns.byOwner, pod.Owner, pod)
-	if delete(ns.byName, ref.Name); len(ns.byName) == 0 {
+	delete(ns.byName, ref.Name)
+	if len(ns.byName) == 0 {
 		delete(x.namespaces, ref.Namespace)
 	}
 	x.byNode[pod.Node] = slices.DeleteFunc(x.byNode[pod.Node], func(p *Pod) bool { return p == pod })
@@ -76,7 +88,8 @@ func join[K comparable](sets map[K]podSet, key K, pod *Pod) {
 }
 
 func leave[K comparable](sets map[K]podSet, key K, pod *Pod) {
-	if delete(sets[key], pod); len(sets[key]) == 0 {
+	delete(sets[key], pod)
+	if len(sets[key]) == 0 {
 		delete(sets, key)
 	}
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -10,54 +11,35 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	autoscalingclient "k8s.io/client-go/kubernetes/typed/autoscaling/v2"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
 )
-
-// Resource returns where the API serves a kind.
-func (k Kind) Resource() schema.GroupVersionResource { return resources[k] }
-
-// Namespaced reports whether objects of the kind live in a namespace.
-func (k Kind) Namespaced() bool { return k != Node && k != Namespace }
-
-// Kinds lists the kinds that can have metrics.
-func Kinds() []Kind {
-	return []Kind{PodKind, Deployment, ReplicaSet, StatefulSet, Job, Service, Namespace, Node}
-}
-
-var resources = map[Kind]schema.GroupVersionResource{
-	PodKind:     {Version: "v1", Resource: "pods"},
-	Deployment:  {Group: "apps", Version: "v1", Resource: "deployments"},
-	ReplicaSet:  {Group: "apps", Version: "v1", Resource: "replicasets"},
-	StatefulSet: {Group: "apps", Version: "v1", Resource: "statefulsets"},
-	Job:         {Group: "batch", Version: "v1", Resource: "jobs"},
-	Service:     {Version: "v1", Resource: "services"},
-	Namespace:   {Version: "v1", Resource: "namespaces"},
-	Node:        {Version: "v1", Resource: "nodes"},
-}
 
 // Watcher keeps a Mirror up to date.
 type Watcher struct {
 	*Mirror
+	// feeds are by the name of their resource.
 	feeds map[string]anyFeed
 }
 
 type anyFeed interface {
 	cache.ListerWatcher
 	cache.ReflectorStore
-	health() (synced, failing bool)
+	synced() bool
+	trusted() bool
 }
 
 // NewWatcher prepares the watches. It does not touch the network.
 func NewWatcher(config *rest.Config) (*Watcher, error) {
 	config = rest.CopyConfig(config)
 	config.ContentType = runtime.ContentTypeProtobuf
-	// The only requests are the pages of a list, one at a time; throttling them just delays readiness.
+	// The pages of a list come one at a time. Throttling them just delays readiness.
 	config.QPS = -1
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
@@ -76,34 +58,53 @@ func NewWatcher(config *rest.Config) (*Watcher, error) {
 		return nil, err
 	}
 
-	m := NewMirror()
-	pods, hpas := core.Pods(metav1.NamespaceAll), autoscaling.HorizontalPodAutoscalers(metav1.NamespaceAll)
-	w := &Watcher{Mirror: m, feeds: map[string]anyFeed{
-		"pods": &feed[*Pod]{
-			list: untyped(pods.List), watch: pods.Watch, mu: &m.mu,
-			trim:  func(o metav1.Object) *Pod { return TrimPod(o.(*corev1.Pod)) },
-			reset: func() table[*Pod] { m.pods = newPodIndex(); return m.pods },
-		},
-		"horizontalpodautoscalers": &feed[[]string]{
-			list: untyped(hpas.List), watch: hpas.Watch, mu: &m.mu,
-			trim:  func(o metav1.Object) []string { return MetricNames(o.(*autoscalingv2.HorizontalPodAutoscaler)) },
-			reset: func() table[[]string] { m.hpas = byNamespace[[]string]{}; return m.hpas },
-		},
-	}}
+	w := &Watcher{Mirror: NewMirror(), feeds: map[string]anyFeed{}}
+	w.watchPods(core.Pods(metav1.NamespaceAll))
+	w.watchHPAs(autoscaling.HorizontalPodAutoscalers(metav1.NamespaceAll))
 	for _, kind := range Kinds() {
-		if kind == PodKind {
-			continue
-		}
-		objects := metadataOnly.Resource(kind.Resource())
-		w.feeds[kind.Resource().Resource] = &feed[*Object]{
-			list: untyped(objects.List), watch: objects.Watch, mu: &m.mu, trim: trimObject,
-			reset: func() table[*Object] { m.objects[kind] = byNamespace[*Object]{}; return m.objects[kind] },
+		if kind != PodKind {
+			w.watchObjects(kind, metadataOnly.Resource(kind.Resource()))
 		}
 	}
 	return w, nil
 }
 
-func untyped[L runtime.Object](list func(context.Context, metav1.ListOptions) (L, error)) func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+func (w *Watcher) watchPods(pods coreclient.PodInterface) {
+	w.feeds["pods"] = &feed[*Pod]{
+		list:          untyped(pods.List),
+		watch:         pods.Watch,
+		trim:          func(pod metav1.Object) *Pod { return TrimPod(pod.(*corev1.Pod)) },
+		mu:            &w.mu,
+		store:         podStore{w.Mirror},
+		mustBeCurrent: true,
+	}
+}
+
+func (w *Watcher) watchHPAs(hpas autoscalingclient.HorizontalPodAutoscalerInterface) {
+	w.feeds["horizontalpodautoscalers"] = &feed[[]string]{
+		list:  untyped(hpas.List),
+		watch: hpas.Watch,
+		trim:  func(hpa metav1.Object) []string { return MetricNames(hpa.(*autoscalingv2.HorizontalPodAutoscaler)) },
+		mu:    &w.mu,
+		store: plainStore[[]string]{w.hpas},
+	}
+}
+
+func (w *Watcher) watchObjects(kind Kind, objects metadata.ResourceInterface) {
+	w.objects[kind] = byNamespace[*Object]{}
+	// A Deployment's pods are found through its ReplicaSets, so those matter as much as the pods do.
+	leadsToPods := slices.ContainsFunc(kinds.All(), func(other kinds.Kind) bool { return other.Via == string(kind) })
+	w.feeds[kind.Resource().Resource] = &feed[*Object]{
+		list:          untyped(objects.List),
+		watch:         objects.Watch,
+		trim:          trimObject,
+		mu:            &w.mu,
+		store:         plainStore[*Object]{w.objects[kind]},
+		mustBeCurrent: leadsToPods,
+	}
+}
+
+func untyped[List runtime.Object](list func(context.Context, metav1.ListOptions) (List, error)) listFunc {
 	return func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return list(ctx, options)
 	}
@@ -121,21 +122,16 @@ func (w *Watcher) Run(ctx context.Context) {
 	running.Wait()
 }
 
-// Synced reports whether everything has been listed once.
-func (w *Watcher) Synced() bool {
-	for _, f := range w.feeds {
-		if synced, _ := f.health(); !synced {
-			return false
-		}
-	}
-	return true
-}
+// Synced reports whether everything has been listed once, and the pods have been current.
+func (w *Watcher) Synced() bool { return w.everyFeed(anyFeed.synced) }
 
-// Current reports whether the mirror can be trusted to hold every pod of a
-// workload. A sum over a list that lacks new pods would shrink the workload.
-func (w *Watcher) Current() bool {
-	for _, name := range []string{"pods", "replicasets"} {
-		if synced, failing := w.feeds[name].health(); !synced || failing {
+// Current reports whether there is recent evidence that the mirror holds every
+// pod of each workload. A sum over a list that lacks new pods would shrink the workload.
+func (w *Watcher) Current() bool { return w.everyFeed(anyFeed.trusted) }
+
+func (w *Watcher) everyFeed(holds func(anyFeed) bool) bool {
+	for _, f := range w.feeds {
+		if !holds(f) {
 			return false
 		}
 	}

@@ -34,10 +34,17 @@ const (
 	NoObservations Reason = "NoObservations"
 )
 
+// Reasons that leave one device or engine out of a value, and need no action.
+const (
+	SeriesEnded Reason = "SeriesEnded"
+	SeriesBegan Reason = "SeriesBegan"
+)
+
 // Reasons that concern a group.
 const (
 	NoPods       Reason = "NoPods"
 	TooFewValues Reason = "TooFewValues"
+	Settling     Reason = "Settling"
 )
 
 // The texts are fixed so that they can name nothing from another namespace.
@@ -98,6 +105,10 @@ var advice = map[Reason]struct{ cause, next string }{
 	},
 	NoObservations: {"the histogram observed nothing in the window", "choose a longer window, or add a second metric for idle times"},
 
+	SeriesEnded: {"its series has ended while its target is still scraped", "do nothing, since it no longer counts"},
+	SeriesBegan: {"its series has only just begun", "wait for the next scrape"},
+
+	Settling:     {"its pods have just changed, so a sum could be too low", "wait for --warmup and two scrapes"},
 	NoPods:       {"it has no pods to read", "check the selector; to scale from zero, use a signal from outside the pods"},
 	TooFewValues: {"under half of its pods or GPUs have a value, too few for a sum", "find the silent ones with kubectl gpu explain"},
 }
@@ -110,5 +121,10 @@ func (r Reason) NextStep() string { return advice[r].next }
 
 // Expected reports whether the reason is part of a pod's normal life rather than a fault.
 func (r Reason) Expected() bool {
-	return r == NotRunning || r == Terminating || r == NotReady || r == WarmingUp
+	switch r {
+	case NotRunning, Terminating, NotReady, WarmingUp, Settling, SeriesEnded, SeriesBegan:
+		return true
+	default:
+		return false
+	}
 }

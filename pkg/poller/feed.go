@@ -3,178 +3,126 @@ package poller
 import (
 	"cmp"
 	"context"
-	"errors"
-	"math/rand/v2"
 	"reflect"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
 )
 
-// probeEvery is how many intervals pass between looks at a source that has no series.
-const probeEvery = 4
-
 // feed is one signal in use. Each of its sources has a loop of its own, so one
-// that fails or hangs delays no other.
+// that fails or hangs delays no other. The poller's mu guards all but asked.
 type feed struct {
-	poller  *Poller
-	signal  gpu.Signal
-	started time.Time
-	asked   atomic.Int64
-	// firstAnswer is closed once the signal is loaded or a query has failed.
-	firstAnswer chan struct{}
-	loops       []*loop
+	poller *Poller
+	signal gpu.Signal
+	// asked is when the signal was last wanted, in Unix milliseconds.
+	asked      atomic.Int64
+	loops      []*loop
+	firstFetch *firstFetch
 }
 
-type loop struct {
-	stop    context.CancelFunc
-	history *aggregator.History
-	// succeeded is when the last good poll began.
-	succeeded time.Time
-	err       error
-}
-
-func (l *loop) absent() bool { return !l.succeeded.IsZero() && l.history.Len() == 0 }
-
-func (f *feed) answered() bool {
-	select {
-	case <-f.firstAnswer:
-		return true
-	default:
-		return false
-	}
-}
-
-// follow makes the loops match sources. The caller holds the poller's mu.
+// follow makes the loops match the sources. An unchanged source keeps its loop and its samples.
 func (f *feed) follow(sources []*dialect.Source) {
 	var loops []*loop
 	for _, source := range sources {
-		if i := slices.IndexFunc(f.loops, func(l *loop) bool { return reflect.DeepEqual(l.history.Source(), source) }); i >= 0 {
-			loops = append(loops, f.loops[i])
-			f.loops = slices.Delete(f.loops, i, i+1)
+		i := slices.IndexFunc(f.loops, func(l *loop) bool { return reflect.DeepEqual(l.history.Source(), source) })
+		if i < 0 {
+			loops = append(loops, f.startLoop(source))
 			continue
 		}
-		ctx, stop := context.WithCancel(f.poller.ctx)
-		l := &loop{stop: stop, history: aggregator.NewHistory(source)}
-		loops = append(loops, l)
-		if ctx.Err() == nil {
-			f.poller.running.Go(func() { f.run(ctx, l) })
-		}
+		loops = append(loops, f.loops[i])
+		f.loops = slices.Delete(f.loops, i, i+1)
 	}
 	f.stop()
 	f.loops = loops
-	f.publish()
+}
+
+func (f *feed) startLoop(source *dialect.Source) *loop {
+	ctx, stop := context.WithCancel(f.poller.ctx)
+	l := &loop{feed: f, stop: stop, started: time.Now(), history: history.New(source)}
+	if f.firstFetch == nil {
+		f.firstFetch = &firstFetch{began: l.started, done: make(chan struct{})}
+	}
+	if ctx.Err() == nil {
+		f.poller.running.Go(func() { l.run(ctx) })
+	}
+	return l
 }
 
 func (f *feed) stop() {
 	for _, l := range f.loops {
 		l.stop()
 	}
+	f.loops = nil
 }
 
-// publish is called with the poller's mu held.
-func (f *feed) publish() {
-	state, loaded := signalState{feed: f}, true
-	histories := make([]*aggregator.History, len(f.loops))
+// publishTo writes the signal into a state. It reports whether the first fetch is over.
+func (f *feed) publishTo(next *State) (fetched bool) {
+	state := signalState{feed: f}
+	histories := make([]*history.History, len(f.loops))
+	loaded, allTried := true, true
 	for i, l := range f.loops {
-		histories[i], loaded = l.history, loaded && !l.succeeded.IsZero()
+		if f.canDoWithout(l) {
+			histories[i] = history.NewUnreadable(l.history.Source(), l.err)
+			continue
+		}
+		histories[i] = l.history
+		loaded = loaded && l.hasAnswered()
+		allTried = allTried && (l.hasAnswered() || l.err != nil)
 		state.fault = cmp.Or(state.fault, querier.FaultOf(l.err))
 		if l.history.Len() > 0 && (state.succeeded.IsZero() || l.succeeded.Before(state.succeeded)) {
 			state.succeeded = l.succeeded
 		}
 	}
-	f.poller.edit(func(next *State) {
-		if next.signals[f.signal] = state; loaded {
-			next.Snapshot[f.signal] = histories
-		}
-	})
-	if (loaded || state.fault != "") && !f.answered() {
-		close(f.firstAnswer)
+	if !allTried {
+		state.firstFetch = f.firstFetch
+	}
+	next.signals[f.signal] = state
+	delete(next.Snapshot, f.signal)
+	if loaded {
+		next.Snapshot[f.signal] = histories
+	}
+	return allTried
+}
+
+// endFirstFetch wakes the requests that wait. Call it after their state is published.
+func (f *feed) endFirstFetch() {
+	if f.firstFetch != nil {
+		close(f.firstFetch.done)
+		f.firstFetch = nil
 	}
 }
 
-func (f *feed) run(ctx context.Context, l *loop) {
-	options := f.poller.options
-	for failures, skipped := 0, 0; ctx.Err() == nil; {
-		wait := options.Interval
-		if failures == 0 && skipped < probeEvery-1 && f.canSkip(l) {
-			skipped++
-		} else {
-			began := time.Now()
-			err := f.poll(ctx, l)
-			if skipped, wait = 0, wait-time.Since(began); err == nil {
-				failures = 0
-			} else {
-				failures++
-				wait = backoff(options, failures, err)
-			}
-		}
-		select {
-		// A backend that needs the whole interval to answer still gets a pause.
-		case <-time.After(max(wait, options.Interval/10)):
-		case <-ctx.Done():
-		}
+// patience is how many intervals a name must fail, in a way that may pass, before the signal goes on without it.
+const patience = 2
+
+// canDoWithout reports whether a failing source is likely to be a name that nobody here
+// uses. Most names are of vendors that a cluster does not have, and must not block the rest.
+func (f *feed) canDoWithout(l *loop) bool {
+	if l.err == nil || l.history.Len() > 0 {
+		return false
+	}
+	answers := func(other *loop) bool { return other.hasAnswered() && other.err == nil }
+	answersWithSeries := func(other *loop) bool { return answers(other) && other.history.Len() > 0 }
+
+	fault := querier.FaultOf(l.err)
+	switch {
+	case fault == querier.TooLarge, fault == querier.Partial, fault == querier.CutOff:
+		return false // these replies had series, or may have had
+	case fault == querier.Refused, fault == querier.Unauthorized, l.hasAnswered():
+		return slices.ContainsFunc(f.loops, answers)
+	default:
+		waited := time.Since(l.started) >= patience*f.poller.options.Interval
+		return waited && slices.ContainsFunc(f.loops, answersWithSeries)
 	}
 }
 
-// canSkip is true for a source with no series while another has live ones.
-func (f *feed) canSkip(l *loop) bool {
-	f.poller.mu.Lock()
-	defer f.poller.mu.Unlock()
-	live := gpu.At(time.Now().Add(-f.poller.options.Rules.MaxSampleAge))
-	return l.absent() && slices.ContainsFunc(f.loops, func(other *loop) bool { return other.history.Newest() > live })
-}
-
-// backoff starts below the interval, to ride out a blip, and stays well below
-// the age limit. The jitter keeps replicas and sources from returning all at once.
-func backoff(options Options, failures int, err error) time.Duration {
-	wait := min(options.Interval<<min(failures, 8)/4, max(options.Interval, options.Rules.MaxSampleAge/4))
-	wait -= rand.N(wait/2 + 1)
-	if failure, ok := errors.AsType[*querier.Error](err); ok && failure.RetryAfter > 0 {
-		return failure.RetryAfter + rand.N(options.Interval/2+1)
-	}
-	return wait
-}
-
-// poll reads the loop's fields without the lock, since only it writes them.
-func (f *feed) poll(ctx context.Context, l *loop) error {
-	p, slots := f.poller, f.poller.slots
-	if l.absent() {
-		slots = p.probeSlots
-	}
-	select {
-	case slots <- struct{}{}:
-		defer func() { <-slots }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	// Any sample that is still young enough to serve is read again, however late it arrived.
-	began, rules, source := time.Now(), p.options.Rules, l.history.Source()
-	span := min(began.Sub(l.succeeded), rules.MaxWindow) + rules.MaxSampleAge
-	update := l.history.Update(rules)
-	err := p.setup.Load().Backend.Range(ctx, source.Selector(), span, func(s *querier.Series) {
-		update.Add(s.ID(), s.Labels, s.Samples, gpu.At(time.Now()))
-	})
-	history, succeeded, dropped := l.history, l.succeeded, 0
-	if err == nil {
-		history, dropped = update.Finish(gpu.At(time.Now()))
-		succeeded = began
-	}
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	l.history, l.succeeded, l.err = history, succeeded, err
-	f.publish()
-	if p.options.Observe != nil {
-		p.options.Observe(Poll{Source: source, Took: time.Since(began), Dropped: dropped, Err: err})
-	}
-	return err
+// hasLiveSource reports whether any source has a sample that is young enough to serve.
+func (f *feed) hasLiveSource() bool {
+	oldest := gpu.At(time.Now().Add(-f.poller.options.Rules.MaxSampleAge))
+	return slices.ContainsFunc(f.loops, func(l *loop) bool { return l.history.Newest() > oldest })
 }

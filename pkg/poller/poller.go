@@ -4,13 +4,12 @@ package poller
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/rules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
@@ -31,6 +30,16 @@ type Backend interface {
 	Range(ctx context.Context, selector string, span time.Duration, visit func(*querier.Series)) error
 }
 
+// A Backend may also have a scope, such as its tenant. Samples of one scope say nothing about another.
+type scopedBackend interface{ Scope() string }
+
+func scopeOf(backend Backend) string {
+	if scoped, ok := backend.(scopedBackend); ok {
+		return scoped.Scope()
+	}
+	return ""
+}
+
 // Setup is the part of the configuration that can change while the poller runs.
 type Setup struct {
 	Catalog *dialect.Catalog
@@ -39,7 +48,7 @@ type Setup struct {
 
 // Options are fixed for the poller's life.
 type Options struct {
-	Rules    aggregator.Rules
+	Rules    rules.Rules
 	Interval time.Duration
 	// InUse, if set, names the metrics to keep polled even if nobody asks.
 	InUse func() []string
@@ -72,9 +81,19 @@ type Poller struct {
 
 // Start runs a poller until ctx ends.
 func Start(ctx context.Context, options Options, setup Setup) *Poller {
-	p := &Poller{options: options, ctx: ctx, slots: make(chan struct{}, concurrentQueries), probeSlots: make(chan struct{}, concurrentQueries)}
+	p := &Poller{
+		options:    options,
+		ctx:        ctx,
+		slots:      make(chan struct{}, concurrentQueries),
+		probeSlots: make(chan struct{}, concurrentQueries),
+	}
 	p.setup.Store(&setup)
-	p.state.Store(&State{Snapshot: aggregator.Snapshot{}, signals: map[gpu.Signal]signalState{}, maxAge: options.Rules.MaxSampleAge})
+	p.state.Store(&State{
+		Snapshot: history.Snapshot{},
+		catalog:  setup.Catalog,
+		signals:  map[gpu.Signal]signalState{},
+		maxAge:   options.Rules.MaxSampleAge,
+	})
 	p.ticked.Store(time.Now().UnixMilli())
 	p.running.Go(p.supervise)
 	return p
@@ -89,7 +108,7 @@ func (p *Poller) Wait() {
 }
 
 // Catalog returns the catalog in force.
-func (p *Poller) Catalog() *dialect.Catalog { return p.setup.Load().Catalog }
+func (p *Poller) Catalog() *dialect.Catalog { return p.State().catalog }
 
 // State returns what is in memory, without marking anything as in use.
 func (p *Poller) State() *State { return p.state.Load() }
@@ -100,29 +119,29 @@ func (p *Poller) LastTick() time.Time { return time.UnixMilli(p.ticked.Load()) }
 // Demand marks signals as in use and returns the state. For one that was not
 // in use it waits briefly for a first fetch, which all callers share.
 func (p *Poller) Demand(ctx context.Context, signals ...gpu.Signal) *State {
-	var pending []*feed
 	for _, signal := range signals {
-		if f := p.use(signal); !f.answered() {
-			pending = append(pending, f)
-		}
+		p.use(signal)
 	}
-	for _, f := range pending {
+	for _, signal := range signals {
+		fetch := p.State().signals[signal].firstFetch
+		if fetch == nil {
+			continue
+		}
 		select {
-		case <-f.firstAnswer:
-		case <-time.After(time.Until(f.started.Add(firstFetchWait))):
+		case <-fetch.done:
+		case <-time.After(time.Until(fetch.began.Add(firstFetchWait))):
 		case <-ctx.Done():
 		}
 	}
 	return p.State()
 }
 
-func (p *Poller) use(signal gpu.Signal) *feed {
+func (p *Poller) use(signal gpu.Signal) {
 	f := p.State().signals[signal].feed
 	if f == nil {
 		f = p.activate(signal)
 	}
 	f.asked.Store(time.Now().UnixMilli())
-	return f
 }
 
 func (p *Poller) activate(signal gpu.Signal) *feed {
@@ -131,40 +150,65 @@ func (p *Poller) activate(signal gpu.Signal) *feed {
 	if f := p.State().signals[signal].feed; f != nil {
 		return f
 	}
-	f := &feed{poller: p, signal: signal, started: time.Now(), firstAnswer: make(chan struct{})}
-	f.asked.Store(f.started.UnixMilli())
+	f := &feed{poller: p, signal: signal}
+	f.asked.Store(time.Now().UnixMilli())
 	f.follow(p.Catalog().Sources(signal))
+	p.publish(p.State().clone(), f)
 	return f
 }
 
 // Configure switches to a new setup. Sources that it leaves unchanged keep their history.
+// The new definitions and the loss of the old samples are published in one step.
 func (p *Poller) Configure(setup Setup) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	sameScope := scopeOf(p.setup.Load().Backend) == scopeOf(setup.Backend)
 	p.setup.Store(&setup)
-	for signal, s := range p.State().signals {
+
+	next := p.State().clone()
+	next.catalog = setup.Catalog
+	var feeds []*feed
+	for signal, s := range next.signals {
+		if !sameScope {
+			s.feed.stop()
+		}
 		s.feed.follow(setup.Catalog.Sources(signal))
+		feeds = append(feeds, s.feed)
+	}
+	p.publish(next, feeds...)
+}
+
+// publish brings the feeds' part of a state up to date, and puts it in force. The caller holds mu.
+func (p *Poller) publish(next *State, feeds ...*feed) {
+	var fetched []*feed
+	for _, f := range feeds {
+		if f.publishTo(next) {
+			fetched = append(fetched, f)
+		}
+	}
+	p.state.Store(next)
+	for _, f := range fetched {
+		f.endFirstFetch()
 	}
 }
 
 func (p *Poller) supervise() {
-	ticker := time.NewTicker(min(time.Second, p.options.Interval))
-	defer ticker.Stop()
-	for {
-		if p.options.InUse != nil {
-			for _, name := range p.options.InUse() {
-				metric, _ := p.Catalog().Metric(name)
-				for _, signal := range metric.Signals {
-					p.use(signal)
-				}
-			}
-		}
+	for p.ctx.Err() == nil {
+		p.keepInUse()
 		p.dropIdle()
 		p.ticked.Store(time.Now().UnixMilli())
-		select {
-		case <-ticker.C:
-		case <-p.ctx.Done():
-			return
+		sleep(p.ctx, min(time.Second, p.options.Interval))
+	}
+}
+
+func (p *Poller) keepInUse() {
+	if p.options.InUse == nil {
+		return
+	}
+	for _, name := range p.options.InUse() {
+		metric, _ := p.Catalog().Metric(name)
+		for _, signal := range metric.Signals {
+			p.use(signal)
 		}
 	}
 }
@@ -173,62 +217,13 @@ func (p *Poller) dropIdle() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for signal, s := range p.State().signals {
-		if time.Since(time.UnixMilli(s.feed.asked.Load())) > idleAfter {
-			s.feed.stop()
-			p.edit(func(next *State) {
-				delete(next.signals, signal)
-				delete(next.Snapshot, signal)
-			})
+		if time.Since(time.UnixMilli(s.feed.asked.Load())) <= idleAfter {
+			continue
 		}
+		s.feed.stop()
+		next := p.State().clone()
+		delete(next.signals, signal)
+		delete(next.Snapshot, signal)
+		p.publish(next)
 	}
-}
-
-// edit publishes a changed copy of the state. The caller holds mu.
-func (p *Poller) edit(change func(*State)) {
-	next := *p.State()
-	next.Snapshot, next.signals = maps.Clone(next.Snapshot), maps.Clone(next.signals)
-	change(&next)
-	p.state.Store(&next)
-}
-
-// State is the samples in memory and the health of their polls. It is immutable.
-type State struct {
-	// Snapshot has a signal only once each of its sources has answered: with one
-	// missing, a lower-ranked source or half a sum could pass for the value.
-	Snapshot aggregator.Snapshot
-	signals  map[gpu.Signal]signalState
-	maxAge   time.Duration
-}
-
-type signalState struct {
-	feed  *feed
-	fault querier.Fault
-	// succeeded is the oldest last success among the sources that have series.
-	succeeded time.Time
-}
-
-// Signals lists the signals in use.
-func (s *State) Signals() []gpu.Signal { return slices.Sorted(maps.Keys(s.signals)) }
-
-// Loaded reports whether all the signals can be read.
-func (s *State) Loaded(signals ...gpu.Signal) bool {
-	for _, signal := range signals {
-		if _, ok := s.Snapshot[signal]; !ok {
-			return false
-		}
-	}
-	return true
-}
-
-// Fault says what is wrong with the backend for any of the signals, if anything is.
-func (s *State) Fault(signals ...gpu.Signal) querier.Fault {
-	for _, signal := range signals {
-		switch state := s.signals[signal]; {
-		case state.fault != "":
-			return state.fault
-		case !state.succeeded.IsZero() && time.Since(state.succeeded) > s.maxAge:
-			return querier.Timeout // a query is hanging and has not failed yet
-		}
-	}
-	return ""
 }

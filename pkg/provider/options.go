@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
@@ -21,7 +22,7 @@ const validOptions = "window, stat, gpus, pods, container and, for gpu_demand, c
 // ParseQuery reads the options in an HPA's metric selector. Nothing is ignored:
 // an option that had no effect would scale the workload on the wrong number.
 func ParseQuery(metric gpu.Metric, options labels.Selector, rules aggregator.Rules) (aggregator.Query, error) {
-	q := aggregator.NewQuery(metric, rules)
+	q := aggregate.NewQuery(metric, rules)
 	requirements, _ := options.Requirements()
 	for i, r := range requirements {
 		if op := r.Operator(); op != selection.Equals && op != selection.DoubleEquals {
@@ -37,47 +38,69 @@ func ParseQuery(metric gpu.Metric, options labels.Selector, rules aggregator.Rul
 	return q, nil
 }
 
-func setOption(q *aggregator.Query, name, value string, rules aggregator.Rules) (err error) {
+func setOption(q *aggregate.Query, name, value string, rules aggregator.Rules) (err error) {
+	formula := aggregate.FormulaOf(q.Metric)
 	switch name {
 	case "window":
-		if q.Window, err = time.ParseDuration(value); err != nil || q.Window <= 0 || q.Window > rules.MaxWindow {
-			return fmt.Errorf("window=%s is not valid: give a duration such as 30s or 5m, up to %s", value, rules.MaxWindow)
-		}
+		q.Window, err = parseWindow(value, rules.MaxWindow)
 	case "stat":
-		if q.Stat, err = oneOf(name, value, window.Stats()); err == nil && q.Metric.Kind == gpu.Histogram && q.Stat != window.Mean {
-			return fmt.Errorf("stat=%s is not valid: %s is already a quantile of the whole window", value, q.Metric.Name)
-		}
+		q.Stat, err = oneOf(name, value, window.Stats(), q.Metric, formula.Stats)
 	case "gpus":
-		q.GPUs, err = oneOf(name, value, gpu.Combines())
+		q.GPUs, err = oneOf(name, value, gpu.Combines(), q.Metric, formula.GPUs)
 	case "pods":
-		q.Pods, err = oneOf(name, value, gpu.Combines())
+		q.Pods, err = oneOf(name, value, aggregate.PodCombines(), q.Metric, formula.Pods)
 	case "container":
-		if q.Container = value; len(validation.IsDNS1123Label(value)) > 0 || q.Metric.Scope.Outside() {
-			return fmt.Errorf("container=%s is not valid: give a container's name, on a metric that is read from pods", value)
-		}
+		q.Container, err = parseContainer(value, q.Metric)
 	case "capacity":
-		if q.Metric.Kind != gpu.Demand {
+		if !formula.TakesCapacity {
 			return fmt.Errorf("option capacity is not valid for %s: valid options are %s", q.Metric.Name, validOptions)
 		}
-		if q.Capacity, err = strconv.ParseFloat(value, 64); err != nil || !(q.Capacity >= 1 && q.Capacity <= 1e6) {
-			return fmt.Errorf("capacity=%s is not valid: give the number of requests that one pod runs at once, from 1 to 1000000", value)
-		}
+		q.Capacity, err = parseCapacity(value)
 	default:
-		return fmt.Errorf("unknown option %q: valid options are %s", name, validOptions)
-	}
-	if err == nil && q.Metric.Kind.Counts() && (q.GPUs != gpu.Sum || q.Pods != gpu.Sum) {
-		return fmt.Errorf("%s=%s is not valid for %s: the only valid value is sum", name, value, q.Metric.Name)
+		err = fmt.Errorf("unknown option %q: valid options are %s", name, validOptions)
 	}
 	return err
 }
 
-func oneOf[T ~string](name, value string, valid []T) (T, error) {
-	if slices.Contains(valid, T(value)) {
-		return T(value), nil
+func parseWindow(value string, longest time.Duration) (time.Duration, error) {
+	width, err := time.ParseDuration(value)
+	if err != nil || width <= 0 || width > longest {
+		return 0, fmt.Errorf("window=%s is not valid: give a duration such as 30s or 5m, up to %s", value, longest)
 	}
-	words := make([]string, len(valid))
-	for i, word := range valid {
-		words[i] = string(word)
+	return width, nil
+}
+
+func parseContainer(value string, metric gpu.Metric) (string, error) {
+	if len(validation.IsDNS1123Label(value)) > 0 || metric.Scope.Outside() {
+		return "", fmt.Errorf("container=%s is not valid: give a container's name, on a metric that is read from pods", value)
 	}
-	return "", fmt.Errorf("%s=%s is not valid: valid values are %s", name, value, strings.Join(words, ", "))
+	return value, nil
+}
+
+func parseCapacity(value string) (float64, error) {
+	capacity, err := strconv.ParseFloat(value, 64)
+	if err != nil || !(gpu.Range{Min: 1, Max: 1e6}).Contains(capacity) {
+		return 0, fmt.Errorf("capacity=%s is not valid: give the number of requests that one pod runs at once, from 1 to 1000000", value)
+	}
+	return capacity, nil
+}
+
+// oneOf reads a word from all that an option knows. The metric may take only some of them.
+func oneOf[Word ~string](option, value string, all []Word, metric gpu.Metric, forMetric []Word) (Word, error) {
+	switch word := Word(value); {
+	case slices.Contains(forMetric, word):
+		return word, nil
+	case slices.Contains(all, word):
+		return "", fmt.Errorf("%s=%s is not valid for %s: it takes only %s", option, value, metric.Name, joinWords(forMetric))
+	default:
+		return "", fmt.Errorf("%s=%s is not valid: valid values are %s", option, value, joinWords(forMetric))
+	}
+}
+
+func joinWords[Word ~string](words []Word) string {
+	texts := make([]string, len(words))
+	for i, word := range words {
+		texts[i] = string(word)
+	}
+	return strings.Join(texts, ", ")
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"math"
 	"net/http"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,12 +14,13 @@ import (
 	"k8s.io/metrics/pkg/apis/custom_metrics"
 	cmprovider "sigs.k8s.io/custom-metrics-apiserver/pkg/provider"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/serving"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/poller"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
 // Samples is where the provider gets its data.
@@ -77,60 +77,68 @@ func (p *Provider) get(ctx context.Context, info cmprovider.CustomMetricInfo, t 
 		return p.Forwarder.get(ctx, info, t, options)
 	}
 	if !ours {
-		return nil, p.unknownMetric(info.Metric)
+		return nil, unknownMetric(info.Metric)
 	}
 	q, err := ParseQuery(metric, options, p.Rules)
 	if err != nil {
 		return nil, status(http.StatusBadRequest, "%v", err)
 	}
-	if t.kind, err = kindFor(info, metric, t); err != nil {
+	t.kind, err = kindFor(info.GroupResource, metric)
+	if err != nil {
 		return nil, err
 	}
-	subjects := p.find(t)
-	e := p.evaluate(ctx, subjects, metric.Signals...)
-	if problem := e.blocked(metric); problem != nil {
-		return nil, explain(metric, "", problem)
+	if err := t.checkNamespace(); err != nil {
+		return nil, err
+	}
+	return p.serve(ctx, t, q)
+}
+
+func (p *Provider) serve(ctx context.Context, t target, q aggregate.Query) (*custom_metrics.MetricValueList, error) {
+	moment, _, subjects := p.look(ctx, q.Metric.Signals, func() []serving.Subject { return p.find(t) })
+	decision := moment.Decide(subjects, q)
+	if decision.Outage != nil {
+		return nil, noValue(q.Metric, "", decision.Outage)
 	}
 	if len(subjects) == 0 {
 		return nil, t.notFound()
 	}
 	list := &custom_metrics.MetricValueList{Items: make([]custom_metrics.MetricValue, 0, len(subjects))}
-	readings := make([]aggregator.Reading, len(subjects))
 	for i := range subjects {
-		readings[i] = e.read(&subjects[i], q)
-		if problem := e.decaying(metric, &readings[i]); problem != nil {
-			return nil, explain(metric, "", problem)
-		}
-		if readings[i].Omitted == "" {
-			list.Items = append(list.Items, metricValue(&subjects[i], q, &readings[i]))
+		if reading := &decision.Readings[i]; reading.Omitted == "" {
+			list.Items = append(list.Items, metricValue(&subjects[i], q, reading))
 		}
 	}
 	if len(list.Items) == 0 {
-		who, problem := e.mostTelling(metric, subjects, readings)
-		return nil, explain(metric, who, problem)
+		who, problem := moment.Explain(q.Metric, subjects, decision.Readings)
+		return nil, noValue(q.Metric, who, problem)
 	}
 	return list, nil
 }
 
-func (p *Provider) unknownMetric(name string) error {
-	var names []string
-	for _, metric := range p.Samples.Catalog().Metrics() {
-		if metric.Unit != "" { // the operator's own names may tell of other tenants
-			names = append(names, metric.Name)
-		}
+// look gathers what a request needs. The wait for samples can take seconds, so it
+// comes first. The cluster is asked whether it is current just before the subjects are
+// found: asked afterwards, it could vouch for a newer list than the one that was read.
+func (p *Provider) look(ctx context.Context, signals []gpu.Signal, find func() []serving.Subject) (*serving.Moment, *poller.State, []serving.Subject) {
+	state := p.Samples.Demand(ctx, signals...)
+	current := p.ClusterCurrent()
+	subjects := find()
+	if needed := serving.SignalsFor(subjects, signals); len(needed) > len(signals) {
+		state = p.Samples.Demand(ctx, needed...)
 	}
-	return status(http.StatusNotFound, report.UnknownMetric+" %.128q: use one of %s, define it in --config, or get it from another adapter with --forward-unknown-metrics",
-		name, strings.Join(names, ", "))
+	return serving.Now(state, p.Cluster, current, p.Rules), state, subjects
 }
 
-func metricValue(s *subject, q aggregator.Query, reading *aggregator.Reading) custom_metrics.MetricValue {
+func metricValue(s *serving.Subject, q aggregate.Query, reading *aggregate.Reading) custom_metrics.MetricValue {
 	value := reading.Value
 	if q.Metric.Unit == gpu.Bytes {
 		value = math.Round(value)
 	}
 	return custom_metrics.MetricValue{
 		DescribedObject: custom_metrics.ObjectReference{
-			APIVersion: s.kind.Resource().GroupVersion().String(), Kind: string(s.kind), Namespace: s.Namespace, Name: s.Name,
+			APIVersion: s.Kind.Resource().GroupVersion().String(),
+			Kind:       string(s.Kind),
+			Namespace:  s.Namespace,
+			Name:       s.Name,
 		},
 		Metric:        custom_metrics.MetricIdentifier{Name: q.Metric.Name},
 		Timestamp:     metav1.NewTime(reading.At.Wall()),

@@ -6,8 +6,10 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
-	cmprovider "sigs.k8s.io/custom-metrics-apiserver/pkg/provider"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/serving"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -19,17 +21,10 @@ type target struct {
 	selector        labels.Selector
 }
 
-// subject is one of those objects.
-type subject struct {
-	kind cluster.Kind
-	gpu.Ref
-	// pods are the pod itself, or the group's members.
-	pods []*cluster.Pod
-}
-
-var podsAndGroups = []cluster.Kind{
-	cluster.PodKind, cluster.Deployment, cluster.ReplicaSet, cluster.StatefulSet, cluster.Job, cluster.Namespace, cluster.Node,
-}
+var (
+	podsAndGroups = kinds.WithRole[cluster.Kind](kinds.Pod, kinds.Replicas, kinds.Batch, kinds.Namespace, kinds.Node)
+	deviceOwners  = kinds.WithRole[cluster.Kind](kinds.Namespace, kinds.Node)
+)
 
 // kindsOf lists the kinds of object that a metric is served for.
 func kindsOf(metric gpu.Metric) []cluster.Kind {
@@ -39,75 +34,97 @@ func kindsOf(metric gpu.Metric) []cluster.Kind {
 	case metric.Scope == gpu.PerService:
 		return []cluster.Kind{cluster.Service}
 	case metric.Kind.Counts():
-		return []cluster.Kind{cluster.Namespace, cluster.Node}
+		return deviceOwners
 	default:
 		return podsAndGroups
 	}
 }
 
-// kindFor reads the resource as typed in the URL, which may be singular or lack its group.
-func kindFor(info cmprovider.CustomMetricInfo, metric gpu.Metric, t target) (cluster.Kind, error) {
-	kinds := kindsOf(metric)
-	i := slices.IndexFunc(kinds, func(kind cluster.Kind) bool {
-		typed, resource := info.GroupResource, kind.Resource()
-		return (typed.Group == "" || typed.Group == resource.Group) &&
-			(strings.EqualFold(typed.Resource, resource.Resource) || strings.EqualFold(typed.Resource, string(kind)))
-	})
-	if i < 0 {
-		var names []string
-		for _, kind := range kinds {
-			names = append(names, kind.Resource().GroupResource().String())
-		}
-		return "", status(http.StatusNotFound, "%s is not served for %.64q: ask for it on %s", metric.Name, info.GroupResource.String(), strings.Join(names, ", "))
+// kindFor finds the kind that a URL's resource stands for, among those that have the metric.
+func kindFor(typed schema.GroupResource, metric gpu.Metric) (cluster.Kind, error) {
+	served := kindsOf(metric)
+	if i := slices.IndexFunc(served, func(kind cluster.Kind) bool { return isNamedBy(kind, typed) }); i >= 0 {
+		return served[i], nil
 	}
-	switch kind := kinds[i]; {
-	case kind.Namespaced() && t.namespace == "":
-		return "", status(http.StatusNotFound, "%s live in a namespace: begin the path with /namespaces/NAME", kind.Resource().Resource)
-	// The caller was authorized for one namespace only. An HPA asks for a node this way, always by name.
-	case !kind.Namespaced() && t.namespace != "" && (t.name == "" || kind == cluster.Namespace && t.name != t.namespace):
-		return "", status(http.StatusNotFound, "%s are not inside a namespace: leave /namespaces/NAME out of the path", kind.Resource().Resource)
-	default:
-		return kind, nil
+	var names []string
+	for _, kind := range served {
+		names = append(names, kind.Resource().GroupResource().String())
 	}
+	return "", status(http.StatusNotFound, "%s is not served for %.64q: ask for it on %s", metric.Name, typed.String(), strings.Join(names, ", "))
 }
 
-func (p *Provider) find(t target) []subject {
+// isNamedBy allows a resource that is singular, or lacks its group.
+func isNamedBy(kind cluster.Kind, typed schema.GroupResource) bool {
+	resource := kind.Resource()
+	if typed.Group != "" && typed.Group != resource.Group {
+		return false
+	}
+	return strings.EqualFold(typed.Resource, resource.Resource) || strings.EqualFold(typed.Resource, string(kind))
+}
+
+// checkNamespace refuses a path whose namespace does not suit the kind.
+func (t target) checkNamespace() error {
+	resource := t.kind.Resource().Resource
+	if t.kind.Namespaced() && t.namespace == "" {
+		return status(http.StatusNotFound, "%s live in a namespace: begin the path with /namespaces/NAME", resource)
+	}
+	if t.kind.Namespaced() || t.namespace == "" {
+		return nil
+	}
+	// The caller was authorized for one namespace only. An HPA asks for a node this way, always by name.
+	isOtherNamespace := t.kind == cluster.Namespace && t.name != t.namespace
+	if t.name == "" || isOtherNamespace {
+		return status(http.StatusNotFound, "%s are not inside a namespace: leave /namespaces/NAME out of the path", resource)
+	}
+	return nil
+}
+
+func (p *Provider) find(t target) []serving.Subject {
 	if !t.kind.Namespaced() {
 		t.namespace = ""
 	}
-	ref := gpu.Ref{Namespace: t.namespace, Name: t.name}
 	if t.kind == cluster.PodKind {
-		var pods []*cluster.Pod
-		if t.name == "" {
-			pods = p.Cluster.Pods(t.namespace, t.selector)
-		} else if pod := p.Cluster.Pod(ref); pod != nil {
-			pods = append(pods, pod)
-		}
-		return podSubjects(pods)
+		return serving.PodSubjects(p.findPods(t))
 	}
-	var objects []*cluster.Object
-	if t.name == "" {
-		objects = p.Cluster.Objects(t.kind, t.namespace, t.selector)
-	} else if object := p.Cluster.Object(t.kind, ref); object != nil {
-		objects = append(objects, object)
-	}
-	subjects := make([]subject, len(objects))
-	for i, object := range objects {
-		if subjects[i] = (subject{kind: t.kind, Ref: object.Ref}); t.kind == cluster.Node {
-			subjects[i].pods = p.Cluster.PodsOn(object.Name)
-		} else {
-			subjects[i].pods = p.Cluster.Members(t.kind, object)
-		}
+	var subjects []serving.Subject
+	for _, object := range p.findObjects(t) {
+		subjects = append(subjects, p.subjectOf(t.kind, object))
 	}
 	return subjects
 }
 
-func podSubjects(pods []*cluster.Pod) []subject {
-	subjects := make([]subject, len(pods))
-	for i, pod := range pods {
-		subjects[i] = subject{kind: cluster.PodKind, Ref: pod.Ref, pods: pods[i : i+1]}
+func (p *Provider) findPods(t target) []*cluster.Pod {
+	if t.name == "" {
+		return p.Cluster.Pods(t.namespace, t.selector)
 	}
-	return subjects
+	if pod := p.Cluster.Pod(gpu.Ref{Namespace: t.namespace, Name: t.name}); pod != nil {
+		return []*cluster.Pod{pod}
+	}
+	return nil
+}
+
+func (p *Provider) findObjects(t target) []*cluster.Object {
+	if t.name == "" {
+		return p.Cluster.Objects(t.kind, t.namespace, t.selector)
+	}
+	if object := p.Cluster.Object(t.kind, gpu.Ref{Namespace: t.namespace, Name: t.name}); object != nil {
+		return []*cluster.Object{object}
+	}
+	return nil
+}
+
+func (p *Provider) subjectOf(kind cluster.Kind, object *cluster.Object) serving.Subject {
+	subject := serving.Subject{Kind: kind, Ref: object.Ref}
+	role := kinds.Of(kind).Role
+	if role == kinds.Node {
+		subject.Pods = p.Cluster.PodsOn(object.Name)
+		return subject
+	}
+	subject.Pods = p.Cluster.Members(kind, object)
+	if role == kinds.Replicas {
+		subject.Departures = p.Cluster.Departures(kind, object)
+	}
+	return subject
 }
 
 func (t target) notFound() error {
@@ -115,5 +132,6 @@ func (t target) notFound() error {
 	if t.name != "" {
 		return status(http.StatusNotFound, "there is no %s %.253q: check its name and namespace", kind, t.name)
 	}
-	return status(http.StatusNotFound, "no %s matches the selector %.253q: check it and the namespace; to scale from zero, use a signal from outside the pods", kind, t.selector.String())
+	const advice = "check it and the namespace; to scale from zero, use a signal from outside the pods"
+	return status(http.StatusNotFound, "no %s matches the selector %.253q: "+advice, kind, t.selector.String())
 }

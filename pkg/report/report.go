@@ -83,6 +83,8 @@ type Adapter struct {
 	MaxSampleAge metav1.Duration `json:"maxSampleAge"`
 	Warmup       metav1.Duration `json:"warmup"`
 	Metrics      []Metric        `json:"metrics"`
+	// PodCombines are the values that the pods option takes.
+	PodCombines []gpu.Combine `json:"podCombines,omitempty"`
 	// Forwarding is set if other names go to the owner of v1beta1.
 	Forwarding bool `json:"forwarding,omitempty"`
 	// Problem is set if the backend or the cluster cannot be read.
@@ -101,6 +103,10 @@ type Metric struct {
 	Object string `json:"object,omitempty"`
 	// Left is set if HPAs get this name from another adapter.
 	Left bool `json:"left,omitempty"`
+	// Signal is the one that the metric is first of all read from.
+	Signal gpu.Signal `json:"signal,omitempty"`
+	// Ceiling is the highest value that one pod can have, with the options that were asked. It is 0 if there is none.
+	Ceiling float64 `json:"ceiling,omitempty"`
 }
 
 // Source is one Prometheus metric name that has series.
@@ -135,7 +141,13 @@ type Value struct {
 	// GPUs counts the devices or engines that have a value.
 	GPUs int `json:"gpus,omitempty"`
 	// Filled counts the devices or pods whose part in a sum is estimated.
-	Filled  int      `json:"filled,omitempty"`
+	Filled int `json:"filled,omitempty"`
+	// Combine is how the object's parts were combined: a group's pods, or else its devices.
+	Combine gpu.Combine `json:"combine,omitempty"`
+	// SteadyPods is set if pods have just come or gone, and a sum is that of the
+	// last time when their number held still. It is that number.
+	SteadyPods int `json:"steadyPods,omitempty"`
+
 	Terms   *Terms   `json:"terms,omitempty"`
 	Devices []Device `json:"devices,omitempty"`
 	Pods    []Item   `json:"pods,omitempty"`
@@ -164,6 +176,13 @@ type Device struct {
 	Smoothed *float64 `json:"smoothed,omitempty"`
 	Samples  int      `json:"samples,omitempty"`
 	Problem  *Problem `json:"problem,omitempty"`
+
+	// Part is "card", "slice" or "engine".
+	Part string `json:"part,omitempty"`
+	// Sharing is "sole" or "copy" for the whole device's value, and "share" or "allotment" for the pod's own part.
+	Sharing string `json:"sharing,omitempty"`
+	// Presence is "reporting", "silent" (filled in by a sum), "ended" or "begun" (left out).
+	Presence string `json:"presence,omitempty"`
 }
 
 // Terms are the parts of gpu_demand, which add up to it.

@@ -1,11 +1,14 @@
 package server
 
 import (
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/rules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/serving"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/poller"
@@ -13,9 +16,10 @@ import (
 
 // census reports, when scraped, what the adapter would serve now for the signals in use.
 type census struct {
-	samples *poller.Poller
-	cluster *cluster.Mirror
-	rules   aggregator.Rules
+	samples        *poller.Poller
+	cluster        *cluster.Mirror
+	clusterCurrent func() bool
+	rules          rules.Rules
 }
 
 var (
@@ -32,45 +36,91 @@ func (c *census) Describe(descs chan<- *prometheus.Desc) {
 	}
 }
 
+// gauges is where a scrape's values go.
+type gauges chan<- prometheus.Metric
+
+func (g gauges) set(desc *prometheus.Desc, value float64, labels ...string) {
+	g <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+}
+
 func (c *census) Collect(metrics chan<- prometheus.Metric) {
-	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
-	}
 	state := c.samples.State()
-	view := aggregator.View{Snapshot: state.Snapshot, Cluster: c.cluster, Rules: c.rules, Now: gpu.At(time.Now())}
 	for _, signal := range state.Signals() {
-		up, newest, series := 0.0, gpu.Time(0), map[string]int{}
-		if state.Fault(signal) == "" {
-			up = 1
-		}
-		gauge(backendUp, up, string(signal))
-		for _, h := range state.Snapshot[signal] {
-			newest = max(newest, h.Newest())
-			if h.Len() > 0 {
-				series[h.Source().Dialect] += h.Len()
-			}
-		}
-		if newest > 0 {
-			gauge(dataAge, view.Now.Sub(newest).Seconds(), string(signal))
-		}
-		for dialect, n := range series {
-			gauge(held, float64(n), string(signal), dialect)
-		}
+		collectSignal(metrics, state, signal)
 	}
 
-	pods := c.cluster.GPUPods()
-	for _, metric := range c.samples.Catalog().Metrics() {
-		if metric.Kind.Counts() || metric.Scope.Outside() || !state.Loaded(metric.Signals...) {
+	moment := serving.Now(state, c.cluster, c.clusterCurrent(), c.rules)
+	workloads := byWorkload(c.cluster.GPUPods())
+	for _, metric := range state.Catalog().Metrics() {
+		servedForPods := !metric.Kind.Counts() && !metric.Scope.Outside()
+		if servedForPods && isInUse(state, metric) {
+			collectPods(metrics, moment, workloads, aggregate.NewQuery(metric, c.rules))
+		}
+	}
+}
+
+func isInUse(state *poller.State, metric gpu.Metric) bool {
+	inUse := state.Signals()
+	return !slices.ContainsFunc(metric.Signals, func(signal gpu.Signal) bool { return !slices.Contains(inUse, signal) })
+}
+
+func collectSignal(out gauges, state *poller.State, signal gpu.Signal) {
+	up := 0.0
+	if state.Fault(signal) == "" {
+		up = 1
+	}
+	out.set(backendUp, up, string(signal))
+
+	var newest gpu.Time
+	seriesByDialect := map[string]int{}
+	for _, h := range state.Snapshot[signal] {
+		newest = max(newest, h.Newest())
+		if h.Len() > 0 {
+			seriesByDialect[h.Source().Dialect] += h.Len()
+		}
+	}
+	if newest > 0 {
+		out.set(dataAge, time.Since(newest.Wall()).Seconds(), string(signal))
+	}
+	for dialect, count := range seriesByDialect {
+		out.set(held, float64(count), string(signal), dialect)
+	}
+}
+
+// workload is the pods that one HPA would ask for together.
+type workload struct {
+	namespace string
+	owner     cluster.Owner
+}
+
+func byWorkload(pods []*cluster.Pod) map[workload][]*cluster.Pod {
+	workloads := map[workload][]*cluster.Pod{}
+	for _, pod := range pods {
+		key := workload{pod.Namespace, pod.Owner}
+		workloads[key] = append(workloads[key], pod)
+	}
+	return workloads
+}
+
+func collectPods(out gauges, moment *serving.Moment, workloads map[workload][]*cluster.Pod, q aggregate.Query) {
+	servedPods := 0
+	omittedPods := map[string]int{}
+	for _, pods := range workloads {
+		decision := moment.Decide(serving.PodSubjects(pods), q)
+		if decision.Outage != nil {
+			omittedPods[decision.Outage.Reason] += len(pods)
 			continue
 		}
-		q, reasons := aggregator.NewQuery(metric, c.rules), map[gpu.Reason]int{}
-		for _, pod := range pods {
-			reasons[view.Pod(pod, q).Omitted]++
+		for i := range decision.Readings {
+			if reason := decision.Readings[i].Omitted; reason != "" {
+				omittedPods[string(reason)]++
+			} else {
+				servedPods++
+			}
 		}
-		gauge(served, float64(reasons[""]), metric.Name)
-		delete(reasons, "")
-		for reason, n := range reasons {
-			gauge(omitted, float64(n), metric.Name, string(reason))
-		}
+	}
+	out.set(served, float64(servedPods), q.Metric.Name)
+	for reason, count := range omittedPods {
+		out.set(omitted, float64(count), q.Metric.Name, reason)
 	}
 }

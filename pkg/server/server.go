@@ -51,7 +51,8 @@ func run(stop context.Context, o *options, setup poller.Setup) error {
 	background.Go(func() {
 		watchConfig(ctx, &o.backend, min(o.pollInterval, 5*time.Second), samples.Configure, monitor.configValid)
 	})
-	legacyregistry.RawMustRegister(append(monitor.collectors(), &census{samples: samples, cluster: watcher.Mirror, rules: o.rules})...)
+	legacyregistry.RawMustRegister(monitor.collectors()...)
+	legacyregistry.RawMustRegister(&census{samples: samples, cluster: watcher.Mirror, clusterCurrent: watcher.Current, rules: o.rules})
 
 	metrics := &provider.Provider{Cluster: watcher.Mirror, ClusterCurrent: watcher.Current, Samples: samples, Rules: o.rules}
 	if o.forward {

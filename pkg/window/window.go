@@ -16,6 +16,11 @@ func Since(samples []gpu.Sample, from gpu.Time) []gpu.Sample {
 	return samples[sort.Search(len(samples), func(i int) bool { return samples[i].At >= from }):]
 }
 
+// Before returns the samples before until.
+func Before(samples []gpu.Sample, until gpu.Time) []gpu.Sample {
+	return samples[:len(samples)-len(Since(samples, until))]
+}
+
 // Tail returns the samples in (newest-width, newest]. It is empty only if samples is.
 func Tail(samples []gpu.Sample, width time.Duration) []gpu.Sample {
 	if len(samples) == 0 {
@@ -30,7 +35,7 @@ func Newest(samples []gpu.Sample) gpu.Sample { return samples[len(samples)-1] }
 
 // Nearest returns the sample closest to at. Samples must not be empty.
 func Nearest(samples []gpu.Sample, at gpu.Time) gpu.Sample {
-	i := len(samples) - len(Since(samples, at))
+	i := len(Before(samples, at))
 	if i == len(samples) || i > 0 && at-samples[i-1].At <= samples[i].At-at {
 		i--
 	}

@@ -1,0 +1,93 @@
+// Package aggregate answers one question: what is the statistic over the window,
+// the devices and the pods? It reads no label and knows no dialect. It does no I/O,
+// and time is an argument, so two replicas with the same inputs agree.
+package aggregate
+
+import (
+	"math"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/demand"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/rules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
+)
+
+// Aggregator answers queries at the instant of its view.
+type Aggregator struct{ attribution.View }
+
+// Query is a metric with its options.
+type Query struct {
+	Metric     gpu.Metric
+	Window     time.Duration
+	Stat       window.Stat
+	GPUs, Pods gpu.Combine
+	// Container is empty for all.
+	Container string
+	// Capacity is how many requests a pod runs at once, or 0 if that is unknown.
+	Capacity float64
+}
+
+// NewQuery returns the query with no options.
+func NewQuery(metric gpu.Metric, rules rules.Rules) Query {
+	return Query{Metric: metric, Window: rules.Window, Stat: window.Mean, GPUs: metric.Combine, Pods: metric.Combine}
+}
+
+// Reading is a value, or the reason that there is none, with what it rests on.
+type Reading struct {
+	Value float64
+	// At is the time of the newest sample; over several devices, the oldest such.
+	At      gpu.Time
+	Omitted gpu.Reason
+
+	// Combine is how the object's parts were combined: a group's pods, or else its devices.
+	Combine gpu.Combine
+	Devices []DeviceReading
+	// Members are a group's readings, in the order of its pods.
+	Members []Reading
+	// Filled counts the devices or pods whose part in a sum is estimated.
+	Filled int
+	// SteadyPods is set if a sum is that of the last time when the number of pods held still. It is that number.
+	SteadyPods int
+	// Terms are set for gpu_demand.
+	Terms *demand.Terms
+
+	// hasSeries is set if a pod has the metric's series, even if they give no value now.
+	hasSeries bool
+}
+
+// DeviceReading is one device's or engine's part in a Reading.
+type DeviceReading struct {
+	*attribution.Track
+	// Window holds the samples behind Value. It must not be changed.
+	Window []gpu.Sample
+	Value  float64
+}
+
+func omitted(reason gpu.Reason) Reading { return Reading{Omitted: reason} }
+
+// finder returns what one pod, node or other object has for a signal.
+type finder func(gpu.Signal) attribution.Found
+
+// compute applies a metric's formula to one object.
+func (a *Aggregator) compute(q Query, find finder) Reading {
+	reading := formulas[q.Metric.Kind].compute(a, q, find)
+	reading.Combine = q.GPUs
+	return bounded(reading)
+}
+
+// bounded refuses a value that would overflow in the HPA, or that is not a number.
+func bounded(reading Reading) Reading {
+	fits := math.Abs(reading.Value) <= gpu.MaxValue
+	if reading.Omitted == "" && !fits {
+		reading.Value = 0
+		reading.Omitted = gpu.Impossible
+	}
+	return reading
+}
+
+// Outside reads a Deployment or Service on a signal from outside its pods.
+func (a *Aggregator) Outside(object gpu.Ref, q Query) Reading {
+	return a.compute(q, func(signal gpu.Signal) attribution.Found { return a.View.Outside(object, signal) })
+}

@@ -1,0 +1,76 @@
+package aggregate
+
+import (
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
+)
+
+// Formula is how one kind of metric comes from its signals, and which options it takes.
+type Formula struct {
+	compute func(*Aggregator, Query, finder) Reading
+
+	// Stats, GPUs and Pods are the valid values of those options.
+	Stats      []window.Stat
+	GPUs, Pods []gpu.Combine
+	// TakesCapacity is set if the capacity option is valid.
+	TakesCapacity bool
+
+	// OfPods is set if only a pod can have the metric, so that a node is just a group of pods.
+	OfPods bool
+	// PassesFull is set if a percentage may go over 100.
+	PassesFull bool
+}
+
+// formulas has one row for each gpu.Kind.
+var formulas = map[gpu.Kind]Formula{
+	gpu.Plain:          {compute: plain, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines()},
+	gpu.MemoryShare:    {compute: memoryFill, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines()},
+	gpu.Demand:         {compute: offeredWork, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines(), TakesCapacity: true, OfPods: true, PassesFull: true},
+	gpu.Histogram:      {compute: quantile, Stats: onlyMean, GPUs: gpu.Combines(), Pods: PodCombines()},
+	gpu.DeviceCount:    {compute: countDevices, Stats: window.Stats(), GPUs: onlySum, Pods: onlySum},
+	gpu.AllocatedCount: {compute: countDevices, Stats: window.Stats(), GPUs: onlySum, Pods: onlySum},
+}
+
+var (
+	// A quantile already covers the whole window.
+	onlyMean = []window.Stat{window.Mean}
+	onlySum  = []gpu.Combine{gpu.Sum}
+)
+
+// FormulaOf returns a metric's row.
+func FormulaOf(metric gpu.Metric) Formula { return formulas[metric.Kind] }
+
+// Total is the mean of the pods times their number. Unlike gpu.Sum it counts a shared card
+// once for each pod on it, which is what an HPA needs when it divides by the replicas.
+const Total gpu.Combine = "total"
+
+// PodCombines lists the ways to combine a group's pods.
+func PodCombines() []gpu.Combine { return append(gpu.Combines(), Total) }
+
+// AddsUp reports whether a combination grows with the number of its parts.
+func AddsUp(how gpu.Combine) bool { return how == gpu.Sum || how == Total }
+
+// maxTemperature is where gpu.Temperature's readings stop being possible.
+func maxTemperature() float64 {
+	traits, _ := gpu.Temperature.Traits()
+	return traits.Valid.Max
+}
+
+// Ceiling returns the highest value that one pod can have, or 0 if there is none.
+func Ceiling(q Query) float64 {
+	switch {
+	case AddsUp(q.GPUs), FormulaOf(q.Metric).PassesFull:
+		return 0
+	case q.Metric.Unit == gpu.Percent:
+		return 100
+	case q.Metric.Unit == gpu.Celsius:
+		return maxTemperature()
+	default:
+		return 0
+	}
+}
+
+// plain is a statistic of one signal.
+func plain(_ *Aggregator, q Query, find finder) Reading {
+	return read(find(q.Metric.Signals[0]), q.Window, q.Stat, q.GPUs)
+}

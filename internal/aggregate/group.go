@@ -1,0 +1,60 @@
+package aggregate
+
+import (
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// Group is the pods of a workload, a namespace or a node.
+type Group struct {
+	Role kinds.Role
+	Pods []*cluster.Pod
+	// Departures are the pods that it has lost lately, if its role is Replicas.
+	Departures []cluster.Departure
+}
+
+// Group reads several pods as one.
+func (a *Aggregator) Group(group Group, q Query) Reading {
+	if len(group.Pods) == 0 {
+		return omitted(gpu.NoPods)
+	}
+	members := make([]Reading, len(group.Pods))
+	for i, pod := range group.Pods {
+		members[i] = a.Pod(pod, q)
+	}
+	reading := bounded(a.combineMembers(group, members, q))
+	reading.Members = members
+	reading.Combine = q.Pods
+	return reading
+}
+
+func (a *Aggregator) combineMembers(group Group, members []Reading, q Query) Reading {
+	if q.Metric.Kind.Counts() {
+		return a.countHeld(group.Pods, members)
+	}
+	served := tallyServed(group.Pods, members, q)
+	switch {
+	case len(served.values) == 0:
+		return omitted(members[0].Omitted)
+	case AddsUp(q.Pods):
+		return a.sum(a.takeRoll(group, members, q), served, q)
+	default:
+		return served.combine(q.Pods)
+	}
+}
+
+// tallyServed gathers the pods that have a value.
+func tallyServed(pods []*cluster.Pod, readings []Reading, q Query) tally {
+	var copies copyCounts
+	if q.Pods == gpu.Sum && q.Metric.Scope.Hardware() {
+		copies = countCopies(pods, readings)
+	}
+	var served tally
+	for i, pod := range pods {
+		if reading := &readings[i]; reading.Omitted == "" {
+			served.add(copies.ownPart(reading, pod.Node, q), reading.At)
+		}
+	}
+	return served
+}

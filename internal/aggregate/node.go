@@ -1,0 +1,51 @@
+package aggregate
+
+import (
+	"slices"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// Node reads a node. A metric about hardware counts every device once, free ones
+// included. Any other is that of the node's pods as a group.
+func (a *Aggregator) Node(node string, q Query) Reading {
+	pods := a.Cluster.PodsOn(node)
+	if !q.Metric.Scope.Hardware() || FormulaOf(q.Metric).OfPods {
+		return a.Group(Group{Role: kinds.Node, Pods: pods}, q)
+	}
+	if q.Container != "" {
+		return omitted(gpu.NoContainer)
+	}
+	// A node's devices stand where a group's pods do, so either option combines them.
+	if q.GPUs == q.Metric.Combine {
+		q.GPUs = q.Pods
+	}
+	reading := a.compute(q, func(signal gpu.Signal) attribution.Found { return a.View.Node(node, signal) })
+	switch {
+	case reading.Omitted != "":
+		return reading
+	case q.Metric.Kind == gpu.AllocatedCount:
+		return a.countAllocated(node, q, reading)
+	case isUtilization(q.Metric) && hidesSlices(reading.Devices, pods):
+		return omitted(gpu.NoProfiling)
+	default:
+		return reading
+	}
+}
+
+func isUtilization(metric gpu.Metric) bool {
+	return metric.Kind == gpu.Plain && metric.Signals[0] == gpu.Utilization
+}
+
+// hidesSlices reports whether a node's slices are in use but unseen. A partitioned card reads 0 however busy they are.
+func hidesSlices(devices []DeviceReading, pods []*cluster.Pod) bool {
+	usesSlice := func(pod *cluster.Pod) bool { return pod.WantsSlice && pod.State != cluster.Finished }
+	isSlice := func(d DeviceReading) bool { return d.Part == attribution.Slice }
+	readsZero := func(d DeviceReading) bool { return d.Usable() && d.Value == 0 }
+
+	slicesAreUnseen := slices.ContainsFunc(pods, usesSlice) && !slices.ContainsFunc(devices, isSlice)
+	return slicesAreUnseen && slices.ContainsFunc(devices, readsZero)
+}

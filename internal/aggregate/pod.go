@@ -1,0 +1,111 @@
+package aggregate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
+)
+
+// overloaded is the utilization from which a failed readiness probe is put down to load.
+const overloaded = 50
+
+// Pod reads one pod. If NeedsUtilization says so, the snapshot must also hold that signal.
+func (a *Aggregator) Pod(pod *cluster.Pod, q Query) Reading {
+	if q.Metric.Scope.Hardware() && !pod.HoldsDevice {
+		return omitted(gpu.NoGPU)
+	}
+	if reason := a.whyNotServing(pod); reason != "" {
+		return omitted(reason)
+	}
+	reading := a.podIn(pod, q, a.ServingPeriod(pod))
+	if a.isNew(pod) && awaitsSamples(q, &reading) {
+		return Reading{Omitted: gpu.WarmingUp, Devices: reading.Devices, hasSeries: reading.hasSeries}
+	}
+	return reading
+}
+
+// podIn reads a pod's samples of one period, whatever its state is.
+func (a *Aggregator) podIn(pod *cluster.Pod, q Query, period attribution.Period) Reading {
+	scope := attribution.PodScope{Pod: pod, Container: q.Container, Period: period}
+	hasSeries := false
+	reading := a.compute(q, func(signal gpu.Signal) attribution.Found {
+		found := a.View.Pod(scope, signal)
+		hasSeries = hasSeries || found.Absent == ""
+		return withoutBlindShares(found, q.Window)
+	})
+	reading.hasSeries = hasSeries
+	return reading
+}
+
+func (a *Aggregator) whyNotServing(pod *cluster.Pod) gpu.Reason {
+	switch pod.State {
+	case cluster.Ready:
+		return ""
+	case cluster.Terminating:
+		return gpu.Terminating
+	case cluster.Loading:
+		return gpu.NotReady
+	case cluster.FailingProbe:
+		if a.isOverloaded(pod) {
+			return ""
+		}
+		return gpu.FailingProbe
+	default:
+		return gpu.NotRunning
+	}
+}
+
+// NeedsUtilization reports whether a pod's utilization decides if it is served, whatever the metric.
+func NeedsUtilization(pod *cluster.Pod) bool {
+	return pod.State == cluster.FailingProbe && pod.HoldsDevice
+}
+
+func (a *Aggregator) isOverloaded(pod *cluster.Pod) bool {
+	if !NeedsUtilization(pod) {
+		return false
+	}
+	found := a.View.Pod(attribution.PodScope{Pod: pod, Period: a.ServingPeriod(pod)}, gpu.Utilization)
+	latest := read(found, 0, window.Last, gpu.Mean)
+	return latest.Omitted == "" && latest.Value >= overloaded
+}
+
+// isNew reports whether a pod has not yet had the time to get a value.
+func (a *Aggregator) isNew(pod *cluster.Pod) bool { return a.Fresh(a.ServingPeriod(pod).From) }
+
+// awaitsSamples reports whether more scrapes are all that a new pod needs for a true value.
+func awaitsSamples(q Query, reading *Reading) bool {
+	if reading.Omitted == gpu.TooFewSamples || reading.Omitted == gpu.NoSeries {
+		return true
+	}
+	// A capacity means a batching server, whose utilization reads 100 from its first request.
+	fellBackToUtilization := reading.Terms != nil && !reading.Terms.FromRequests
+	return q.Capacity > 0 && fellBackToUtilization
+}
+
+// withoutBlindShares refuses the zeros of an exporter that cannot see the pods' processes.
+func withoutBlindShares(found attribution.Found, width time.Duration) attribution.Found {
+	for i := range found.Tracks {
+		if isBlind(&found.Tracks[i], width) {
+			found.Tracks = slices.Clone(found.Tracks)
+			found.Tracks[i].Omitted = gpu.BlindShares
+		}
+	}
+	return found
+}
+
+// isBlind reports whether every pod on a card read 0 through the window, while the card itself was busy.
+func isBlind(t *attribution.Track, width time.Duration) bool {
+	if t.Card == nil || !t.Usable() {
+		return false
+	}
+	from := window.Tail(t.Samples, width)[0].At
+	total := window.Since(t.Card.Total, from)
+	if t.Card.LastActive >= from || len(total) == 0 {
+		return false
+	}
+	return window.Mean.Of(total, width) >= t.Source.Busy
+}

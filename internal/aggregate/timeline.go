@@ -1,0 +1,120 @@
+package aggregate
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+const (
+	// blip is too short a time for the number of pods to matter. In a rollout, an old
+	// pod goes about a second after its replacement turns Ready.
+	blip = 3 * time.Second
+	// smallChange is a change in the number of pods that the HPA's tolerance of 10% hides.
+	smallChange = 0.05
+)
+
+// timeline tells how many of a group's pods served at each time.
+type timeline struct {
+	terms      []term
+	departures []cluster.Departure
+}
+
+// term is the time in which one pod served.
+type term struct{ from, until gpu.Time }
+
+// stretch is a time in which the number of serving pods held still.
+type stretch struct {
+	from, until gpu.Time
+	pods        int
+}
+
+func newTimeline(r *roll) timeline {
+	t := timeline{departures: r.departures}
+	for _, pod := range r.serving {
+		t.terms = append(t.terms, term{joined(pod), math.MaxInt64})
+	}
+	for _, gone := range r.departures {
+		t.terms = append(t.terms, term{joined(gone.Pod), gone.Earliest})
+	}
+	return t
+}
+
+func joined(pod *cluster.Pod) gpu.Time {
+	if pod.Before == cluster.WasServing {
+		return 0
+	}
+	return attribution.ServingSince(pod)
+}
+
+func (t timeline) podsAt(at gpu.Time) int {
+	count := 0
+	for _, term := range t.terms {
+		if term.from <= at && at < term.until {
+			count++
+		}
+	}
+	return count
+}
+
+// shrankSince reports whether there were clearly more pods than now, at any time since the given one.
+func (t timeline) shrankSince(since, now gpu.Time) bool {
+	pods := t.podsAt(now)
+	return slices.ContainsFunc(t.departures, func(gone cluster.Departure) bool {
+		if gone.Latest < since {
+			return false
+		}
+		before := t.podsAt(gone.Earliest.Add(-blip))
+		return before > pods && !similar(before, pods)
+	})
+}
+
+func similar(a, b int) bool {
+	return math.Abs(float64(a-b)) <= smallChange*float64(max(a, b))
+}
+
+// stretches divides the time from the horizon to now, oldest first. The last one ends now.
+func (t timeline) stretches(horizon, now gpu.Time) []stretch {
+	var all []stretch
+	from := horizon
+	for _, until := range append(t.changesBetween(horizon, now), now) {
+		next := stretch{from: from, until: until, pods: t.podsAt(from)}
+		from = until
+		switch {
+		case until != now && until.Sub(next.from) < blip:
+		case len(all) > 0 && similar(all[len(all)-1].pods, next.pods):
+			all[len(all)-1].until = until
+		default:
+			all = append(all, next)
+		}
+	}
+	for i := range all {
+		all[i].from = t.afterUncertainty(all[i])
+	}
+	return all
+}
+
+func (t timeline) changesBetween(from, until gpu.Time) []gpu.Time {
+	var changes []gpu.Time
+	for _, term := range t.terms {
+		changes = append(changes, term.from, term.until)
+	}
+	changes = slices.DeleteFunc(changes, func(at gpu.Time) bool { return at <= from || at > until })
+	slices.Sort(changes)
+	return slices.Compact(changes)
+}
+
+// afterUncertainty moves a stretch's start past any time in which a broken watch hid when a pod left.
+func (t timeline) afterUncertainty(s stretch) gpu.Time {
+	from := s.from
+	for _, gone := range t.departures {
+		if gone.Latest > gone.Earliest && gone.Earliest < s.until {
+			from = max(from, gone.Latest)
+		}
+	}
+	return from
+}

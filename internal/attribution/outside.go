@@ -1,0 +1,26 @@
+package attribution
+
+import (
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// Outside finds the gateways that report on a Deployment or Service from outside its pods.
+func (v *View) Outside(object gpu.Ref, signal gpu.Signal) Found {
+	var tracks []Track
+	for _, h := range v.Snapshot[signal] {
+		for s := range history.ByOwner(h, object) {
+			origin := s.Origin()
+			if v.mayBeOtherCluster(signal, &origin, "") {
+				return absent(gpu.MixedClusters)
+			}
+			tracks = addStrand(tracks, h, &origin, strand{Series: s})
+		}
+	}
+	if len(tracks) == 0 {
+		return absent(gpu.NoSeries)
+	}
+	v.mergeSamples(tracks, Period{})
+	v.decideGatewayPresence(tracks)
+	return Found{Tracks: sorted(dropDuplicateScrapes(tracks))}
+}

@@ -1,0 +1,85 @@
+package attribution
+
+import (
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
+)
+
+// Period says which samples count. In the zero Period all do.
+type Period struct {
+	// From is the first instant that counts. Until, if set, is the first that no longer does.
+	From, Until gpu.Time
+
+	// Samples that repeat the last reading before ready do not count until repeatsEnd.
+	ready, repeatsEnd gpu.Time
+}
+
+// ServingPeriod is the time in which a pod's samples show its work: after its
+// loading, and after the exporter can have learned of its start.
+func (v *View) ServingPeriod(pod *cluster.Pod) Period {
+	// Kubernetes rounds its times down to the second, so the next second is the first that is certain.
+	ready := ServingSince(pod).Add(time.Second)
+	warm := pod.Started.Add(v.Rules.Warmup + time.Second)
+	period := Period{From: max(ready, warm)}
+	if pod.Before != cluster.WasServing {
+		period.ready = ready
+		period.repeatsEnd = ready.Add(v.Rules.Warmup)
+	}
+	return period
+}
+
+// ServingSince also knows a pod that a program built by hand, with ReadySince alone.
+func ServingSince(pod *cluster.Pod) gpu.Time {
+	if pod.ServingSince == 0 {
+		return pod.ReadySince
+	}
+	return pod.ServingSince
+}
+
+// Within narrows a period to the samples that also count in another.
+func (p Period) Within(other Period) Period {
+	p.From = max(p.From, other.From)
+	if other.Until != 0 {
+		p.Until = other.Until
+	}
+	return p
+}
+
+// covers reports whether a series has any sample in the period.
+func (p Period) covers(span history.Span) bool {
+	return span.Last >= p.From && (p.Until == 0 || span.First < p.Until)
+}
+
+// samplesOf returns the samples of a series that count.
+func (p Period) samplesOf(s *history.Series, isCounter bool) []gpu.Sample {
+	samples := window.Since(s.Samples, p.From)
+	if p.Until != 0 {
+		samples = window.Before(samples, p.Until)
+	}
+	if isCounter {
+		return samples
+	}
+	return p.skipRepeats(samples, s.Samples)
+}
+
+// skipRepeats drops the first samples after Ready if they only repeat the reading
+// from before it. An exporter that looks every 30 s and is scraped every 15 s can
+// report the idle GPU of a loading pod twice more.
+func (p Period) skipRepeats(samples, all []gpu.Sample) []gpu.Sample {
+	if len(samples) == 0 || samples[0].At >= p.repeatsEnd {
+		return samples
+	}
+	loading := window.Before(all, p.ready)
+	if len(loading) == 0 {
+		return samples
+	}
+	old := window.Newest(loading).Value
+	for len(samples) > 0 && samples[0].At < p.repeatsEnd && samples[0].Value == old {
+		samples = samples[1:]
+	}
+	return samples
+}

@@ -1,0 +1,72 @@
+package cluster
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// Departure is a pod that has stopped serving: it was deleted, or its containers ended.
+type Departure struct {
+	// Pod is its last version in service.
+	Pod *Pod
+	// It left between Earliest and Latest. They differ if the watch was broken.
+	Earliest, Latest gpu.Time
+}
+
+// departureMemory is longer than a large model takes to load, and than the default --max-window.
+const departureMemory = 30 * time.Minute
+
+// departures holds each namespace's recent ones, oldest first.
+type departures struct {
+	byNamespace map[string][]Departure
+	swept       gpu.Time
+}
+
+// record notes a departure if a pod's next version, which is nil for a deleted pod, is one.
+func (d *departures) record(previous, next *Pod, seen sighting) {
+	if previous == nil || !previous.inService() || !previous.FromTemplate {
+		return
+	}
+	if next != nil && next.continues(previous) {
+		return
+	}
+	d.forgetOld(seen.at)
+	gone := Departure{Pod: previous, Earliest: seen.earliest, Latest: seen.at}
+	d.byNamespace[previous.Namespace] = append(d.byNamespace[previous.Namespace], gone)
+}
+
+func (p *Pod) continues(previous *Pod) bool {
+	sameRun := p.UID == previous.UID && p.startStamp == previous.startStamp
+	return sameRun && p.inService()
+}
+
+// forgetOld sweeps at most once a minute, since a drained node brings many departures at once.
+func (d *departures) forgetOld(now gpu.Time) {
+	if now.Sub(d.swept) < time.Minute {
+		return
+	}
+	d.swept = now
+	for namespace, list := range d.byNamespace {
+		list = slices.DeleteFunc(list, func(gone Departure) bool { return now.Sub(gone.Latest) > departureMemory })
+		d.byNamespace[namespace] = list
+		if len(list) == 0 {
+			delete(d.byNamespace, namespace)
+		}
+	}
+}
+
+// Departures returns the pods that a workload has lost in the last half hour or
+// so, oldest first. Only a Watcher's mirror has any.
+func (m *Mirror) Departures(kind Kind, workload *Object) []Departure {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	var found []Departure
+	for _, gone := range m.departures.byNamespace[workload.Namespace] {
+		if m.controls(kind, workload, gone.Pod.Owner) {
+			found = append(found, gone)
+		}
+	}
+	return found
+}

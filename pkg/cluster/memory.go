@@ -1,0 +1,83 @@
+package cluster
+
+import (
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// sighting says how the mirror learned of one version of an object.
+type sighting struct {
+	// at is the time by our clock, or 0 if the caller has no clock.
+	at gpu.Time
+	// earliest is when the change may have happened. It is before at if the watch was broken.
+	earliest gpu.Time
+	// inOrder is set if no version can have been missed since the last one. After a new list, some may have.
+	inOrder bool
+}
+
+// maxWatchDelay is how long a live change may take to reach us. A stamp that is
+// older than that comes from a node whose clock is behind.
+const maxWatchDelay = 10 * time.Second
+
+// remember adds to a new version of a pod what its previous version, or nil, showed.
+func (p *Pod) remember(previous *Pod, seen sighting) {
+	if previous != nil && previous.UID != p.UID {
+		previous = nil
+	}
+	sameRun := previous != nil && previous.startStamp == p.startStamp
+	if sameRun && previous.inService() {
+		p.continueService(previous)
+		return
+	}
+
+	sawItLoad := previous != nil && seen.inOrder
+	if p.State == Ready && sawItLoad {
+		p.Before = WasLoading
+	}
+	if seen.at == 0 {
+		return
+	}
+	p.correctClockAhead(seen.at)
+	if p.Before == WasLoading && sameRun {
+		p.correctClockBehind(seen.at)
+	}
+}
+
+// continueService keeps the times of a pod whose containers have not restarted,
+// so that a failed probe is not a new start.
+func (p *Pod) continueService(previous *Pod) {
+	if p.State == Loading {
+		p.State = FailingProbe
+	}
+	p.Arrived = previous.Arrived
+	p.Started = previous.Started
+	p.ServingSince = previous.ServingSince
+	p.Before = previous.Before
+}
+
+// correctClockAhead moves stamps from the future back to when we saw them. A node
+// that is 5 minutes ahead would otherwise leave its pods without values for that long.
+func (p *Pod) correctClockAhead(now gpu.Time) {
+	lead := max(p.Started, p.ServingSince) - now
+	if lead <= 0 {
+		return
+	}
+	p.Arrived -= lead
+	p.Started -= lead
+	if !p.inService() {
+		return
+	}
+	p.ServingSince = now
+	if p.Before == PastUnknown {
+		p.Before = WasServing // it turned Ready at some time before now, and the stamp does not say when
+	}
+}
+
+// correctClockBehind moves a first turn to Ready up to when we saw it, so that
+// no window reaches back into the pod's loading.
+func (p *Pod) correctClockBehind(now gpu.Time) {
+	if now.Sub(p.ServingSince) > maxWatchDelay {
+		p.ServingSince = now
+	}
+}

@@ -1,0 +1,57 @@
+package cluster
+
+import "github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+
+// store is the part of the mirror that one feed fills. Its caller holds the mirror's lock.
+type store[T any] interface {
+	replace([]entry[T], sighting)
+	put(entry[T], sighting)
+	remove(gpu.Ref, sighting)
+}
+
+// entry is one trimmed object.
+type entry[T any] struct {
+	ref   gpu.Ref
+	value T
+}
+
+// plainStore holds objects whose earlier versions do not matter.
+type plainStore[T any] struct{ objects byNamespace[T] }
+
+func (s plainStore[T]) replace(entries []entry[T], _ sighting) {
+	clear(s.objects)
+	for _, e := range entries {
+		s.objects.put(e.ref, e.value)
+	}
+}
+
+func (s plainStore[T]) put(e entry[T], _ sighting) { s.objects.put(e.ref, e.value) }
+
+func (s plainStore[T]) remove(ref gpu.Ref, _ sighting) { s.objects.remove(ref) }
+
+// podStore compares each version of a pod with the one before, also across a new list.
+type podStore struct{ mirror *Mirror }
+
+func (s podStore) replace(entries []entry[*Pod], seen sighting) {
+	before, after := s.mirror.pods, newPodIndex()
+	for _, e := range entries {
+		e.value.remember(before.get(e.ref), seen)
+		after.put(e.ref, e.value)
+	}
+	for pod := range before.all {
+		s.mirror.departures.record(pod, after.get(pod.Ref), seen)
+	}
+	s.mirror.pods = after
+}
+
+func (s podStore) put(e entry[*Pod], seen sighting) {
+	previous := s.mirror.pods.get(e.ref)
+	e.value.remember(previous, seen)
+	s.mirror.departures.record(previous, e.value, seen)
+	s.mirror.pods.put(e.ref, e.value)
+}
+
+func (s podStore) remove(ref gpu.Ref, seen sighting) {
+	s.mirror.departures.record(s.mirror.pods.get(ref), nil, seen)
+	s.mirror.pods.remove(ref)
+}
