@@ -10,7 +10,7 @@ import (
 type Group struct {
 	Role kinds.Role
 	Pods []*cluster.Pod
-	// Departures are the pods that it has lost lately, if its role is Replicas.
+	// Departures are the replicas that it has lost lately.
 	Departures []cluster.Departure
 }
 

@@ -25,6 +25,24 @@ func (a *Aggregator) Pod(pod *cluster.Pod, q Query) Reading {
 	if a.isNew(pod) && awaitsSamples(q, &reading) {
 		return Reading{Omitted: gpu.WarmingUp, Devices: reading.Devices, hasSeries: reading.hasSeries}
 	}
+	return a.noLowerThanBeforeProbe(pod, q, reading)
+}
+
+// noLowerThanBeforeProbe holds a pod's value up while a failed probe is in its window. An unready
+// pod gets no traffic, and its readings fall before those of the other pods have risen.
+func (a *Aggregator) noLowerThanBeforeProbe(pod *cluster.Pod, q Query, reading Reading) Reading {
+	if pod.UnreadySince == 0 || reading.Omitted != "" {
+		return reading
+	}
+	lastChange := max(pod.UnreadySince, pod.ReadySince)
+	if lastChange.Add(a.Rules.Warmup) < reading.At.Add(-q.Window) {
+		return reading
+	}
+	beforeProbe := attribution.Period{Until: pod.UnreadySince}
+	before := a.podIn(pod, q, a.ServingPeriod(pod).Within(beforeProbe))
+	if before.Omitted == "" && before.Value > reading.Value {
+		return before
+	}
 	return reading
 }
 

@@ -45,7 +45,9 @@ func (a *Aggregator) takeRoll(group Group, members []Reading, q Query) *roll {
 
 func (r *roll) enter(pod *cluster.Pod, omitted gpu.Reason, isNew bool) {
 	if pod.State == cluster.Stopped || pod.State == cluster.Loading {
-		hasServed := slices.ContainsFunc(r.departures, func(gone cluster.Departure) bool { return gone.Pod.UID == pod.UID })
+		hasServed := slices.ContainsFunc(r.departures, func(gone cluster.Departure) bool {
+			return gone.Pod.UID == pod.UID && gone.Earliest != 0
+		})
 		if hasServed {
 			r.restarting = append(r.restarting, pod)
 		}
@@ -66,6 +68,18 @@ func (r *roll) enter(pod *cluster.Pod, omitted gpu.Reason, isNew bool) {
 	}
 }
 
+// servingAt adds to the serving pods those that have left since a time. Work is
+// never shared quite evenly, so the mean of the rest may not stand for them.
+func (r *roll) servingAt(at gpu.Time) []*cluster.Pod {
+	pods := slices.Clone(r.serving)
+	for _, gone := range r.departures {
+		if gone.Earliest >= at {
+			pods = append(pods, gone.Pod)
+		}
+	}
+	return pods
+}
+
 // templates knows which of a group's pods should have a signal that they have not shown.
 // A multi-node server's workers and a router have none, and must not be filled in.
 type templates struct {
@@ -77,7 +91,7 @@ type templates struct {
 
 // template is the same for pods that were made alike.
 type template struct {
-	owner                 cluster.Owner
+	workload              cluster.Owner
 	holdsDevice, wantsGPU bool
 }
 
@@ -97,8 +111,8 @@ func findTemplates(group Group, members []Reading, q Query) templates {
 
 func (t templates) of(pod *cluster.Pod) template {
 	made := template{holdsDevice: pod.HoldsDevice, wantsGPU: pod.WantsGPU}
-	if !t.oneWorkload { // in a Deployment's rollout, old and new pods have different owners
-		made.owner = pod.Owner
+	if !t.oneWorkload {
+		made.workload = pod.Template
 	}
 	return made
 }
@@ -108,5 +122,6 @@ func (t templates) isExpectedOf(pod *cluster.Pod) bool {
 		// A resource with an unfamiliar name is a GPU once it has had a reading in a sibling.
 		return pod.WantsGPU || t.withSignal[t.of(pod)]
 	}
-	return pod.FromTemplate && t.withSignal[t.of(pod)]
+	hasTemplate := pod.Template != cluster.Owner{}
+	return hasTemplate && t.withSignal[t.of(pod)]
 }

@@ -62,7 +62,7 @@ func (a *Aggregator) presentSum(r *roll, served tally, q Query) Reading {
 			fill(mean)
 			continue
 		}
-		fill(own.Value)
+		fill(a.noLowerThanBeforeProbe(pod, q, own).Value)
 	}
 	return reading
 }
@@ -123,11 +123,12 @@ func (a *Aggregator) grewLately(stretches []stretch) bool {
 func (a *Aggregator) sumDuring(s stretch, r *roll, q Query) (sum Reading, known bool) {
 	// For the warm-up, an exporter may still repeat its readings from before the stretch.
 	during := attribution.Period{From: s.from.Add(a.Rules.Warmup), Until: s.until + 1}
-	readings := make([]Reading, len(r.serving))
-	for i, pod := range r.serving {
+	pods := r.servingAt(s.until)
+	readings := make([]Reading, len(pods))
+	for i, pod := range pods {
 		readings[i] = a.podIn(pod, q, a.ServingPeriod(pod).Within(during))
 	}
-	served := tallyServed(r.serving, readings, q)
+	served := tallyServed(pods, readings, q)
 	unseen, known := a.unseenWork(s, r, q)
 	if !known || len(served.values) == 0 && (s.pods > 0 || unseen == 0) {
 		return Reading{}, false
@@ -138,12 +139,12 @@ func (a *Aggregator) sumDuring(s stretch, r *roll, q Query) (sum Reading, known 
 		return sum, true
 	}
 	mean := gpu.Mean.Of(served.values)
-	pods := s.pods
+	count := s.pods
 	if isSaturated(mean, q) {
 		// As in presentSum, the pods that had dropped out count as full too.
-		pods = max(pods, min(pods, len(r.serving))+len(r.restarting))
+		count = max(count, min(count, len(r.serving))+len(r.restarting))
 	}
-	sum.Value += mean * float64(pods)
+	sum.Value += mean * float64(count)
 	return sum, true
 }
 

@@ -61,17 +61,23 @@ func (t timeline) podsAt(at gpu.Time) int {
 	return count
 }
 
-// shrankSince reports whether there were clearly more pods than now, at any time since the given one.
+// shrankSince reports whether there may have been clearly more pods than now, at any time since the given one.
 func (t timeline) shrankSince(since, now gpu.Time) bool {
 	pods := t.podsAt(now)
 	return slices.ContainsFunc(t.departures, func(gone cluster.Departure) bool {
 		if gone.Latest < since {
 			return false
 		}
+		if isUnseen(gone) {
+			return true
+		}
 		before := t.podsAt(gone.Earliest.Add(-blip))
 		return before > pods && !similar(before, pods)
 	})
 }
+
+// isUnseen reports whether the adapter was not watching when a pod left.
+func isUnseen(gone cluster.Departure) bool { return gone.Latest > gone.Earliest }
 
 func similar(a, b int) bool {
 	return math.Abs(float64(a-b)) <= smallChange*float64(max(a, b))
@@ -108,11 +114,11 @@ func (t timeline) changesBetween(from, until gpu.Time) []gpu.Time {
 	return slices.Compact(changes)
 }
 
-// afterUncertainty moves a stretch's start past any time in which a broken watch hid when a pod left.
+// afterUncertainty moves a stretch's start past any time in which a pod left unseen.
 func (t timeline) afterUncertainty(s stretch) gpu.Time {
 	from := s.from
 	for _, gone := range t.departures {
-		if gone.Latest > gone.Earliest && gone.Earliest < s.until {
+		if isUnseen(gone) && gone.Earliest < s.until {
 			from = max(from, gone.Latest)
 		}
 	}

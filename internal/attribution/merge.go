@@ -37,7 +37,7 @@ func (v *View) whyUnusable(t *Track, period Period) gpu.Reason {
 		if s.Skewed {
 			return gpu.ClockSkew
 		}
-		samples := period.samplesOf(s.Series, t.Source.Counter)
+		samples := period.samplesOf(s.Series, t.Source)
 		n := len(samples)
 		switch {
 		case n > 0 && v.freshIn(period, samples[n-1].At):
@@ -65,7 +65,7 @@ func (v *View) whyUnusable(t *Track, period Period) gpu.Reason {
 // valuesOf returns a series' samples, or a counter's rates. Rates are taken before
 // merging, since two scrapes of a counter may land out of order and look like a reset.
 func (v *View) valuesOf(t *Track, s strand, period Period) []gpu.Sample {
-	samples := period.samplesOf(s.Series, t.Source.Counter)
+	samples := period.samplesOf(s.Series, t.Source)
 	if !t.Source.Counter {
 		return samples
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
@@ -55,29 +56,30 @@ func (p Period) covers(span history.Span) bool {
 }
 
 // samplesOf returns the samples of a series that count.
-func (p Period) samplesOf(s *history.Series, isCounter bool) []gpu.Sample {
+func (p Period) samplesOf(s *history.Series, source *dialect.Source) []gpu.Sample {
 	samples := window.Since(s.Samples, p.From)
 	if p.Until != 0 {
 		samples = window.Before(samples, p.Until)
 	}
-	if isCounter {
+	if source.Counter {
 		return samples
 	}
-	return p.skipRepeats(samples, s.Samples)
+	if len(samples) == 0 || samples[0].At >= p.repeatsEnd {
+		return samples
+	}
+	if loading := window.Before(s.Samples, p.ready); len(loading) > 0 {
+		return p.skipRepeats(samples, window.Newest(loading).Value)
+	}
+	if source.Scope.Hardware() {
+		return p.skipRepeats(samples, 0) // the series is new, but its exporter may still hold the idle card's reading
+	}
+	return samples
 }
 
 // skipRepeats drops the first samples after Ready if they only repeat the reading
 // from before it. An exporter that looks every 30 s and is scraped every 15 s can
 // report the idle GPU of a loading pod twice more.
-func (p Period) skipRepeats(samples, all []gpu.Sample) []gpu.Sample {
-	if len(samples) == 0 || samples[0].At >= p.repeatsEnd {
-		return samples
-	}
-	loading := window.Before(all, p.ready)
-	if len(loading) == 0 {
-		return samples
-	}
-	old := window.Newest(loading).Value
+func (p Period) skipRepeats(samples []gpu.Sample, old float64) []gpu.Sample {
 	for len(samples) > 0 && samples[0].At < p.repeatsEnd && samples[0].Value == old {
 		samples = samples[1:]
 	}

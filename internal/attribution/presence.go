@@ -121,7 +121,7 @@ func decideBegun(tracks []Track, period Period) {
 		if !t.isNew() || !anyTrack(tracks, (*Track).Usable) {
 			continue
 		}
-		samples := t.merge(func(s strand) []gpu.Sample { return period.samplesOf(s.Series, t.Source.Counter) })
+		samples := t.merge(func(s strand) []gpu.Sample { return period.samplesOf(s.Series, t.Source) })
 		hasPredecessor := anyTrack(tracks, func(old *Track) bool { return old.Presence != Ended && t.follows(old) })
 		if t.Source.Counter || hasPredecessor || len(samples) == 0 {
 			t.Presence = Begun

@@ -2,11 +2,7 @@
 // end-to-end tests hold it to the real controller.
 package hpa
 
-import (
-	"math"
-	"slices"
-	"time"
-)
+import "math"
 
 // DefaultTolerance is how far from its target a metric may be before anything changes.
 const DefaultTolerance = 0.1
@@ -20,8 +16,10 @@ func Stock() Tolerance { return Tolerance{DefaultTolerance, DefaultTolerance} }
 // Within reports whether a ratio of value to target changes nothing.
 func (t Tolerance) Within(ratio float64) bool { return ratio >= 1-t.Down && ratio <= 1+t.Up }
 
-// CanRise reports whether a metric that stops at 100 can get far enough over a target to scale up.
-func (t Tolerance) CanRise(target float64) bool { return 100/target > 1+t.Up }
+// CanRise reports whether a metric can get far enough over a target to scale up. A ceiling of 0 means none.
+func (t Tolerance) CanRise(target, ceiling float64) bool {
+	return ceiling == 0 || ceiling/target > 1+t.Up
+}
 
 // Pods is what the controller sees for a metric of type Pods.
 type Pods struct {
@@ -60,43 +58,58 @@ func (p Pods) Propose(target float64, tolerance Tolerance) Proposal {
 	case result.Ratio > 1:
 		result.Filled = p.Missing + p.Pending
 	case result.Ratio < 1:
-		result.Filled, result.Fill = p.Missing, target
+		result.Filled = p.Missing
+		result.Fill = target
 		total += int64(p.Missing) * int64(milliTarget)
 	}
 	pods := len(p.Values) + result.Filled
 	result.Adjusted = ratio(pods)
 	result.Replicas = int(math.Ceil(result.Adjusted * float64(pods)))
 
-	wrongWay := result.Adjusted < 1 && result.Replicas > p.Replicas || result.Adjusted > 1 && result.Replicas < p.Replicas
 	filling := p.Missing > 0 || result.Filled > 0
-	if tolerance.Within(result.Adjusted) || filling && (wrongWay || (result.Ratio < 1) != (result.Adjusted < 1)) {
-		result.Replicas, result.Held = p.Replicas, true
+	if tolerance.Within(result.Adjusted) || filling && result.directionInDoubt(p.Replicas) {
+		result.Replicas = p.Replicas
+		result.Held = true
 	}
 	return result
 }
 
-// Controller applies the limits of an HPA that has no "behavior".
-type Controller struct {
-	Min, Max int
-	recent   []wish
+// directionInDoubt reports whether the filling turned the ratio around, or would move the size against it.
+func (p Proposal) directionInDoubt(current int) bool {
+	if (p.Ratio < 1) != (p.Adjusted < 1) {
+		return true
+	}
+	if p.Adjusted < 1 {
+		return p.Replicas > current
+	}
+	return p.Replicas < current
 }
 
-type wish struct {
-	at       time.Duration
-	replicas int
+// Object is what the controller sees for a metric of type Object.
+type Object struct {
+	// Replicas is the size that the workload should have. Existing and Ready count its pods.
+	Replicas, Existing, Ready int
+	Value                     float64
 }
 
-// stabilization is how long the highest wish holds.
-const stabilization = 5 * time.Minute
+// ProposeForAverage computes the wish of an AverageValue target, which divides the value by the pods.
+func (o Object) ProposeForAverage(target float64, tolerance Tolerance) Proposal {
+	ratio := o.Value / target / float64(o.Existing)
+	if tolerance.Within(ratio) {
+		return Proposal{Replicas: o.Existing, Ratio: ratio, Held: true}
+	}
+	return Proposal{Replicas: int(math.Ceil(o.Value / target)), Ratio: ratio}
+}
 
-// Decide returns the next size. Time is counted from any fixed start.
-func (c *Controller) Decide(now time.Duration, current, proposed int) int {
-	if c.recent == nil {
-		c.recent = []wish{{now, current}}
+// ProposeForValue computes the wish of a Value target, which scales the Ready pods by the ratio.
+func (o Object) ProposeForValue(target float64, tolerance Tolerance) Proposal {
+	ratio := o.Value / target
+	switch {
+	case o.Replicas == 0:
+		return Proposal{Replicas: int(math.Ceil(ratio)), Ratio: ratio}
+	case tolerance.Within(ratio):
+		return Proposal{Replicas: o.Replicas, Ratio: ratio, Held: true}
+	default:
+		return Proposal{Replicas: int(math.Ceil(ratio * float64(o.Ready))), Ratio: ratio}
 	}
-	c.recent = append(slices.DeleteFunc(c.recent, func(w wish) bool { return now-w.at > stabilization }), wish{now, proposed})
-	for _, w := range c.recent {
-		proposed = max(proposed, w.replicas)
-	}
-	return max(c.Min, min(proposed, c.Max, max(2*current, 4)))
 }

@@ -33,3 +33,37 @@ func TestDecide(t *testing.T) {
 		}
 	}
 }
+
+func TestDecideWithBehavior(t *testing.T) {
+	twoPerMinute := Rules{Stabilization: time.Minute, Policies: []Policy{{Pods: 2, Period: time.Minute}}}
+	onePerMinute := Rules{Stabilization: 5 * time.Minute, Policies: []Policy{{Pods: 1, Period: time.Minute}}}
+	c := Controller{Min: 1, Max: 12, Behavior: &Behavior{Up: twoPerMinute, Down: onePerMinute}}
+	size := 2
+	for _, step := range []struct{ second, wish, want int }{
+		{0, 7, 2}, {45, 7, 2}, {60, 7, 4}, {75, 7, 4}, {120, 7, 6}, {180, 7, 7},
+		{195, 1, 7}, {465, 1, 7}, {480, 1, 6}, {495, 1, 6}, {540, 1, 5},
+	} {
+		size = c.Decide(time.Duration(step.second)*time.Second, size, step.wish)
+		if size != step.want {
+			t.Fatalf("%+v: got %d", step, size)
+		}
+	}
+}
+
+func TestProposeForAnObject(t *testing.T) {
+	for name, test := range map[string]struct {
+		Object
+		forAverage, forValue int
+	}{
+		"on target for an average": {Object{Replicas: 3, Existing: 3, Ready: 3, Value: 220}, 3, 10},
+		"on target for a value":    {Object{Replicas: 3, Existing: 3, Ready: 3, Value: 70}, 1, 3},
+		"a pod is not Ready":       {Object{Replicas: 3, Existing: 3, Ready: 2, Value: 140}, 2, 4},
+		"waking from zero":         {Object{Value: 100}, 2, 2},
+	} {
+		forAverage := test.ProposeForAverage(70, Stock()).Replicas
+		forValue := test.ProposeForValue(70, Stock()).Replicas
+		if forAverage != test.forAverage || forValue != test.forValue {
+			t.Errorf("%s: got %d and %d, want %d and %d", name, forAverage, forValue, test.forAverage, test.forValue)
+		}
+	}
+}

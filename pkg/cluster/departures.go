@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
@@ -12,13 +13,14 @@ type Departure struct {
 	// Pod is its last version in service.
 	Pod *Pod
 	// It left between Earliest and Latest. They differ if the watch was broken.
+	// Earliest is 0 if the adapter had not started. Pod is then the one that may have taken its place.
 	Earliest, Latest gpu.Time
 }
 
 // departureMemory is longer than a large model takes to load, and than the default --max-window.
 const departureMemory = 30 * time.Minute
 
-// departures holds each namespace's recent ones, oldest first.
+// departures holds each namespace's recent ones.
 type departures struct {
 	byNamespace map[string][]Departure
 	swept       gpu.Time
@@ -26,15 +28,29 @@ type departures struct {
 
 // record notes a departure if a pod's next version, which is nil for a deleted pod, is one.
 func (d *departures) record(previous, next *Pod, seen sighting) {
-	if previous == nil || !previous.inService() || !previous.FromTemplate {
+	if previous == nil || !previous.inService() {
 		return
 	}
 	if next != nil && next.continues(previous) {
 		return
 	}
 	d.forgetOld(seen.at)
-	gone := Departure{Pod: previous, Earliest: seen.earliest, Latest: seen.at}
-	d.byNamespace[previous.Namespace] = append(d.byNamespace[previous.Namespace], gone)
+	d.add(Departure{Pod: previous, Earliest: seen.earliest, Latest: seen.at})
+}
+
+// suspect notes what the first list shows of the time before it. A pod that is
+// out of service may have just left, or may replace one that has.
+func (d *departures) suspect(pod *Pod) {
+	if !pod.inService() && pod.UnreadySince > 0 {
+		d.add(Departure{Pod: pod, Latest: pod.UnreadySince})
+	}
+}
+
+// add keeps only replicas, since no other pod's work goes to its siblings.
+func (d *departures) add(gone Departure) {
+	if kinds.Of(gone.Pod.Owner.value().kind).Role == kinds.Replicas {
+		d.byNamespace[gone.Pod.Namespace] = append(d.byNamespace[gone.Pod.Namespace], gone)
+	}
 }
 
 func (p *Pod) continues(previous *Pod) bool {
@@ -57,14 +73,17 @@ func (d *departures) forgetOld(now gpu.Time) {
 	}
 }
 
-// Departures returns the pods that a workload has lost in the last half hour or
-// so, oldest first. Only a Watcher's mirror has any.
-func (m *Mirror) Departures(kind Kind, workload *Object) []Departure {
+// Departures returns the replicas that a workload or namespace has lost in the
+// last half hour or so. Only a Watcher's mirror has any.
+func (m *Mirror) Departures(kind Kind, object *Object) []Departure {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
+	if kind == Namespace {
+		return slices.Clone(m.departures.byNamespace[object.Name])
+	}
 	var found []Departure
-	for _, gone := range m.departures.byNamespace[workload.Namespace] {
-		if m.controls(kind, workload, gone.Pod.Owner) {
+	for _, gone := range m.departures.byNamespace[object.Namespace] {
+		if m.controls(kind, object, gone.Pod.Owner) {
 			found = append(found, gone)
 		}
 	}

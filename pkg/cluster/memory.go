@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -16,6 +17,8 @@ type sighting struct {
 	inOrder bool
 }
 
+func (s sighting) isFirstList() bool { return s.earliest <= 0 }
+
 // maxWatchDelay is how long a live change may take to reach us. A stamp that is
 // older than that comes from a node whose clock is behind.
 const maxWatchDelay = 10 * time.Second
@@ -27,7 +30,7 @@ func (p *Pod) remember(previous *Pod, seen sighting) {
 	}
 	sameRun := previous != nil && previous.startStamp == p.startStamp
 	if sameRun && previous.inService() {
-		p.continueService(previous)
+		p.continueService(previous, seen)
 		return
 	}
 
@@ -46,7 +49,7 @@ func (p *Pod) remember(previous *Pod, seen sighting) {
 
 // continueService keeps the times of a pod whose containers have not restarted,
 // so that a failed probe is not a new start.
-func (p *Pod) continueService(previous *Pod) {
+func (p *Pod) continueService(previous *Pod, seen sighting) {
 	if p.State == Loading {
 		p.State = FailingProbe
 	}
@@ -54,11 +57,27 @@ func (p *Pod) continueService(previous *Pod) {
 	p.Started = previous.Started
 	p.ServingSince = previous.ServingSince
 	p.Before = previous.Before
+	if seen.at == 0 {
+		p.UnreadySince = cmp.Or(p.UnreadySince, previous.UnreadySince)
+		return
+	}
+
+	// These two changes are dated by our clock, since the node's may be wrong.
+	p.UnreadySince = previous.UnreadySince
+	switch {
+	case p.State == previous.State:
+		p.ReadySince = previous.ReadySince
+	case p.State == Ready:
+		p.ReadySince = seen.at
+	default:
+		p.UnreadySince = seen.earliest
+	}
 }
 
 // correctClockAhead moves stamps from the future back to when we saw them. A node
 // that is 5 minutes ahead would otherwise leave its pods without values for that long.
 func (p *Pod) correctClockAhead(now gpu.Time) {
+	p.UnreadySince = min(p.UnreadySince, now)
 	lead := max(p.Started, p.ServingSince) - now
 	if lead <= 0 {
 		return

@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"strings"
 	"unique"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
@@ -16,6 +18,9 @@ type Pod struct {
 	Node   string
 	Labels LabelSet
 	Owner  Owner
+	// Template is the same for the pods that one workload makes alike, also across
+	// a rollout. It is zero if the pod's controller is not known to do that.
+	Template Owner
 
 	// Arrived is when its node took it on.
 	Arrived gpu.Time
@@ -24,6 +29,9 @@ type Pod struct {
 	// ServingSince is the earliest time, since that start, at which it is known
 	// to have finished loading. A failed probe does not move it.
 	ServingSince gpu.Time
+	// UnreadySince is its last turn to unready. It stays when the pod is Ready again,
+	// and is 0 for a Ready pod that was not seen to fail its probe.
+	UnreadySince gpu.Time
 	// startStamp is Started by the node's own clock. It tells one run of the containers from the next.
 	startStamp gpu.Time
 
@@ -36,8 +44,6 @@ type Pod struct {
 
 	// RandomName is set if no pod in another cluster is likely to have its name.
 	RandomName bool
-	// FromTemplate is set if its controller makes all its pods alike.
-	FromTemplate bool
 	// HoldsDevice is set by any extended resource or claim, since vendors and
 	// admins name GPU resources freely.
 	HoldsDevice bool
@@ -87,12 +93,24 @@ func TrimPod(pod *corev1.Pod) *Pod {
 		Labels: newLabelSet(pod.Labels),
 		Owner:  controllerOf(pod),
 	}
-	ownerKind := p.Owner.value().kind
-	p.RandomName = pod.GenerateName != "" && ownerKind != StatefulSet
-	p.FromTemplate = kinds.Of(ownerKind).IsWorkload()
+	p.RandomName = pod.GenerateName != "" && p.Owner.value().kind != StatefulSet
+	p.Template = templateOf(p.Owner, pod.Labels)
 	p.readDevices(&pod.Spec)
 	p.readStatus(pod)
 	return p
+}
+
+// templateOf follows a ReplicaSet to its Deployment by name: a Deployment adds the hash of its template to its own.
+func templateOf(owner Owner, labels map[string]string) Owner {
+	ref := owner.value()
+	if !kinds.Of(ref.kind).IsWorkload() {
+		return Owner{}
+	}
+	deployment, hasHash := strings.CutSuffix(ref.name, "-"+labels[appsv1.DefaultDeploymentUniqueLabelKey])
+	if ref.kind == ReplicaSet && hasHash {
+		return Owner{unique.Make(ownerRef{kind: Deployment, name: deployment})}
+	}
+	return owner
 }
 
 // inService reports whether the pod has finished loading and still runs.

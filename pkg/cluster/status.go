@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -25,11 +26,15 @@ func (p *Pod) readStatus(pod *corev1.Pod) {
 	}
 
 	ready, changed := readiness(pod)
+	if !ready {
+		p.UnreadySince = cmp.Or(changed, instant(pod.CreationTimestamp))
+	}
 	switch phase := pod.Status.Phase; {
 	case phase == corev1.PodSucceeded, phase == corev1.PodFailed:
 		p.State = Finished
 	case pod.DeletionTimestamp != nil:
 		p.State = Terminating
+		p.UnreadySince = deletedAt(pod)
 	case phase != corev1.PodRunning, !running:
 		p.State = Stopped
 	case ready:
@@ -119,6 +124,15 @@ func readiness(pod *corev1.Pod) (ready bool, changed gpu.Time) {
 		}
 	}
 	return false, 0
+}
+
+// deletedAt undoes the grace period, which the API server adds to the deletion's stamp.
+func deletedAt(pod *corev1.Pod) gpu.Time {
+	deadline := instant(*pod.DeletionTimestamp)
+	if grace := pod.DeletionGracePeriodSeconds; grace != nil {
+		return deadline.Add(-time.Duration(*grace) * time.Second)
+	}
+	return deadline
 }
 
 // instant is 0 for a time that is not set.

@@ -37,6 +37,9 @@ func (s podStore) replace(entries []entry[*Pod], seen sighting) {
 	for _, e := range entries {
 		e.value.remember(before.get(e.ref), seen)
 		after.put(e.ref, e.value)
+		if seen.isFirstList() {
+			s.mirror.departures.suspect(e.value)
+		}
 	}
 	for pod := range before.all {
 		s.mirror.departures.record(pod, after.get(pod.Ref), seen)

@@ -115,15 +115,12 @@ func (p *Provider) findObjects(t target) []*cluster.Object {
 
 func (p *Provider) subjectOf(kind cluster.Kind, object *cluster.Object) serving.Subject {
 	subject := serving.Subject{Kind: kind, Ref: object.Ref}
-	role := kinds.Of(kind).Role
-	if role == kinds.Node {
+	if kind == cluster.Node {
 		subject.Pods = p.Cluster.PodsOn(object.Name)
 		return subject
 	}
 	subject.Pods = p.Cluster.Members(kind, object)
-	if role == kinds.Replicas {
-		subject.Departures = p.Cluster.Departures(kind, object)
-	}
+	subject.Departures = p.Cluster.Departures(kind, object)
 	return subject
 }
 

@@ -121,7 +121,7 @@ func (o *options) check(metric gpu.Metric) error {
 	const cannotWake = "needs a signal from outside the pods, such as a gateway's queue: with no pod there is no %s to wake the workload"
 	refuse(metric.Kind.Counts(), "%s counts devices, and is not served for pods", p.Metric)
 	refuse(!(p.Target >= 0.001 && p.Target <= gpu.MaxValue), "give a --target above 0 for %s", p.Metric)
-	refuse(metric.Unit == gpu.Percent && metric.Kind != gpu.Demand && p.Target > 0 && !hpa.Stock().CanRise(p.Target),
+	refuse(metric.Unit == gpu.Percent && metric.Kind != gpu.Demand && p.Target > 0 && !hpa.Stock().CanRise(p.Target, 100),
 		"a target of %g can never scale up: %s stops at 100, and the HPA ignores 10%% over its target; use 90 or less", p.Target, p.Metric)
 	refuse(metric.Unit == gpu.Celsius && p.Target*1.1 >= 150, "a target of %g can never scale up: readings over 150 °C are dropped as impossible", p.Target)
 	refuse(p.Min < 0 || p.Max < max(1, p.Min), "--max must be at least 1 and at least --min, which must not be negative")

@@ -114,7 +114,7 @@ func (a *analysis) checkTarget(m *Metric, onObject bool, kind autoscalingv2.Metr
 	if total && !averaged && m.info.Object == "" && m.Unit == gpu.Percent {
 		a.Findings.Add(show.Problem, "SumWithValue", "A sum does not fall as replicas are added, so a Value target runs to the maximum or the minimum.", "use a target of type AverageValue")
 	}
-	if m.Unit == gpu.Percent && m.Name != gpu.DemandMetric && options["gpus"] != string(gpu.Sum) && (!total || averaged) && !tolerance.CanRise(*m.Target) {
+	if m.Unit == gpu.Percent && m.Name != gpu.DemandMetric && options["gpus"] != string(gpu.Sum) && (!total || averaged) && !tolerance.CanRise(*m.Target, 100) {
 		a.Findings.Add(show.Problem, "UnreachableTarget",
 			fmt.Sprintf("%s stops at 100 and the HPA ignores %g%% over its target, so a target of %g can never scale up.", m.Name, 100*tolerance.Up, *m.Target),
 			"lower the target, to 80 or less")

@@ -1,0 +1,7 @@
+// Package promise tests the adapter's one promise: if the load on a workload does
+// not change, nothing else makes its HPA ask for fewer pods, or for over 1.5 times as many.
+//
+// The watches, the querier, the poller and the provider are the real ones, on a fake
+// clock and with default settings. The API server, Prometheus, the pods and their
+// exporters are simulated, and the HPA is the model in internal/hpa.
+package promise

@@ -1,0 +1,153 @@
+package promise
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/go-logr/logr"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/klog/v2"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 0, "First seed of TestPromise.")
+	seeds     = flag.Uint64("seeds", 12, "How many seeds TestPromise tries.")
+)
+
+func TestMain(m *testing.M) {
+	klog.SetLogger(logr.Discard())
+	// The stock handler sleeps by the real clock, which a fake one never reaches.
+	utilruntime.ErrorHandlers = nil
+	m.Run()
+}
+
+// event is one disturbance of a sequence. It comes pause seconds after the one before.
+type event struct {
+	name  string
+	pause int
+	seed  uint64
+}
+
+func randomSequence(seed uint64) []event {
+	random := rand.New(rand.NewPCG(seed, 2))
+	names := slices.Sorted(maps.Keys(disturbances))
+	events := make([]event, 3+random.IntN(4))
+	for i := range events {
+		events[i] = event{name: names[random.IntN(len(names))], pause: 1 + random.IntN(90), seed: random.Uint64()}
+	}
+	return events
+}
+
+func TestPromise(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
+			holdsOrShrink(t, seed, randomSequence(seed))
+		})
+	}
+}
+
+// Some faults need one disturbance during another, which few random sequences have.
+func TestPromiseThroughKnownSequences(t *testing.T) {
+	for _, names := range [][]string{
+		{"the watch breaks", "minReplicas is raised", "a rollout"},
+		{"probes fail", "the adapter restarts"},
+		{"an unused name is denied", "the adapter restarts"},
+		{"sidecars restart", "a pod label changes", "a first error is counted", "another tenant arrives"},
+		{"pods move to fast clocks", "the cluster is renamed", "the config is reloaded"},
+		{"pods move to slow clocks", "the model is replaced"},
+	} {
+		t.Run(strings.Join(names, ", "), func(t *testing.T) {
+			t.Parallel()
+			var events []event
+			for i, name := range names {
+				events = append(events, event{name: name, pause: 20, seed: uint64(i)})
+			}
+			holdsOrShrink(t, *firstSeed, events)
+		})
+	}
+}
+
+// holdsOrShrink fails with the shortest part of the sequence that still breaks the promise.
+func holdsOrShrink(t *testing.T, seed uint64, events []event) {
+	breach := play(t, seed, events)
+	if breach == "" {
+		return
+	}
+	for i := 0; i < len(events); {
+		shorter := slices.Delete(slices.Clone(events), i, i+1)
+		if found := play(t, seed, shorter); found != "" {
+			events, breach = shorter, found
+		} else {
+			i++
+		}
+	}
+	var story strings.Builder
+	second := 0
+	for _, e := range events {
+		second += e.pause
+		fmt.Fprintf(&story, "\n  at %d s, %s", second, e.name)
+	}
+	t.Errorf("the promise is broken with -seed=%d -seeds=1. The shortest sequence is:%s\n  %s", seed, &story, breach)
+}
+
+// play runs one sequence on a fake clock. It returns the first breach of the promise, or "".
+func play(t *testing.T, seed uint64, events []event) (breach string) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(seed)
+		w.adapter = newAdapter(w.api, w.store)
+		defer func() { w.adapter.stop() }()
+		second := 0
+		for _, e := range events {
+			second += e.pause
+			w.after(second, func() { disturbances[e.name](w, rand.New(rand.NewPCG(e.seed, 3))) })
+		}
+		breach = watchWishes(t, w)
+	})
+	return breach
+}
+
+const (
+	// askEvery is how often the HPAs ask. It is shorter than their 15 s, to catch a brief dip.
+	askEvery = 7
+	// recovery is how soon after the last change every value must be back: a new pod's warm-up, two scrapes and two polls.
+	recovery = 30 + 2*scrapeSeconds + 30
+)
+
+func watchWishes(t *testing.T, w *world) (breach string) {
+	start, calm := w.second, 0
+	for calm < recovery {
+		w.step()
+		calm++
+		if len(w.later) > 0 {
+			calm = 0
+		}
+		if w.second%askEvery != 0 && calm < recovery {
+			continue
+		}
+		synctest.Wait()
+		for _, a := range autoscalers() {
+			wish, seen, err := a.wish(t.Context(), w)
+			switch {
+			case err != nil && calm == recovery:
+				return fmt.Sprintf("at %d s, %s has not returned: %v", w.second-start, a, err)
+			case err == nil && !w.allows(wish):
+				return fmt.Sprintf("at %d s, %s asks for %d pods where %d are right: it sees %s", w.second-start, a, wish, w.rightSize, seen)
+			}
+		}
+	}
+	return ""
+}
+
+// allows is the promise. An HPA may also keep the pods that someone else has added.
+func (w *world) allows(wish int) bool {
+	most := max(int(math.Ceil(1.5*float64(w.rightSize))), w.replicas, len(w.servers()))
+	return wish >= w.rightSize && wish <= most
+}
