@@ -44,7 +44,7 @@ func TestAutoscale(t *testing.T) {
 		"--target=90 --window=90s":         {`averageValue: "90"`, "window: 1m30s"},
 		"--metric=gpu_demand --target=150": {`averageValue: "150"`},
 		"--keda": {
-			"kind: ScaledObject", "deployments.apps/web/gpu_utilization?metricLabelSelector=pods%3Dsum", "behavior: currentReplicasIfHigher",
+			"kind: ScaledObject", "deployments.apps/web/gpu_utilization?metricLabelSelector=pods%3Dtotal", "behavior: currentReplicasIfHigher",
 			"- deployments.apps/gpu_utilization", "kind: TriggerAuthentication",
 		},
 		"--target=91":                  {"error: a target of 91 can never scale up"},

@@ -1,5 +1,5 @@
 # One pod for every 70 points of the Deployment's total utilization.
-# An AverageValue target divides by the replicas, so it needs the sum.
+# An AverageValue target divides by the replicas, so it needs the total.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
@@ -15,5 +15,5 @@ spec:
         metric:
           name: gpu_utilization
           selector:
-            matchLabels: {pods: sum}
+            matchLabels: {pods: total}
         target: {type: AverageValue, averageValue: "70"}

@@ -40,15 +40,11 @@ var (
 // FormulaOf returns a metric's row.
 func FormulaOf(metric gpu.Metric) Formula { return formulas[metric.Kind] }
 
-// Total is the mean of the pods times their number. Unlike gpu.Sum it counts a shared card
-// once for each pod on it, which is what an HPA needs when it divides by the replicas.
-const Total gpu.Combine = "total"
-
 // PodCombines lists the ways to combine a group's pods.
-func PodCombines() []gpu.Combine { return append(gpu.Combines(), Total) }
+func PodCombines() []gpu.Combine { return append(gpu.Combines(), gpu.Total) }
 
 // AddsUp reports whether a combination grows with the number of its parts.
-func AddsUp(how gpu.Combine) bool { return how == gpu.Sum || how == Total }
+func AddsUp(how gpu.Combine) bool { return how == gpu.Sum || how == gpu.Total }
 
 // maxTemperature is where gpu.Temperature's readings stop being possible.
 func maxTemperature() float64 {

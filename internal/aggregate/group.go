@@ -17,7 +17,7 @@ type Group struct {
 // Group reads several pods as one.
 func (a *Aggregator) Group(group Group, q Query) Reading {
 	if len(group.Pods) == 0 {
-		return omitted(gpu.NoPods)
+		return Reading{Omitted: gpu.NoPods, Combine: q.Pods}
 	}
 	members := make([]Reading, len(group.Pods))
 	for i, pod := range group.Pods {

@@ -13,7 +13,7 @@ import (
 // included. Any other is that of the node's pods as a group.
 func (a *Aggregator) Node(node string, q Query) Reading {
 	pods := a.Cluster.PodsOn(node)
-	if !q.Metric.Scope.Hardware() || FormulaOf(q.Metric).OfPods {
+	if !CombinesDevicesOnNode(q.Metric) {
 		return a.Group(Group{Role: kinds.Node, Pods: pods}, q)
 	}
 	if q.Container != "" {
@@ -34,6 +34,11 @@ func (a *Aggregator) Node(node string, q Query) Reading {
 	default:
 		return reading
 	}
+}
+
+// CombinesDevicesOnNode reports whether a node's value comes from its devices, and not from its pods.
+func CombinesDevicesOnNode(metric gpu.Metric) bool {
+	return metric.Scope.Hardware() && !FormulaOf(metric).OfPods
 }
 
 func isUtilization(metric gpu.Metric) bool {

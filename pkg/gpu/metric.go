@@ -62,7 +62,11 @@ const (
 	Sum  Combine = "sum"
 )
 
-// Combines lists the ways to combine.
+// Total is the mean of a group's pods times their number. Unlike Sum it counts a shared card
+// once for each pod on it, which is what an HPA needs when it divides by the replicas.
+const Total Combine = "total"
+
+// Combines lists the ways to combine that suit both devices and pods.
 func Combines() []Combine { return []Combine{Mean, Max, Min, Sum} }
 
 // Of folds values, which must not be empty.

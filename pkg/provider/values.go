@@ -106,9 +106,9 @@ func termsOf(reading *aggregate.Reading) *report.Terms {
 	if t == nil {
 		return nil
 	}
-	basis := "utilization"
+	basis := report.FromUtilization
 	if t.FromRequests {
-		basis = "requests"
+		basis = report.FromRequests
 	}
 	return &report.Terms{Basis: basis, Queue: t.Queue, Busy: t.Busy, Growth: t.Growth, Backlog: t.Backlog}
 }

@@ -5,6 +5,7 @@ package report
 import (
 	"net/url"
 	"path"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -91,6 +92,15 @@ type Adapter struct {
 	Problem *Problem `json:"problem,omitempty"`
 	// Sources are those that have series, for the metrics asked. Only a cluster-wide report has them.
 	Sources []Source `json:"sources,omitempty"`
+}
+
+// ForAverageValue returns the value of the pods option that suits a target of type
+// AverageValue: "total", or "sum" if the adapter is too old to have that.
+func (a Adapter) ForAverageValue() gpu.Combine {
+	if slices.Contains(a.PodCombines, gpu.Total) {
+		return gpu.Total
+	}
+	return gpu.Sum
 }
 
 // Metric is a name that the adapter knows.
@@ -184,6 +194,12 @@ type Device struct {
 	// Presence is "reporting", "silent" (filled in by a sum), "ended" or "begun" (left out).
 	Presence string `json:"presence,omitempty"`
 }
+
+// The values of Terms.Basis.
+const (
+	FromUtilization = "utilization"
+	FromRequests    = "requests"
+)
 
 // Terms are the parts of gpu_demand, which add up to it.
 type Terms struct {

@@ -87,7 +87,7 @@ func (o *options) run(ctx context.Context) error {
 	}
 	objects := []Object{o.plan.HPA()}
 	if o.keda {
-		objects = o.plan.keda(o.activation)
+		objects = o.plan.keda(o.activation, o.podsOption(ctx))
 		fmt.Fprintln(o.ErrOut, kedaTrustNote)
 	}
 	if o.dryRun != "client" {

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
@@ -53,12 +54,12 @@ type (
 	}
 )
 
-// keda returns a ScaledObject that reads the workload's sum through kube-apiserver,
+// keda returns a ScaledObject that reads the workload's total through kube-apiserver,
 // and an account that may read that one value and nothing else.
-func (p *Plan) keda(activation float64) []Object {
+func (p *Plan) keda(activation float64, pods gpu.Combine) []Object {
 	source, options := *cmp.Or(p.Outside, &p.Workload), p.options()
 	if p.Outside == nil {
-		options["pods"] = "sum"
+		options["pods"] = string(pods)
 	}
 	resource := source.Kind.Resource().GroupResource().String()
 	endpoint := url.URL{

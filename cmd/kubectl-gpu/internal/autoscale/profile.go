@@ -12,49 +12,77 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
-const (
-	demandTarget = 70
-	queueTarget  = 4
-)
+// usual is how to scale on a metric, where it does not depend on the profile.
+var usual = map[string]struct {
+	target float64
+	// knowsSize is set if the metric gives the right size at once, so that a slow climb would only delay it.
+	knowsSize bool
+}{
+	gpu.DemandMetric:  {target: 70, knowsSize: true},
+	gpu.WaitingMetric: {target: 4},
+}
 
 // applyProfile fills in the metric and the target, where flags have not.
-func (o *options) applyProfile(ctx context.Context) (err error) {
+func (o *options) applyProfile(ctx context.Context) error {
 	p := &o.plan
-	metric, target := gpu.UtilizationMetric, 0.0
-	switch o.profile {
-	case "training":
-		target = 75
-	case "inference":
-		target = 55
-	case "mixed":
-		var priority int32
-		priority, err = o.priority(ctx)
-		target = mixedTarget(priority)
-	case "llm":
-		if metric, target = gpu.DemandMetric, demandTarget; p.Capacity == 0 && p.Metric == "" {
-			metric, target = gpu.WaitingMetric, queueTarget
-			fmt.Fprintln(o.ErrOut, "Scaling on the queue. With --capacity, the requests that one pod runs at once, it would use gpu_demand, which scales before requests wait.")
-		}
-	default:
-		return fmt.Errorf("unknown profile %q: choose from training, inference, llm, mixed", o.profile)
+	metric, target, err := o.chooseForProfile(ctx)
+	if err != nil {
+		return err
 	}
-	if p.Metric = cmp.Or(p.Metric, metric); p.Metric != metric {
-		target = map[string]float64{gpu.DemandMetric: demandTarget, gpu.WaitingMetric: queueTarget}[p.Metric]
+	p.Metric = cmp.Or(p.Metric, metric)
+	if p.Metric != metric {
+		target = usual[p.Metric].target
 	}
 	if !o.flags.Changed("target") {
 		p.Target = target
 	}
-	// gpu_demand knows the right size at once, so the slow climb would only delay it.
-	if p.Behavior = cooldowns(); p.Metric == gpu.DemandMetric {
+	p.Behavior = cooldowns()
+	if usual[p.Metric].knowsSize {
 		p.Behavior.ScaleUp = nil
 	}
-	return err
+	return nil
+}
+
+func (o *options) chooseForProfile(ctx context.Context) (metric string, target float64, err error) {
+	switch o.profile {
+	case "training":
+		return gpu.UtilizationMetric, 75, nil
+	case "inference":
+		return gpu.UtilizationMetric, 55, nil
+	case "mixed":
+		priority, err := o.priority(ctx)
+		return gpu.UtilizationMetric, mixedTarget(priority), err
+	case "llm":
+		metric = gpu.DemandMetric
+		if o.plan.Capacity == 0 && o.plan.Metric == "" {
+			metric = gpu.WaitingMetric
+			fmt.Fprintln(o.ErrOut, "Scaling on the queue. With --capacity, the requests that one pod runs at once, it would use gpu_demand, which scales before requests wait.")
+		}
+		return metric, usual[metric].target, nil
+	default:
+		return "", 0, fmt.Errorf("unknown profile %q: choose from training, inference, llm, mixed", o.profile)
+	}
+}
+
+// podsOption is how to add up the pods for KEDA. The adapter may be installed later, so only its answer can choose the older way.
+func (o *options) podsOption(ctx context.Context) gpu.Combine {
+	if !o.HasCluster() {
+		return gpu.Total
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	about, err := o.Report(ctx, report.Request{Namespace: o.plan.Workload.Namespace})
+	if err != nil {
+		return gpu.Total
+	}
+	return about.Adapter.ForAverageValue()
 }
 
 // template returns the workload's pod template, and its selector.
@@ -118,18 +146,19 @@ func (o *options) check(metric gpu.Metric) error {
 		}
 	}
 	p, activation := &o.plan, o.flags.Changed("activation")
+	ceiling := aggregate.Ceiling(aggregate.Query{Metric: metric, GPUs: metric.Combine})
+	takesCapacity := aggregate.FormulaOf(metric).TakesCapacity
 	const cannotWake = "needs a signal from outside the pods, such as a gateway's queue: with no pod there is no %s to wake the workload"
 	refuse(metric.Kind.Counts(), "%s counts devices, and is not served for pods", p.Metric)
 	refuse(!(p.Target >= 0.001 && p.Target <= gpu.MaxValue), "give a --target above 0 for %s", p.Metric)
-	refuse(metric.Unit == gpu.Percent && metric.Kind != gpu.Demand && p.Target > 0 && !hpa.Stock().CanRise(p.Target, 100),
-		"a target of %g can never scale up: %s stops at 100, and the HPA ignores 10%% over its target; use 90 or less", p.Target, p.Metric)
-	refuse(metric.Unit == gpu.Celsius && p.Target*1.1 >= 150, "a target of %g can never scale up: readings over 150 °C are dropped as impossible", p.Target)
+	refuse(p.Target > 0 && !hpa.Stock().CanRise(p.Target, ceiling),
+		"a target of %g can never scale up: %s stops at %g, and the HPA ignores 10%% over its target; use %g or less", p.Target, p.Metric, ceiling, 0.9*ceiling)
 	refuse(p.Min < 0 || p.Max < max(1, p.Min), "--max must be at least 1 and at least --min, which must not be negative")
 	refuse(p.Min == 0 && p.Outside == nil, "--min=0 "+cannotWake, p.Metric)
 	refuse(activation && p.Outside == nil, "--activation "+cannotWake, p.Metric)
 	refuse(activation && (!o.keda || p.Min != 0 || !(o.activation >= 0)), "--activation goes with --keda and --min=0, and must not be negative")
 	refuse(o.object != "" && p.Outside == nil, "--object goes with a signal from outside the pods")
-	refuse(p.Capacity < 0 || p.Capacity > 0 && metric.Kind != gpu.Demand, "--capacity must be positive, and goes with --profile=llm or --metric=gpu_demand")
+	refuse(p.Capacity < 0 || p.Capacity > 0 && !takesCapacity, "--capacity must be positive, and goes with --profile=llm or --metric=gpu_demand")
 	refuse(p.Window < 0 || p.Window%time.Second != 0, "--window must be a positive number of whole seconds")
 	return errors.Join(problems...)
 }

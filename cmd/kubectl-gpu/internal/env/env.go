@@ -86,7 +86,17 @@ func (e *Env) Report(ctx context.Context, r report.Request) (*report.Report, err
 	if apierrors.IsServiceUnavailable(err) || apierrors.IsNotFound(err) && !IsUnknownMetric(err) {
 		return nil, fmt.Errorf("%w (%w)", ErrNoAdapter, err)
 	}
-	return result, err
+	if err != nil {
+		return nil, err
+	}
+	completeOldReport(result, r)
+	return result, nil
+}
+
+// HasCluster reports whether the user has named a cluster, in a kubeconfig or with --server.
+func (e *Env) HasCluster() bool {
+	kubeconfig, err := e.Flags.ToRawKubeConfigLoader().RawConfig()
+	return err == nil && len(kubeconfig.Clusters) > 0 || *e.Flags.APIServer != ""
 }
 
 // IsUnknownMetric reports whether the adapter answered, but does not have the metric.

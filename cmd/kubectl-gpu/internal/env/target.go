@@ -8,27 +8,23 @@ import (
 	"github.com/spf13/cobra"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/metadata"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 )
 
 // HPA is the one kind that the plugin takes and that has no metrics.
 const HPA cluster.Kind = "HorizontalPodAutoscaler"
 
-// spellings are kubectl's short names. The first is the one to show.
-var spellings = map[cluster.Kind][]string{
-	HPA: {"hpa"}, cluster.PodKind: {"pod", "po"}, cluster.Deployment: {"deployment", "deploy"}, cluster.ReplicaSet: {"replicaset", "rs"},
-	cluster.StatefulSet: {"statefulset", "sts"}, cluster.Job: {"job"}, cluster.Node: {"node", "no"},
-}
-
-func resourceOf(kind cluster.Kind) schema.GroupVersionResource {
+// rowOf returns a kind's row in the table of kinds.
+func rowOf(kind cluster.Kind) kinds.Kind {
 	if kind == HPA {
-		return autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")
+		resource := autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")
+		return kinds.Kind{Name: string(HPA), Resource: resource, Spellings: []string{"hpa"}}
 	}
-	return kind.Resource()
+	return kinds.Of(kind)
 }
 
 // ParseKind reads a kind in any of kubectl's spellings.
@@ -36,10 +32,11 @@ func ParseKind(word string, allowed ...cluster.Kind) (cluster.Kind, error) {
 	typed, _, _ := strings.Cut(strings.ToLower(word), ".")
 	var names []string
 	for _, kind := range allowed {
-		if typed == resourceOf(kind).Resource || strings.EqualFold(typed, string(kind)) || slices.Contains(spellings[kind], typed) {
+		row := rowOf(kind)
+		if typed == row.Resource.Resource || strings.EqualFold(typed, row.Name) || slices.Contains(row.Spellings, typed) {
 			return kind, nil
 		}
-		names = append(names, spellings[kind][0])
+		names = append(names, row.Spellings[0])
 	}
 	return "", fmt.Errorf("%q is not a kind that this command takes: use %s", word, strings.Join(names, ", "))
 }
@@ -56,7 +53,7 @@ func (t Target) String() string { return strings.ToLower(string(t.Kind)) + "/" +
 func (e *Env) ParseTarget(args []string, allowed ...cluster.Kind) (Target, error) {
 	word, name, _ := strings.Cut(strings.Join(args, "/"), "/")
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return Target{}, fmt.Errorf("name one object, such as %s/NAME", spellings[allowed[0]][0])
+		return Target{}, fmt.Errorf("name one object, such as %s/NAME", rowOf(allowed[0]).Spellings[0])
 	}
 	kind, err := ParseKind(word, allowed...)
 	if err != nil {
@@ -80,7 +77,7 @@ func (e *Env) CompleteTarget(allowed ...cluster.Kind) cobra.CompletionFunc {
 		}
 		for _, kind := range allowed {
 			if len(args) == 0 {
-				choices = append(choices, spellings[kind][0]+"/")
+				choices = append(choices, rowOf(kind).Spellings[0]+"/")
 			}
 		}
 		return choices, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
@@ -101,7 +98,7 @@ func (e *Env) names(command *cobra.Command, kind cluster.Kind, namespace string)
 	if err != nil {
 		return nil
 	}
-	list, err := client.Resource(resourceOf(kind)).Namespace(namespace).List(command.Context(), metav1.ListOptions{})
+	list, err := client.Resource(rowOf(kind).Resource).Namespace(namespace).List(command.Context(), metav1.ListOptions{})
 	if err != nil {
 		return nil
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -54,7 +53,8 @@ type Metric struct {
 
 	info    report.Metric
 	adapter report.Adapter
-	request report.Request
+	// power and memoryFill are longer looks at the same pods, for the checks that need them.
+	power, memoryFill trends
 }
 
 // analysis is an explanation in the making.
@@ -104,7 +104,7 @@ func explainTarget(ctx context.Context, e *env.Env, target env.Target, metric, o
 	if len(m.Items) == 0 {
 		return nil, fmt.Errorf("%s not found in namespace %s", target, target.Namespace)
 	}
-	a.checkValues(m)
+	checkValues(&a.Findings, m)
 	a.checkOwnPods(m)
 	return a.conclude("Every pod has a value."), nil
 }
@@ -128,14 +128,15 @@ func HPA(ctx context.Context, e *env.Env, hpa *autoscalingv2.HorizontalPodAutosc
 	if err != nil {
 		return nil, err
 	}
-	a.Autoscaler.Replicas, a.pods = int(scale.Spec.Replicas), pods.Items
+	a.Autoscaler.Replicas = int(scale.Spec.Replicas)
+	a.pods = pods.Items
 	for _, spec := range hpa.Spec.Metrics {
 		if err := a.explainMetric(spec, scale, toleranceOf(hpa)); err != nil {
 			return nil, err
 		}
 	}
-	a.checkLimits(hpa)
-	a.checkPending()
+	checkLimits(&a.Findings, a.Metrics, hpa)
+	checkPending(&a.Findings, a.pods)
 	a.checkQuota(ref.Name)
 	return a.conclude("The HPA has its values, and nothing holds it back."), nil
 }
@@ -158,33 +159,4 @@ func (a *analysis) scaleOf(ref autoscalingv2.CrossVersionObjectReference) (*auto
 	}
 	request := a.client.CoreV1().RESTClient().Get().AbsPath("/apis", mapping.Resource.GroupVersion().String()).SetHeader("Accept", "application/json")
 	return env.Get[autoscalingv1.Scale](a.ctx, request.Namespace(a.Namespace).Resource(mapping.Resource.Resource).Name(ref.Name).SubResource("scale"))
-}
-
-// read fetches a metric's values, and adds it to the explanation.
-func (a *analysis) read(m *Metric, request report.Request) error {
-	request.Metrics, request.Options, request.Detail = []string{m.Name}, m.Options, true
-	m.request = request
-	result, err := a.env.Report(a.ctx, request)
-	if err != nil {
-		return err
-	}
-	m.adapter, m.Items = result.Adapter, result.Items
-	if i := slices.IndexFunc(m.adapter.Metrics, func(info report.Metric) bool { return info.Name == m.Name }); i >= 0 {
-		m.info, m.Unit = m.adapter.Metrics[i], m.adapter.Metrics[i].Unit
-	}
-	a.Metrics = append(a.Metrics, m)
-	return nil
-}
-
-// podValues returns each pod that a metric was read from.
-func (m *Metric) podValues() map[string]report.Value {
-	values := map[string]report.Value{}
-	for _, item := range m.Items {
-		for _, part := range append(item.Values[m.Name].Pods, item) {
-			if part.Kind == string(cluster.PodKind) {
-				values[part.Name] = part.Values[m.Name]
-			}
-		}
-	}
-	return values
 }

@@ -24,36 +24,57 @@ func (a *analysis) checkOwnPods(m *Metric) {
 			}
 		}
 	}
-	a.checkPending()
+	checkPending(&a.Findings, a.pods)
 }
 
-func (a *analysis) checkPending() {
-	type cause struct{ reason, because, next string }
-	var causes []cause
-	pods, verdicts := map[cause][]string{}, map[cause]string{}
-	for _, pod := range a.pods {
-		i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
-		if i < 0 {
+// pendingCause is why the scheduler finds no node for a pod.
+type pendingCause struct{ reason, because, next string }
+
+func checkPending(findings *show.Findings, pods []corev1.Pod) {
+	var causes []pendingCause
+	names := map[pendingCause][]string{}
+	verdicts := map[pendingCause]string{}
+	for i := range pods {
+		verdict, unschedulable := schedulersVerdict(&pods[i])
+		if !unschedulable {
 			continue
 		}
-		// The scheduler lists every node's first objection. Nodes without GPUs add noise, so the order matters.
-		verdict, _, _ := strings.Cut(pod.Status.Conditions[i].Message, " preemption:")
-		c := cause{"Pending", "no node fits", "read the scheduler's message"}
-		switch tainted := strings.Contains(verdict, "untolerated taint"); {
-		case tainted && !toleratesGPUs(&pod) && (strings.Contains(verdict, "/gpu:") || !strings.Contains(verdict, "Insufficient")):
-			c = cause{"PendingToleration", "the GPU nodes have a taint that the pod does not tolerate", "add a toleration, usually for nvidia.com/gpu"}
-		case lacksGPUs.MatchString(verdict):
-			c = cause{"PendingNoFreeGPU", "no node has a free GPU", "add GPU nodes, or lower maxReplicas"}
-		case strings.Contains(verdict, "affinity/selector") && !strings.Contains(verdict, "Insufficient"):
-			c = cause{"PendingSelector", "no node matches the pod's selector or affinity", "compare it with the GPU nodes' labels"}
+		cause := causeOf(verdict, &pods[i])
+		if names[cause] == nil {
+			causes = append(causes, cause)
 		}
-		if pods[c] == nil {
-			causes = append(causes, c)
-		}
-		pods[c], verdicts[c] = append(pods[c], pod.Name), verdict
+		names[cause] = append(names[cause], pods[i].Name)
+		verdicts[cause] = verdict
 	}
-	for _, c := range causes {
-		a.Findings.Add(show.Problem, c.reason, fmt.Sprintf("Pending: %s, because %s. The scheduler says: %s", show.Some(pods[c]), c.because, verdicts[c]), c.next)
+	for _, cause := range causes {
+		message := fmt.Sprintf("Pending: %s, because %s. The scheduler says: %s", show.Some(names[cause]), cause.because, verdicts[cause])
+		findings.Add(show.Problem, cause.reason, message, cause.next)
+	}
+}
+
+func schedulersVerdict(pod *corev1.Pod) (verdict string, unschedulable bool) {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Reason == corev1.PodReasonUnschedulable {
+			verdict, _, _ = strings.Cut(condition.Message, " preemption:")
+			return verdict, true
+		}
+	}
+	return "", false
+}
+
+// causeOf reads a verdict, which lists every node's first objection. Nodes without GPUs add noise, so the order matters.
+func causeOf(verdict string, pod *corev1.Pod) pendingCause {
+	lacksRoom := strings.Contains(verdict, "Insufficient")
+	keptOffByTaint := strings.Contains(verdict, "untolerated taint") && !toleratesGPUs(pod)
+	switch {
+	case keptOffByTaint && (strings.Contains(verdict, "/gpu:") || !lacksRoom):
+		return pendingCause{"PendingToleration", "the GPU nodes have a taint that the pod does not tolerate", "add a toleration, usually for nvidia.com/gpu"}
+	case lacksGPUs.MatchString(verdict):
+		return pendingCause{"PendingNoFreeGPU", "no node has a free GPU", "add GPU nodes, or lower maxReplicas"}
+	case strings.Contains(verdict, "affinity/selector") && !lacksRoom:
+		return pendingCause{"PendingSelector", "no node matches the pod's selector or affinity", "compare it with the GPU nodes' labels"}
+	default:
+		return pendingCause{"Pending", "no node fits", "read the scheduler's message"}
 	}
 }
 

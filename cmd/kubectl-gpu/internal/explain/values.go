@@ -5,8 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
@@ -14,87 +12,139 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
-// checkValues reports the values that are missing, and those that will mislead an HPA.
-func (a *analysis) checkValues(m *Metric) {
+// checkValues finds the values that are missing, and those that will mislead an HPA.
+func checkValues(findings *show.Findings, m *Metric) {
 	if p := m.adapter.Problem; p != nil {
-		a.Findings.Add(show.Problem, p.Reason, "No fresh data: "+p.Cause+".", p.NextStep)
+		findings.Add(show.Problem, p.Reason, "No fresh data: "+p.Cause+".", p.NextStep)
 		return
 	}
-	pods := m.podValues()
-	a.checkOmitted(m, pods)
-	maps.DeleteFunc(pods, func(_ string, value report.Value) bool { return value.Value == nil })
-	if len(pods) == 0 {
-		return
-	}
-	all := func(holds func(report.Value) bool) bool {
-		return !slices.ContainsFunc(slices.Collect(maps.Values(pods)), func(value report.Value) bool { return !holds(value) })
-	}
-	onUtilization := func(v report.Value) bool {
-		return m.Name == gpu.UtilizationMetric || v.Terms != nil && v.Terms.Basis != "requests"
-	}
-	if all(func(v report.Value) bool { return onUtilization(v) && slices.Min(v.History) >= 98 }) {
-		a.Findings.Add(show.Warning, "PinnedUtilization", "Utilization is pinned at 100%, so it cannot show how much more is needed. An LLM server reads that with a single request.",
+	checkOmitted(findings, m)
+	if m.allServed(m.isPinned) {
+		findings.Add(show.Warning, "PinnedUtilization",
+			"Utilization is pinned at 100%, so it cannot show how much more is needed. An LLM server reads that with a single request.",
 			"scale on gpu_demand, and for an LLM server give it the capacity option")
 	}
-	if all(func(v report.Value) bool { return v.Terms != nil && !v.Terms.Queue }) {
-		a.Findings.Add(show.Note, "NoQueueSignal", "The pods report no queue, so gpu_demand falls back to utilization and stops at 100.", "have Prometheus scrape the inference server's own metrics")
+	if m.allServed(lacksQueue) {
+		findings.Add(show.Note, "NoQueueSignal",
+			"The pods report no queue, so gpu_demand falls back to utilization and stops at 100.",
+			"have Prometheus scrape the inference server's own metrics")
 	}
-	if strings.HasPrefix(m.Name, "gpu_memory_u") && a.steady(m, gpu.MemoryUtilizationMetric, 2, func(low, high float64) bool { return low >= 80 && high-low < 1 }) != nil {
-		a.Findings.Add(show.Warning, "PreallocatedMemory", "GPU memory is nearly full and does not move, as when a server takes it all at start. More replicas will not lower it.",
+	if len(m.memoryFill.where(isFullAndFlat)) > 0 {
+		findings.Add(show.Warning, "PreallocatedMemory",
+			"GPU memory is nearly full and does not move, as when a server takes it all at start. More replicas will not lower it.",
 			"scale on gpu_demand or inference_kv_cache_utilization")
 	}
-	// A live power reading never repeats to the milliwatt for long.
-	if frozen := a.steady(m, gpu.PowerMetric, 10, func(low, high float64) bool { return low == high && low != math.Trunc(low) }); frozen != nil {
-		a.Findings.Add(show.Warning, "FrozenExporter", "The power reading of "+show.Some(frozen)+" does not change at all. The exporter may be repeating old values, which look fresh.",
+	if frozen := m.power.where(isFrozen); len(frozen) > 0 {
+		findings.Add(show.Warning, "FrozenExporter",
+			"The power reading of "+show.Some(frozen)+" does not change at all. The exporter may be repeating old values, which look fresh.",
 			"restart the exporter on that node")
 	}
 }
 
-func (a *analysis) checkOmitted(m *Metric, pods map[string]report.Value) {
-	byReason, served := map[string][]string{}, 0
+func checkOmitted(findings *show.Findings, m *Metric) {
+	add := func(severity show.Severity, who string, p *report.Problem) {
+		findings.Add(severity, p.Reason, fmt.Sprintf("No %s for %s: %s.", m.Name, who, p.Cause), p.NextStep)
+	}
+	pods := m.podValues()
+	namesByReason := map[string][]string{}
 	for _, name := range slices.Sorted(maps.Keys(pods)) {
 		if p := pods[name].Problem; p != nil {
-			byReason[p.Reason] = append(byReason[p.Reason], name)
-		} else {
-			served++
+			namesByReason[p.Reason] = append(namesByReason[p.Reason], name)
 		}
 	}
-	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
-		names, severity := byReason[reason], show.Problem
-		if gpu.Reason(reason).Expected() {
-			if severity = show.Note; served == 0 {
-				severity = show.Warning
-			}
-		}
-		p := pods[names[0]].Problem
-		a.Findings.Add(severity, reason, fmt.Sprintf("No %s for %s: %s.", m.Name, show.Some(names), p.Cause), p.NextStep)
+	anyServed := len(m.servedPods()) > 0
+	for _, reason := range slices.Sorted(maps.Keys(namesByReason)) {
+		names := namesByReason[reason]
+		add(severityOf(reason, anyServed), show.Some(names), pods[names[0]].Problem)
 	}
-	if len(m.Items) == 0 && a.Autoscaler != nil && a.Autoscaler.Replicas > 0 {
-		a.Findings.Add(show.Problem, "NothingToRead", "There is no object to read "+m.Name+" from.", "check the HPA's describedObject, and that the workload has pods")
-	}
+
 	for _, item := range m.Items {
-		if p := item.Values[m.Name].Problem; p != nil && item.Kind != string(cluster.PodKind) && byReason[p.Reason] == nil {
-			a.Findings.Add(show.Problem, p.Reason, fmt.Sprintf("No %s for %s: %s.", m.Name, item.Name, p.Cause), p.NextStep)
+		p := item.Values[m.Name].Problem
+		if p != nil && namesByReason[p.Reason] == nil { // a group's own reason, and not just that of its pods
+			add(severityOf(p.Reason, false), item.Name, p)
 		}
 	}
 }
 
-// steady names the pods whose history of another metric has enough points and stays within a range.
-// It is a hint beside the main answer, so an error just gives none.
-func (a *analysis) steady(of *Metric, metric string, points int, holds func(low, high float64) bool) []string {
-	request := of.request
-	request.Metrics, request.Options = []string{metric}, "window="+min(10*time.Minute, of.adapter.MaxWindow.Duration).String()
-	result, err := a.env.Report(a.ctx, request)
-	if err != nil {
-		return nil
+// severityOf makes little of a reason that is part of a pod's normal life, unless the HPA is left with nothing.
+func severityOf(reason string, hpaHasValues bool) show.Severity {
+	switch {
+	case !gpu.Reason(reason).Expected():
+		return show.Problem
+	case hpaHasValues:
+		return show.Note
+	default:
+		return show.Warning
 	}
-	var names []string
-	for name, value := range (&Metric{Name: metric, Items: result.Items}).podValues() {
-		// The later half, since a server takes its memory some time after it starts.
-		if history := value.History; len(history) >= points && holds(slices.Min(history[len(history)/2-1:]), slices.Max(history[len(history)/2-1:])) {
-			names = append(names, name)
+}
+
+// podValues returns each pod that a metric was read from.
+func (m *Metric) podValues() map[string]report.Value {
+	values := map[string]report.Value{}
+	for _, item := range m.Items {
+		for _, part := range m.withMembers(item) {
+			if part.Kind == string(cluster.PodKind) {
+				values[part.Name] = part.Values[m.Name]
+			}
 		}
 	}
-	slices.Sort(names)
-	return names
+	return values
+}
+
+func (m *Metric) withMembers(item report.Item) []report.Item {
+	return append([]report.Item{item}, item.Values[m.Name].Pods...)
+}
+
+func (m *Metric) servedPods() []report.Value {
+	values := slices.Collect(maps.Values(m.podValues()))
+	return slices.DeleteFunc(values, func(value report.Value) bool { return value.Value == nil })
+}
+
+// allServed reports whether some pods have a value, and the test holds for each.
+func (m *Metric) allServed(holds func(report.Value) bool) bool {
+	served := m.servedPods()
+	fails := func(value report.Value) bool { return !holds(value) }
+	return len(served) > 0 && !slices.ContainsFunc(served, fails)
+}
+
+func (m *Metric) isPinned(value report.Value) bool {
+	fromRequests := value.Terms != nil && value.Terms.Basis == report.FromRequests
+	if m.info.Signal != gpu.Utilization || m.Unit != gpu.Percent || fromRequests {
+		return false
+	}
+	return len(value.History) > 0 && slices.Min(value.History) >= 98
+}
+
+func lacksQueue(value report.Value) bool { return value.Terms != nil && !value.Terms.Queue }
+
+// trends holds each pod's readings of one metric, oldest first.
+type trends map[string][]float64
+
+// where names the pods whose readings pass a test.
+func (t trends) where(passes func([]float64) bool) []string {
+	names := slices.Sorted(maps.Keys(t))
+	return slices.DeleteFunc(names, func(name string) bool { return !passes(t[name]) })
+}
+
+// laterRange skips the first half, since a server takes its memory some time after it starts.
+func laterRange(readings []float64) (low, high float64) {
+	later := readings[len(readings)/2-1:]
+	return slices.Min(later), slices.Max(later)
+}
+
+func isFullAndFlat(percents []float64) bool {
+	if len(percents) < 2 {
+		return false
+	}
+	low, high := laterRange(percents)
+	return low >= 80 && high-low < 1
+}
+
+// isFrozen relies on a live power reading never repeating to the milliwatt for long. Whole watts may repeat.
+func isFrozen(watts []float64) bool {
+	if len(watts) < 10 {
+		return false
+	}
+	low, high := laterRange(watts)
+	return low == high && low != math.Trunc(low)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
@@ -32,6 +33,8 @@ type options struct {
 	window        time.Duration
 	watch         bool
 }
+
+var listable = kinds.WithRole[cluster.Kind](kinds.Pod, kinds.Node, kinds.Replicas, kinds.Batch)
 
 var sortKeys = map[string]string{"utilization": gpu.UtilizationMetric, "memory": gpu.MemoryUsedMetric, "temperature": gpu.TemperatureMetric}
 
@@ -64,7 +67,7 @@ func Command(e *env.Env) *cobra.Command {
 
 func (o *options) complete(args []string) error {
 	word, name, _ := strings.Cut(strings.Join(args, "/"), "/")
-	kind, err := env.ParseKind(cmp.Or(word, "pods"), cluster.PodKind, cluster.Node, cluster.Deployment, cluster.StatefulSet, cluster.Job)
+	kind, err := env.ParseKind(cmp.Or(word, "pods"), listable...)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/trace"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
@@ -67,7 +68,10 @@ func (p podSamples) add(origin gpu.Origin, source *dialect.Source, samples []gpu
 		if times[sample.At] == nil {
 			times[sample.At] = map[gpu.Device]float64{}
 		}
-		times[sample.At][origin.Device] = value
+		earlier, duplicate := times[sample.At][origin.Device]
+		if !duplicate || attribution.CompareDuplicates(value, earlier) < 0 {
+			times[sample.At][origin.Device] = value
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/autoscale"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/replay"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/trace"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -67,7 +68,8 @@ func (o *options) summarize(history *trace.Trace, results []replay.Result) *outc
 	}
 	best, met := replay.Recommend(results, o.maxLate/100)
 	plan := autoscale.Plan{Workload: o.workload, Metric: best.Metric, Window: best.Window, Target: best.Target, Min: int32(o.terms.Min), Max: int32(o.terms.Max)}
-	if best.Metric == gpu.DemandMetric && o.terms.Capacity > 1 {
+	metric, _ := gpu.LookupMetric(best.Metric)
+	if aggregate.FormulaOf(metric).TakesCapacity && o.terms.Capacity > 1 {
 		plan.Capacity = o.terms.Capacity
 	}
 	out := &outcome{
@@ -129,10 +131,16 @@ func (out *outcome) Verdict() string {
 	if !out.Met {
 		verdict = fmt.Sprintf("No policy keeps late work within %g%%; try a higher --min. The least late is %s.", out.maxLate, out.Recommended)
 	}
-	if out.Recommended.Metric != gpu.UtilizationMetric {
+	metric, _ := gpu.LookupMetric(out.Recommended.Metric)
+	if slices.ContainsFunc(metric.Signals, comesFromServer) {
 		verdict += " It needs the server's own metrics in Prometheus."
 	}
 	return verdict
+}
+
+func comesFromServer(signal gpu.Signal) bool {
+	traits, _ := signal.Traits()
+	return !traits.Scope.Hardware()
 }
 
 func table(rows []row) [][]string {

@@ -1,0 +1,155 @@
+package explain
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
+)
+
+// The metric's name is one that no rule knows, so the checks can go only by what the report says.
+const name = "m"
+
+var percent = report.Metric{Name: name, Unit: gpu.Percent, Ceiling: 100, Signal: gpu.Utilization}
+
+func metricOf(info report.Metric, items ...report.Item) *Metric {
+	m := &Metric{Name: name}
+	adapter := report.Adapter{Metrics: []report.Metric{info}, PodCombines: aggregate.PodCombines()}
+	m.take(&report.Report{Adapter: adapter, Items: items})
+	return m
+}
+
+func item(kind, itemName string, value report.Value) report.Item {
+	return report.Item{Kind: kind, Name: itemName, Values: map[string]report.Value{name: value}}
+}
+
+func podAt(podName string, value float64, devices ...report.Device) report.Item {
+	return item("Pod", podName, report.Value{Value: &value, History: []float64{value}, Devices: devices})
+}
+
+func podWithout(podName string, reason gpu.Reason) report.Item {
+	return item("Pod", podName, report.Value{Problem: &report.Problem{Reason: string(reason)}})
+}
+
+func deployment(combine gpu.Combine, value float64, pods ...report.Item) report.Item {
+	return item("Deployment", "web", report.Value{Value: &value, Combine: combine, Pods: pods})
+}
+
+func summary(findings show.Findings) string {
+	var words []string
+	for _, f := range findings {
+		words = append(words, string(f.Severity)+" "+f.Reason)
+	}
+	return strings.Join(words, ", ")
+}
+
+func TestCheckGoal(t *testing.T) {
+	perPod := goal{target: 70, averaged: true}
+	averaged := goal{target: 70, onObject: true, averaged: true}
+	plain := goal{target: 70, onObject: true}
+	sharer := podAt("a", 80, report.Device{Sharing: "copy"})
+	for title, test := range map[string]struct {
+		metric *Metric
+		goal   goal
+		want   string
+	}{
+		"a usual target":              {metricOf(percent, podAt("a", 70)), perPod, ""},
+		"too near the ceiling":        {metricOf(percent), goal{target: 91, averaged: true}, "problem UnreachableTarget"},
+		"no ceiling":                  {metricOf(report.Metric{Name: name, Unit: gpu.Percent}), goal{target: 150, averaged: true}, ""},
+		"a ratio":                     {metricOf(percent), goal{target: 0.7, averaged: true}, "warning RatioTarget"},
+		"a total that is divided":     {metricOf(percent, deployment(gpu.Total, 140, sharer)), averaged, ""},
+		"a mean that is divided":      {metricOf(percent, deployment(gpu.Mean, 70)), averaged, "problem MeanWithAverageValue"},
+		"a total that is not divided": {metricOf(percent, deployment(gpu.Total, 140)), plain, "problem SumWithValue"},
+		"a sum over a shared card":    {metricOf(percent, deployment(gpu.Sum, 80, sharer)), averaged, "problem SharedCardInSum"},
+		"a sum over whole cards":      {metricOf(percent, deployment(gpu.Sum, 80, podAt("a", 80))), averaged, ""},
+	} {
+		var findings show.Findings
+		test.goal.tolerance = hpa.Stock()
+		checkGoal(&findings, test.metric, test.goal)
+		if got := summary(findings); got != test.want {
+			t.Errorf("%s: got %q, want %q", title, got, test.want)
+		}
+	}
+}
+
+func TestAdviceSuitsTheAdapter(t *testing.T) {
+	for want, combines := range map[string][]gpu.Combine{"pods: total": aggregate.PodCombines(), "pods: sum": gpu.Combines()} {
+		m := metricOf(percent, deployment(gpu.Mean, 70))
+		m.adapter.PodCombines = combines
+		var findings show.Findings
+		checkGoal(&findings, m, goal{target: 70, onObject: true, averaged: true, tolerance: hpa.Stock()})
+		if !strings.Contains(findings[0].NextStep, want) {
+			t.Errorf("got %q, want %q in it", findings[0].NextStep, want)
+		}
+	}
+}
+
+func TestCheckValues(t *testing.T) {
+	frozen := metricOf(percent, podAt("a", 50))
+	frozen.power = trends{"a": slices.Repeat([]float64{71.234}, 10)}
+	preallocated := metricOf(percent, podAt("a", 50))
+	preallocated.memoryFill = trends{"a": {0, 0, 95, 95, 95, 95}}
+	settling := item("Deployment", "web", report.Value{Problem: &report.Problem{Reason: string(gpu.Settling)}, Pods: []report.Item{podAt("a", 50)}})
+	for want, m := range map[string]*Metric{
+		"":                           metricOf(percent, podAt("a", 100), podAt("b", 50)),
+		"warning PinnedUtilization":  metricOf(percent, podAt("a", 100), podAt("b", 99)),
+		"note WarmingUp":             metricOf(percent, podAt("a", 50), podWithout("b", gpu.WarmingUp)),
+		"warning NotReady":           metricOf(percent, podWithout("b", gpu.NotReady)),
+		"problem Stale":              metricOf(percent, podAt("a", 50), podWithout("b", gpu.Stale)),
+		"warning Settling":           metricOf(percent, settling),
+		"warning FrozenExporter":     frozen,
+		"warning PreallocatedMemory": preallocated,
+	} {
+		var findings show.Findings
+		checkValues(&findings, m)
+		if got := summary(findings); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestPropose(t *testing.T) {
+	w := workload{replicas: 3, existing: 3}
+	for _, podName := range []string{"a", "b", "c"} {
+		w.pods = append(w.pods, *fixture.Pod(podName, time.Now()))
+	}
+	for want, test := range map[string]struct {
+		metric *Metric
+		goal   goal
+	}{
+		"ceil(1.43 x 3) = 5 replicas":   {metricOf(percent, podAt("a", 100), podAt("b", 100), podAt("c", 100)), goal{averaged: true}},
+		"so it stays at 3 replicas":     {metricOf(percent, podAt("a", 100), podAt("b", 100)), goal{averaged: true}},
+		"shows <unknown>":               {metricOf(percent), goal{averaged: true}},
+		"ceil(300% / 70%) = 5":          {metricOf(percent, deployment(gpu.Total, 300)), goal{onObject: true, averaged: true}},
+		"ceil(35% / 70% x 3 ready) = 2": {metricOf(percent, deployment(gpu.Mean, 35)), goal{onObject: true}},
+	} {
+		test.goal.target = 70
+		test.goal.tolerance = hpa.Stock()
+		test.metric.propose(test.goal, w)
+		if got := strings.Join(test.metric.Arithmetic, " "); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q in it", got, want)
+		}
+	}
+}
+
+func TestWhyPending(t *testing.T) {
+	for verdict, want := range map[string]string{
+		"2 Insufficient nvidia.com/gpu.": "PendingNoFreeGPU",
+		"1 Insufficient nvidia.com/gpu, 2 node(s) had untolerated taint {nvidia.com/gpu: }": "PendingToleration",
+		"3 node(s) didn't match Pod's node affinity/selector.":                              "PendingSelector",
+		"3 Insufficient cpu.": "Pending",
+	} {
+		if got := causeOf(verdict, &corev1.Pod{}).reason; got != want {
+			t.Errorf("%s: got %s, want %s", verdict, got, want)
+		}
+	}
+}

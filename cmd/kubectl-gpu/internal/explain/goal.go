@@ -1,0 +1,102 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// goal is what an HPA wants of one metric.
+type goal struct {
+	target float64
+	// onObject is set for a metric of type Object, and averaged for a target of type AverageValue.
+	onObject, averaged bool
+	tolerance          hpa.Tolerance
+}
+
+func newGoal(target autoscalingv2.MetricTarget, onObject bool, tolerance hpa.Tolerance) goal {
+	averaged := target.Type == autoscalingv2.AverageValueMetricType
+	quantity := cmp.Or(target.Value, target.AverageValue)
+	if averaged {
+		quantity = cmp.Or(target.AverageValue, target.Value)
+	}
+	return goal{target: float64(quantity.MilliValue()) / 1000, onObject: onObject, averaged: averaged, tolerance: tolerance}
+}
+
+func toleranceOf(autoscaler *autoscalingv2.HorizontalPodAutoscaler) hpa.Tolerance {
+	behavior := autoscaler.Spec.Behavior
+	if behavior == nil {
+		return hpa.Stock()
+	}
+	of := func(rules *autoscalingv2.HPAScalingRules) float64 {
+		if rules == nil || rules.Tolerance == nil {
+			return hpa.DefaultTolerance
+		}
+		return rules.Tolerance.AsApproximateFloat64()
+	}
+	return hpa.Tolerance{Up: of(behavior.ScaleUp), Down: of(behavior.ScaleDown)}
+}
+
+// checkGoal finds the targets that cannot work with the value that the adapter serves.
+func checkGoal(findings *show.Findings, m *Metric, g goal) {
+	var combine gpu.Combine
+	if g.onObject && len(m.Items) == 1 {
+		combine = m.Items[0].Values[m.Name].Combine
+	}
+	if combine != "" {
+		checkCombine(findings, m, g, combine)
+	}
+
+	isPerPod := !aggregate.AddsUp(combine) || g.averaged
+	if isPerPod && !g.tolerance.CanRise(g.target, m.info.Ceiling) {
+		const message = "%s stops at %g and the HPA ignores %g%% over its target, so a target of %g can never scale up."
+		findings.Add(show.Problem, "UnreachableTarget", fmt.Sprintf(message, m.Name, m.info.Ceiling, 100*g.tolerance.Up, g.target),
+			fmt.Sprintf("lower the target, to %g or less", 0.8*m.info.Ceiling))
+	}
+	if m.Unit == gpu.Percent && g.target <= 1 {
+		findings.Add(show.Warning, "RatioTarget", fmt.Sprintf("%s runs from 0 to 100, and the target is %g.", m.Name, g.target),
+			"if that is a ratio, multiply it by 100")
+	}
+}
+
+// checkCombine compares an Object metric's type of target with how its value was combined.
+func checkCombine(findings *show.Findings, m *Metric, g goal, combine gpu.Combine) {
+	addsUp := aggregate.AddsUp(combine)
+	fromPods := m.info.Object == ""
+	switch {
+	case g.averaged && !addsUp:
+		option := "gpus: sum"
+		if fromPods {
+			option = fmt.Sprint("pods: ", m.adapter.ForAverageValue())
+		}
+		findings.Add(show.Problem, "MeanWithAverageValue",
+			fmt.Sprintf("An AverageValue target divides by the replicas, but %s is already a %s, so the workload stays too small.", m.Name, combine),
+			"add "+option+" to the metric's selector.matchLabels")
+	case g.averaged && combine == gpu.Sum && m.Unit == gpu.Percent && m.hasCopies():
+		findings.Add(show.Problem, "SharedCardInSum",
+			"Some pods share a GPU, and a sum counts that GPU once. An AverageValue target divides it among them, so the workload stays too small.",
+			fmt.Sprint("change the option to pods: ", gpu.Total))
+	case !g.averaged && addsUp && fromPods && m.Unit == gpu.Percent:
+		findings.Add(show.Problem, "SumWithValue",
+			"A sum does not fall as replicas are added, so a Value target runs to the maximum or the minimum.",
+			"use a target of type AverageValue")
+	}
+}
+
+func (m *Metric) hasCopies() bool {
+	for _, value := range m.podValues() {
+		for _, device := range value.Devices {
+			if device.Sharing == string(attribution.Copy) {
+				return true
+			}
+		}
+	}
+	return false
+}

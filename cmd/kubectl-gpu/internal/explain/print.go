@@ -1,0 +1,110 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
+)
+
+func (x *Explanation) print(w io.Writer) {
+	if a := x.Autoscaler; a != nil {
+		fmt.Fprintf(w, "hpa/%s scales %s: %s now, between %d and %d.\n\n", show.Text(x.Name), show.Text(a.Target), show.Count(a.Replicas, "replica"), a.Min, a.Max)
+	}
+	for _, m := range x.Metrics {
+		m.print(w)
+	}
+	x.Findings.Print(w)
+}
+
+func (m *Metric) print(w io.Writer) {
+	title := m.Name
+	if m.Options != "" {
+		title += "{" + m.Options + "}"
+	}
+	if m.Target != nil {
+		title += ", target " + show.Amount(m.Target, m.Unit)
+	}
+	fmt.Fprintln(w, show.Text(title))
+	rows := [][]string{{"NAME", "VALUE", "DEVICE", "SERIES", "RAW", "SMOOTHED", "COUNTS AS"}}
+	var notes []string
+	for _, item := range m.Items {
+		for _, part := range m.withMembers(item) {
+			rows = append(rows, m.rows(part)...)
+			notes = append(notes, describe(part.Name, part.Values[m.Name])...)
+		}
+	}
+	if len(rows) > 1 {
+		show.Table(w, "  ", rows)
+	}
+	for _, line := range append(notes, m.Arithmetic...) {
+		fmt.Fprintln(w, " ", show.Text(line))
+	}
+	fmt.Fprintln(w)
+}
+
+func (m *Metric) rows(item report.Item) [][]string {
+	value := item.Values[m.Name]
+	lead := []string{item.Name, amountOrReason(value.Value, value.Problem, m.Unit)}
+	if len(value.Devices) == 0 {
+		return [][]string{lead}
+	}
+	unit := m.Unit
+	if value.Terms != nil && value.Terms.Basis == report.FromRequests {
+		unit = gpu.Requests
+	}
+	var rows [][]string
+	for _, d := range value.Devices {
+		raw := show.Amount(d.Raw, unit)
+		smoothed := amountOrReason(d.Smoothed, d.Problem, unit)
+		rows = append(rows, append(lead, cmp.Or(d.Name, show.None), d.Series, raw, smoothed, countsAs(d)))
+		lead = []string{"", ""}
+	}
+	return rows
+}
+
+func amountOrReason(value *float64, problem *report.Problem, unit gpu.Unit) string {
+	if problem != nil {
+		return "<" + problem.Reason + ">"
+	}
+	return show.Amount(value, unit)
+}
+
+// countsAs lists the adapter's decisions on a device, such as "card, copy, reporting".
+func countsAs(d report.Device) string {
+	words := slices.DeleteFunc([]string{d.Part, d.Sharing, d.Presence}, func(word string) bool { return word == "" })
+	return cmp.Or(strings.Join(words, ", "), show.None)
+}
+
+// describe says how a value came about, where the table cannot.
+func describe(name string, value report.Value) []string {
+	var notes []string
+	if value.Terms != nil {
+		notes = append(notes, describeTerms(name, value.Terms))
+	}
+	if value.Value == nil {
+		return notes
+	}
+	if len(value.Pods) > 0 && value.Combine != "" {
+		notes = append(notes, fmt.Sprintf("%s: the %s of its pods", name, value.Combine))
+	}
+	if value.Filled > 0 {
+		notes = append(notes, fmt.Sprintf("%s: %s with no value estimated", name, show.Count(value.Filled, "part")))
+	}
+	if value.SteadyPods > 0 {
+		notes = append(notes, fmt.Sprintf("%s: pods have just come or gone, so this is the load of the last steady time, with %s", name, show.Count(value.SteadyPods, "pod")))
+	}
+	return notes
+}
+
+func describeTerms(pod string, t *report.Terms) string {
+	if !t.Queue {
+		return fmt.Sprintf("%s: busy %s%% by %s, and no queue signal", pod, show.Number(t.Busy, 1), t.Basis)
+	}
+	return fmt.Sprintf("%s: busy %s%% by %s + queue growth %s%% + backlog %s%%", pod, show.Number(t.Busy, 1), t.Basis, show.Number(t.Growth, 1), show.Number(t.Backlog, 1))
+}
