@@ -33,17 +33,18 @@ func (w *workload) rounds(batch float64, example string) int {
 	w.awaitSteady(2, "gpu_temperature", 30+60*max(0.7, min(1, batch)))
 	w.autoscale(example, stock)
 	w.awaitHPA(corev1.ConditionTrue)
-	w.SetLoad(w.namespace, lab.Load{Busy: 5, Batch: batch, Open: true, LoadTime: 15 * time.Second})
+	const loadTime = 15 * time.Second
+	w.SetLoad(w.namespace, lab.Load{Busy: 5, Batch: batch, Open: true, LoadTime: loadTime})
 
 	// A pod belongs to the round after that of the pods which were ready when it was created.
 	type life struct{ created, ready time.Time }
 	var pods []life
 	w.await(func() error {
-		list, err := w.Client.CoreV1().Pods(w.namespace).List(ctx, metav1.ListOptions{})
+		list, err := w.Client.CoreV1().Pods(w.namespace).List(ctx, metav1.ListOptions{LabelSelector: "app=" + name})
 		pods = nil
 		for i := range list.Items {
-			if pod := mirror.TrimPod(&list.Items[i]); pod.State == mirror.Ready {
-				pods = append(pods, life{list.Items[i].CreationTimestamp.Time, pod.ReadySince.Wall()})
+			if pod := mirror.TrimPod(&list.Items[i]); pod.ServingSince > 0 {
+				pods = append(pods, life{list.Items[i].CreationTimestamp.Time, pod.Started.Wall().Add(loadTime)})
 			}
 		}
 		if len(pods) < 7 {

@@ -157,7 +157,7 @@ func TestRestarts(t *testing.T) {
 func TestTwoReplicas(t *testing.T) {
 	c := own(t, lab.Options{})
 	c.must(c.Install(lab.Chart))
-	w := c.deploy("replicas", "gpu-workload.yaml", lab.Load{})
+	w := c.deploy("replicas", "gpu-workload.yaml", lab.Load{}, lab.Node{GPUs: 4})
 	w.hold(3)
 	first, second := c.Adapters()[0], c.Adapters()[1]
 	direct := func(pod *lab.HostedPod, path string) (map[string]float64, error) {
@@ -236,10 +236,7 @@ func TestOneExporterDead(t *testing.T) {
 		})
 	}
 	// Only pods that have had time to get a value are filled in.
-	w.await(func() error {
-		_, err := w.Query(`min(count_over_time(DCGM_FI_DEV_GPU_UTIL{exported_namespace="dead"}[1m])) > 10`)
-		return err
-	})
+	w.awaitScrapes(12)
 	finish := w.hammer(w.onlyRight)
 	w.SetExporter("dead-0", lab.Exporter{Dead: true})
 	awaitPods(2)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -46,6 +47,10 @@ func (c cluster) deploy(namespace, example string, load lab.Load, nodes ...lab.N
 	w := &workload{cluster: c, namespace: namespace}
 	c.must(c.AddNamespace(namespace, nodes...))
 	c.SetLoad(namespace, load)
+	c.must(c.AddRouter(namespace))
+	if load.Batch > 0 {
+		c.must(c.AddWorker(namespace))
+	}
 
 	informer := appsinformers.NewDeploymentInformer(c.Client, namespace, 0, nil)
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: w.record, UpdateFunc: func(_, object any) { w.record(object) }})
@@ -112,8 +117,10 @@ func hairTrigger(maximum int32) func(*autoscalingv2.HorizontalPodAutoscalerSpec)
 	}
 }
 
+// pods is the path of a metric, which may have options, for the Deployment's pods.
 func (w *workload) pods(metric string) string {
-	return "/namespaces/" + w.namespace + "/pods/*/" + metric
+	metric, options, _ := strings.Cut(metric, "?")
+	return "/namespaces/" + w.namespace + "/pods/*/" + metric + "?labelSelector=app%3D" + name + "&" + options
 }
 
 // awaitSteady waits for that many replicas, each with a value within 1 of want.

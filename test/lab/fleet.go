@@ -65,18 +65,31 @@ type Fleet struct {
 
 type node struct {
 	Node
-	slots    []*worker
-	lastPage string
+	clockError time.Duration
+	slots      []*worker
+
+	// readings are what its exporter saw of each device at refreshed.
+	readings  []reading
+	refreshed time.Time
+	lastPage  string
+	// lostLast is set if the last scrape was lost.
+	lostLast bool
 }
 
 type worker struct {
-	pod      *corev1.Pod
-	finished float64
+	pod        *corev1.Pod
+	clockError time.Duration
+	mishaps    chan mishap
+	finished   float64
 }
+
+func (w *worker) app() string { return w.pod.Labels["app"] }
 
 type workload struct {
 	Load
 	serving []*worker
+	// hasRouter is set if a router repeats the queue.
+	hasRouter bool
 	// backlog is in pod-seconds, as of the time advanced.
 	backlog  float64
 	advanced time.Time
@@ -142,10 +155,10 @@ func (w *workload) waiting() float64 {
 	return max(0, w.Busy/pods-1) * w.Batch
 }
 
-func (f *Fleet) addMachine(name string, spec Node) {
+func (f *Fleet) addMachine(name string, spec Node, clockError time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.nodes[name] = &node{Node: spec, slots: make([]*worker, spec.slots())}
+	f.nodes[name] = &node{Node: spec, clockError: clockError, slots: make([]*worker, spec.slots())}
 }
 
 func (f *Fleet) removeMachine(name string) {
@@ -166,35 +179,60 @@ func (f *Fleet) nodeNames() []string {
 	return slices.Sorted(maps.Keys(f.nodes))
 }
 
-func (f *Fleet) startWorker(pod *corev1.Pod) (*worker, time.Duration) {
+func (f *Fleet) startWorker(pod *corev1.Pod) *worker {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	w := &worker{pod: pod}
-	if n := f.nodes[pod.Spec.NodeName]; n != nil {
-		wanted := pod.Spec.Containers[0].Resources.Limits[n.resource()]
-		for range wanted.Value() {
-			if free := slices.Index(n.slots, nil); free >= 0 {
-				n.slots[free] = w
-			}
+	w := &worker{pod: pod, mishaps: make(chan mishap, 1)}
+	if w.app() == routerApp {
+		f.workload(pod.Namespace).hasRouter = true
+	}
+	n := f.nodes[pod.Spec.NodeName]
+	if n == nil {
+		return w
+	}
+	w.clockError = n.clockError
+	wanted := pod.Spec.Containers[0].Resources.Limits[n.resource()]
+	for range wanted.Value() {
+		if free := slices.Index(n.slots, nil); free >= 0 {
+			n.slots[free] = w
 		}
 	}
-	return w, f.workload(pod.Namespace).LoadTime
+	return w
 }
 
-func (f *Fleet) readyWorker(w *worker) {
+func (f *Fleet) loadTime(w *worker) time.Duration {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if n := f.nodes[w.pod.Spec.NodeName]; n != nil && slices.Contains(n.slots, w) {
-		load := f.workload(w.pod.Namespace)
-		load.serving = append(load.serving, w)
+	if w.app() == routerApp || w.app() == workerApp {
+		return 0
 	}
+	return f.workload(w.pod.Namespace).LoadTime
 }
 
-func (f *Fleet) stopWorker(w *worker) {
+// setServing gives a pod its share of the work, or takes it away. Only a server that holds a GPU gets any.
+func (f *Fleet) setServing(w *worker, serving bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	load := f.workload(w.pod.Namespace)
 	load.serving = slices.DeleteFunc(load.serving, func(other *worker) bool { return other == w })
+	n := f.nodes[w.pod.Spec.NodeName]
+	holdsGPU := n != nil && slices.Contains(n.slots, w)
+	if serving && holdsGPU && w.app() != workerApp {
+		load.serving = append(load.serving, w)
+	}
+}
+
+func (f *Fleet) isOverloaded(w *worker) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	load := f.workload(w.pod.Namespace)
+	return slices.Contains(load.serving, w) && load.Busy > float64(len(load.serving))
+}
+
+func (f *Fleet) stopWorker(w *worker) {
+	f.setServing(w, false)
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if n := f.nodes[w.pod.Spec.NodeName]; n != nil {
 		for i := range n.slots {
 			if n.slots[i] == w {

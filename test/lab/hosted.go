@@ -95,14 +95,7 @@ func (l *Lab) host(ctx context.Context, pod *corev1.Pod, binary string) {
 	l.mu.Unlock()
 }
 
-func pause(ctx context.Context) bool {
-	select {
-	case <-time.After(500 * time.Millisecond):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+func pause(ctx context.Context) bool { return sleep(ctx, 500*time.Millisecond) }
 
 // hostedArgs also returns the port that the container would have listened on.
 func (l *Lab) hostedArgs(h *HostedPod) (args []string, port int32, err error) {
@@ -111,6 +104,10 @@ func (l *Lab) hostedArgs(h *HostedPod) (args []string, port int32, err error) {
 		return nil, 0, err
 	}
 	kubeconfig, err := l.writeKubeconfig(h.Name, l.Config.Host, &api.AuthInfo{Token: token})
+	if err != nil {
+		return nil, 0, err
+	}
+	balanced, err := l.writeKubeconfig(h.Name+"-balanced", "https://"+l.Balancer.address, &api.AuthInfo{Token: token})
 	for _, arg := range h.pod.Spec.Containers[0].Args {
 		for path := range h.mounted {
 			arg = strings.Replace(arg, "="+path+"/", "="+filepath.Join(l.Dir, h.Name, path)+"/", 1)
@@ -118,7 +115,8 @@ func (l *Lab) hostedArgs(h *HostedPod) (args []string, port int32, err error) {
 		_, _ = fmt.Sscanf(arg, "--secure-port=%d", &port) // only that argument matches
 		args = append(args, strings.ReplaceAll(arg, "$$", "$"))
 	}
-	return append(args, AdapterFlags(h.Address, kubeconfig)...), port, err
+	args = append(args, AdapterFlags(h.Address, kubeconfig)...)
+	return append(args, "--lister-kubeconfig="+balanced), port, err
 }
 
 // AdapterFlags stand in for the pod network and the in-cluster configuration.

@@ -48,8 +48,8 @@ func (l *Lab) Install(chart string, args ...string) error {
 	if err := l.PrepareInstall(); err != nil {
 		return err
 	}
-	values := fmt.Sprintf("prometheus.url=%s,prometheus.caSecret=prometheus-ca,pollInterval=1s,window=%s,maxWindow=2m,maxSampleAge=%s,warmup=0s,shutdownDelay=3s",
-		l.PrometheusURL, Window, MaxSampleAge)
+	values := fmt.Sprintf("prometheus.url=%s,prometheus.caSecret=prometheus-ca,pollInterval=1s,window=%s,maxWindow=2m,maxSampleAge=%s,warmup=%s,shutdownDelay=3s",
+		l.PrometheusURL, Window, MaxSampleAge, ExporterRefresh)
 	if _, err := l.Run("", "helm", append([]string{"upgrade", "--install", Release, chart, "--namespace", Release, "--set", values}, args...)...); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func (l *Lab) AddNamespace(name string, nodes ...Node) error {
 		Name: name, Annotations: map[string]string{"scheduler.alpha.kubernetes.io/node-selector": poolLabel + "=" + name},
 	}}, metav1.CreateOptions{})
 	for i, node := range nodes {
-		err = errors.Join(err, l.addNode(fmt.Sprintf("%s-%d", name, i), name, node))
+		err = errors.Join(err, l.addNode(fmt.Sprintf("%s-%d", name, i), name, node, clockErrors[i%len(clockErrors)]))
 	}
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func (l *Lab) AddNamespace(name string, nodes ...Node) error {
 	})
 }
 
-func (l *Lab) addNode(name, pool string, spec Node) error {
+func (l *Lab) addNode(name, pool string, spec Node, clockError time.Duration) error {
 	room := corev1.ResourceList{"cpu": resource.MustParse("96"), "memory": resource.MustParse("1Ti"), "pods": resource.MustParse("110")}
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{poolLabel: pool, corev1.LabelHostname: name}},
@@ -48,7 +48,7 @@ func (l *Lab) addNode(name, pool string, spec Node) error {
 	if spec.GPUs > 0 {
 		room[spec.resource()] = *resource.NewQuantity(int64(spec.slots()), resource.DecimalSI)
 		node.Spec.Taints = []corev1.Taint{{Key: "nvidia.com/gpu", Value: "present", Effect: corev1.TaintEffectNoSchedule}}
-		l.addMachine(name, spec)
+		l.addMachine(name, spec, clockError)
 	}
 	_, err := l.Client.CoreV1().Nodes().Create(l.ctx, node, metav1.CreateOptions{})
 	return err
@@ -114,21 +114,6 @@ func (l *Lab) runPod(ctx context.Context, pod *corev1.Pod) {
 	})
 }
 
-// simulate plays a model server: it takes its GPUs, loads, and then shares the work.
-func (l *Lab) simulate(ctx context.Context, pod *corev1.Pod) {
-	worker, loadTime := l.startWorker(pod)
-	defer l.stopWorker(worker)
-	started := time.Now()
-	l.report(pod, "", started, false)
-	select {
-	case <-time.After(loadTime):
-		l.readyWorker(worker)
-		l.report(pod, "", started, true)
-		<-ctx.Done()
-	case <-ctx.Done():
-	}
-}
-
 // RunningStatus is what a kubelet reports for a pod that started at the given time and has just changed readiness.
 func RunningStatus(pod *corev1.Pod, started time.Time, ready bool) corev1.PodStatus {
 	condition := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(started)}
@@ -137,17 +122,23 @@ func RunningStatus(pod *corev1.Pod, started time.Time, ready bool) corev1.PodSta
 	}
 	status := corev1.PodStatus{Phase: corev1.PodRunning, StartTime: new(metav1.NewTime(started)), Conditions: []corev1.PodCondition{condition}}
 	for _, container := range pod.Spec.Containers {
-		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
-			Name: container.Name, Image: container.Image, Ready: ready,
-			State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}},
-		})
+		status.ContainerStatuses = append(status.ContainerStatuses, runningContainer(container.Name, container.Image, started, ready))
 	}
 	return status
+}
+
+func runningContainer(name, image string, started time.Time, ready bool) corev1.ContainerStatus {
+	state := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}
+	return corev1.ContainerStatus{Name: name, Image: image, Ready: ready, State: state}
 }
 
 func (l *Lab) report(pod *corev1.Pod, ip string, started time.Time, ready bool) {
 	status := RunningStatus(pod, started, ready)
 	status.PodIP = ip
+	l.patchStatus(pod, status)
+}
+
+func (l *Lab) patchStatus(pod *corev1.Pod, status corev1.PodStatus) {
 	l.retry(func() error {
 		patch, err := json.Marshal(map[string]corev1.PodStatus{"status": status})
 		if err == nil {

@@ -48,6 +48,7 @@ type Lab struct {
 
 	APIServer, Prometheus *Process
 	PrometheusURL         string
+	Balancer              *Balancer
 	*Fleet
 
 	options Options
@@ -81,7 +82,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 		binaries: map[string]string{"gpu-metrics-adapter": filepath.Join(root, "bin", "gpu-metrics-adapter")},
 	}
 	l.ctx, l.cancel = context.WithCancel(ctx)
-	steps := []func() error{l.writeCertificates, l.startNetwork, l.startAPIServer, l.startBackend}
+	steps := []func() error{l.writeCertificates, l.startNetwork, l.startAPIServer, l.startBalancer, l.startBackend}
 	if !options.APIOnly {
 		steps = append(steps, l.startControllers, l.startKubelet)
 	}

@@ -3,7 +3,6 @@ package lab
 import (
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -42,11 +41,7 @@ func (l *Lab) tunnel(w http.ResponseWriter, r *http.Request) {
 	}
 	defer client.Close()
 	fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
-	go func() {
-		_, _ = io.Copy(upstream, client) // either side ending closes both
-		upstream.Close()
-	}()
-	_, _ = io.Copy(client, upstream)
+	splice(client, upstream)
 }
 
 func (l *Lab) dialService(clusterIP string) (net.Conn, error) {
