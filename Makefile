@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The settings of a release, so that everything but the race detector shares one build cache.
 STATIC := CGO_ENABLED=0 GOFLAGS="$(shell go env GOFLAGS) -trimpath"
 
-.PHONY: build demo test lint unit e2e bench bench-replay manifests dist demo-tools test-tools
+.PHONY: build demo test lint api unit e2e bench bench-replay manifests dist demo-tools test-tools
 .NOTPARALLEL:
 
 build: ## Build both commands into bin/.
@@ -16,14 +16,18 @@ demo: demo-tools build ## Watch an HPA scale in a local cluster. ARGS=--stay kee
 	$(STATIC) go build -o bin/ ./test/demo
 	@bin/demo $(ARGS)
 
-test: lint unit e2e ## Everything that CI runs.
+test: lint api unit e2e ## Everything that CI runs.
 
 lint: test-tools
 	$(STATIC) go build ./...
 	$(STATIC) go vet -tags e2e ./...
 	$(STATIC) golangci-lint run
 	cd test/kro && $(STATIC) go vet . && $(STATIC) golangci-lint run
+	cd test/api && $(STATIC) go vet . && $(STATIC) golangci-lint run
 	hack/manifests.sh --check
+
+api: ## Fail if pkg/ has changed in a way that breaks a released program.
+	$(STATIC) go -C test/api run . ../..
 
 unit: test-tools
 	go test -race ./...

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -40,8 +41,9 @@ func offeredWork(a *Aggregator, q Query, find finder) Reading {
 			Min:             read(s.waiting, recent, window.Min, gpu.Sum).Value,
 			GrowthPerSecond: slope(s.waiting, recent),
 		}
-		pod.LongBusy = load.percent(demand.CostWindow, window.Mean).Value
-		pod.Completions = s.completions(recent, q.Stat)
+		costWindow := s.costWindow()
+		pod.LongBusy = load.percent(costWindow, window.Mean).Value
+		pod.Completions = s.completions(recent, costWindow, q.Stat)
 		pod.RanNothing = s.ranNothing(q.Window)
 	}
 
@@ -87,8 +89,21 @@ func (a *Aggregator) hidesLoad(s server, q Query) bool {
 	return false
 }
 
-func (s server) completions(recent time.Duration, stat window.Stat) *demand.Completions {
-	long := read(s.finished, demand.CostWindow, window.Mean, gpu.Sum)
+// costWindow is no longer than the completions go back, so that a request's cost compares
+// work and completions of the same time. A replaced model starts a new counter.
+func (s server) costWindow() time.Duration {
+	var longest time.Duration
+	for i := range s.finished.Tracks {
+		if t := &s.finished.Tracks[i]; t.Usable() {
+			span := t.Span()
+			longest = max(longest, span.Last.Sub(span.First-1)) // a window leaves out its first instant
+		}
+	}
+	return min(cmp.Or(longest, demand.CostWindow), demand.CostWindow)
+}
+
+func (s server) completions(recent, costWindow time.Duration, stat window.Stat) *demand.Completions {
+	long := read(s.finished, costWindow, window.Mean, gpu.Sum)
 	if long.Omitted != "" {
 		return nil
 	}

@@ -21,29 +21,36 @@ func (a *Aggregator) Pod(pod *cluster.Pod, q Query) Reading {
 	if reason := a.whyNotServing(pod); reason != "" {
 		return omitted(reason)
 	}
-	reading := a.podIn(pod, q, a.ServingPeriod(pod))
+	reading := a.servingPodIn(pod, q, attribution.Period{})
 	if a.isNew(pod) && awaitsSamples(q, &reading) {
 		return Reading{Omitted: gpu.WarmingUp, Devices: reading.Devices, hasSeries: reading.hasSeries}
 	}
-	return a.noLowerThanBeforeProbe(pod, q, reading)
+	return reading
 }
 
-// noLowerThanBeforeProbe holds a pod's value up while a failed probe is in its window. An unready
-// pod gets no traffic, and its readings fall before those of the other pods have risen.
-func (a *Aggregator) noLowerThanBeforeProbe(pod *cluster.Pod, q Query, reading Reading) Reading {
-	if pod.UnreadySince == 0 || reading.Omitted != "" {
+// servingPodIn reads the samples that show a pod's work, within a period.
+//
+// While a failed probe is in the window, the pod reads no lower than just before it. An
+// unready pod gets no traffic, and its readings fall before those of the others have risen.
+func (a *Aggregator) servingPodIn(pod *cluster.Pod, q Query, within attribution.Period) Reading {
+	period := a.ServingPeriod(pod).Within(within)
+	reading := a.podIn(pod, q, period)
+	if reading.Omitted != "" || !a.hasProbeInWindow(pod, reading.At, q.Window) {
 		return reading
 	}
-	lastChange := max(pod.UnreadySince, pod.ReadySince)
-	if lastChange.Add(a.Rules.Warmup) < reading.At.Add(-q.Window) {
-		return reading
-	}
-	beforeProbe := attribution.Period{Until: pod.UnreadySince}
-	before := a.podIn(pod, q, a.ServingPeriod(pod).Within(beforeProbe))
+	before := a.podIn(pod, q, period.Within(attribution.Period{Until: pod.UnreadySince}))
 	if before.Omitted == "" && before.Value > reading.Value {
 		return before
 	}
 	return reading
+}
+
+func (a *Aggregator) hasProbeInWindow(pod *cluster.Pod, end gpu.Time, width time.Duration) bool {
+	if pod.UnreadySince == 0 {
+		return false
+	}
+	lastChange := max(pod.UnreadySince, pod.ReadySince)
+	return lastChange.Add(a.Rules.Warmup) >= end.Add(-width)
 }
 
 // podIn reads a pod's samples of one period, whatever its state is.

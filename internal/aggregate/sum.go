@@ -57,12 +57,12 @@ func (a *Aggregator) presentSum(r *roll, served tally, q Query) Reading {
 	}
 	// An unready pod's window still holds the work that the others' windows do not show yet.
 	for _, pod := range r.unready {
-		own := a.podIn(pod, q, a.ServingPeriod(pod))
+		own := a.servingPodIn(pod, q, attribution.Period{})
 		if own.Omitted != "" {
 			fill(mean)
 			continue
 		}
-		fill(a.noLowerThanBeforeProbe(pod, q, own).Value)
+		fill(own.Value)
 	}
 	return reading
 }
@@ -126,7 +126,7 @@ func (a *Aggregator) sumDuring(s stretch, r *roll, q Query) (sum Reading, known 
 	pods := r.servingAt(s.until)
 	readings := make([]Reading, len(pods))
 	for i, pod := range pods {
-		readings[i] = a.podIn(pod, q, a.ServingPeriod(pod).Within(during))
+		readings[i] = a.servingPodIn(pod, q, during)
 	}
 	served := tallyServed(pods, readings, q)
 	unseen, known := a.unseenWork(s, r, q)

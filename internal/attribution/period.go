@@ -1,6 +1,7 @@
 package attribution
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
@@ -44,7 +45,7 @@ func ServingSince(pod *cluster.Pod) gpu.Time {
 // Within narrows a period to the samples that also count in another.
 func (p Period) Within(other Period) Period {
 	p.From = max(p.From, other.From)
-	if other.Until != 0 {
+	if p.Until == 0 || other.Until != 0 && other.Until < p.Until {
 		p.Until = other.Until
 	}
 	return p
@@ -67,20 +68,26 @@ func (p Period) samplesOf(s *history.Series, source *dialect.Source) []gpu.Sampl
 	if len(samples) == 0 || samples[0].At >= p.repeatsEnd {
 		return samples
 	}
-	if loading := window.Before(s.Samples, p.ready); len(loading) > 0 {
-		return p.skipRepeats(samples, window.Newest(loading).Value)
-	}
-	if source.Scope.Hardware() {
-		return p.skipRepeats(samples, 0) // the series is new, but its exporter may still hold the idle card's reading
-	}
-	return samples
+	return p.skipRepeats(samples, p.loadingReadings(s, source))
 }
 
-// skipRepeats drops the first samples after Ready if they only repeat the reading
+// loadingReadings returns the values that a series may still repeat from before Ready.
+func (p Period) loadingReadings(s *history.Series, source *dialect.Source) []float64 {
+	var values []float64
+	if loading := window.Before(s.Samples, p.ready); len(loading) > 0 {
+		values = append(values, window.Newest(loading).Value)
+	}
+	if source.Scope.Hardware() {
+		values = append(values, 0) // the exporter may have seen the idle GPU after the last scrape before Ready
+	}
+	return values
+}
+
+// skipRepeats drops the first samples after Ready if they only repeat a reading
 // from before it. An exporter that looks every 30 s and is scraped every 15 s can
 // report the idle GPU of a loading pod twice more.
-func (p Period) skipRepeats(samples []gpu.Sample, old float64) []gpu.Sample {
-	for len(samples) > 0 && samples[0].At < p.repeatsEnd && samples[0].Value == old {
+func (p Period) skipRepeats(samples []gpu.Sample, old []float64) []gpu.Sample {
+	for len(samples) > 0 && samples[0].At < p.repeatsEnd && slices.Contains(old, samples[0].Value) {
 		samples = samples[1:]
 	}
 	return samples

@@ -118,11 +118,15 @@ func engineHasEnded(t *Track, tracks []Track) bool {
 func decideBegun(tracks []Track, period Period) {
 	for i := range tracks {
 		t := &tracks[i]
-		if !t.isNew() || !anyTrack(tracks, (*Track).Usable) {
+		if t.Omitted != gpu.TooFewSamples || !anyTrack(tracks, (*Track).Usable) {
 			continue
 		}
 		samples := t.merge(func(s strand) []gpu.Sample { return period.samplesOf(s.Series, t.Source) })
 		hasPredecessor := anyTrack(tracks, func(old *Track) bool { return old.Presence != Ended && t.follows(old) })
+		hasPast := len(samples) == 0 || t.Span().First < samples[0].At
+		if hasPast && !hasPredecessor && !t.Source.Layout.EnginesEnd {
+			continue // a rank that is back after a gap
+		}
 		if t.Source.Counter || hasPredecessor || len(samples) == 0 {
 			t.Presence = Begun
 			t.Omitted = gpu.SeriesBegan
@@ -132,16 +136,6 @@ func decideBegun(tracks []Track, period Period) {
 		t.Omitted = ""
 		t.Samples = samples
 	}
-}
-
-// isNew reports whether a track lacks a second sample because its series has only
-// just begun. A rank that is back after a gap is not new.
-func (t *Track) isNew() bool {
-	if t.Omitted != gpu.TooFewSamples {
-		return false
-	}
-	hasPast := slices.ContainsFunc(t.strands, func(s strand) bool { return len(s.Samples) > 1 })
-	return !hasPast || t.Source.Layout.EnginesEnd
 }
 
 // decideGatewayPresence also ends the replicas of a gateway that are gone, and so have no queue.

@@ -22,7 +22,7 @@ type Pod struct {
 	// Capacity is how many requests the pod runs at once, or 0 if that is unknown.
 	Capacity float64
 
-	// Busy is in percent of the pod, over Window. LongBusy is its mean over CostWindow.
+	// Busy is in percent of the pod, over Window. LongBusy is its mean over up to CostWindow.
 	Busy, LongBusy float64
 	// FromRequests is set if those two come from running requests, and not from utilization.
 	FromRequests bool
@@ -40,7 +40,7 @@ type Queue struct {
 	GrowthPerSecond float64
 }
 
-// Completions are finished requests per second, over RecentWindow and over CostWindow.
+// Completions are finished requests per second, over RecentWindow and over the time of LongBusy.
 type Completions struct{ Recent, Long float64 }
 
 // CostWindow is how far back the cost of a request is measured. It is no longer

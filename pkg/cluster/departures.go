@@ -38,11 +38,15 @@ func (d *departures) record(previous, next *Pod, seen sighting) {
 	d.add(Departure{Pod: previous, Earliest: seen.earliest, Latest: seen.at})
 }
 
-// suspect notes what the first list shows of the time before it. A pod that is
-// out of service may have just left, or may replace one that has.
+// suspect notes what the first list shows of the time before it. A pod that is not Ready
+// may have just left, or may replace one that has. A restarted one left before its last start.
 func (d *departures) suspect(pod *Pod) {
-	if !pod.inService() && pod.UnreadySince > 0 {
-		d.add(Departure{Pod: pod, Latest: pod.UnreadySince})
+	left := pod.UnreadySince
+	if pod.State == Ready && pod.restarted {
+		left = pod.Started
+	}
+	if left > 0 {
+		d.add(Departure{Pod: pod, Latest: left})
 	}
 }
 

@@ -42,8 +42,11 @@ func (p *Pod) remember(previous *Pod, seen sighting) {
 		return
 	}
 	p.correctClockAhead(seen.at)
-	if p.Before == WasLoading && sameRun {
-		p.correctClockBehind(seen.at)
+	// It was loading, or did not exist, when we last knew. So it cannot have been Ready before that.
+	watchedItLoad := p.Before == WasLoading && sameRun
+	turnedReadyInGap := !seen.inOrder && !seen.isFirstList() && p.inService()
+	if watchedItLoad || turnedReadyInGap {
+		p.correctClockBehind(seen)
 	}
 }
 
@@ -95,8 +98,8 @@ func (p *Pod) correctClockAhead(now gpu.Time) {
 
 // correctClockBehind moves a first turn to Ready up to when we saw it, so that
 // no window reaches back into the pod's loading.
-func (p *Pod) correctClockBehind(now gpu.Time) {
-	if now.Sub(p.ServingSince) > maxWatchDelay {
-		p.ServingSince = now
+func (p *Pod) correctClockBehind(seen sighting) {
+	if seen.earliest.Sub(p.ServingSince) > maxWatchDelay {
+		p.ServingSince = seen.at
 	}
 }

@@ -17,7 +17,9 @@ const statusDelay = 5 * time.Second
 
 // readStatus takes what one status shows by itself. memory.go adds what earlier ones showed.
 func (p *Pod) readStatus(pod *corev1.Pod) {
-	started, running := startOf(mainStatuses(pod))
+	statuses := mainStatuses(pod)
+	started, running := startOf(statuses)
+	p.restarted = slices.ContainsFunc(statuses, func(status corev1.ContainerStatus) bool { return status.RestartCount > 0 })
 	p.Started = started
 	p.startStamp = started
 	p.Arrived = started

@@ -51,7 +51,10 @@ func (b *bench) scale() error {
 	return b.measureSize(ourBinary, "https://"+address, pods, others)
 }
 
-// compareBuilds measures each binary in turn on one fleet, at 8,000 and at 100,000 GPUs.
+// fleets are the sizes at which builds are compared, in pods with and without GPUs.
+var fleets = []struct{ pods, others int }{{2000, 0}, {25_000, 0}, {25_000, 100_000}}
+
+// compareBuilds measures each binary in turn on one fleet, at each size.
 func (b *bench) compareBuilds() error {
 	if *builds == "" {
 		return errors.New("--mode=builds needs --builds=PATH,PATH")
@@ -62,17 +65,19 @@ func (b *bench) compareBuilds() error {
 	}
 	fmt.Println(sizeHeading)
 	pods := 0
-	for _, size := range []int{2000, 25_000} {
-		if err := b.addPods(pods, size, gpusPerPod); err != nil {
+	for _, size := range fleets {
+		errWithGPUs := b.addPods(pods, size.pods, gpusPerPod)
+		errWithout := b.addPods(size.pods, size.pods+size.others, 0)
+		if err := errors.Join(errWithGPUs, errWithout); err != nil {
 			return err
 		}
-		pods = size
+		pods = size.pods
 		for path := range strings.SplitSeq(*builds, ",") {
 			binary, err := filepath.Abs(path)
 			if err != nil {
 				return err
 			}
-			if err := b.measureSize(binary, "https://"+address, pods, 0); err != nil {
+			if err := b.measureSize(binary, "https://"+address, pods, size.others); err != nil {
 				return err
 			}
 		}

@@ -29,7 +29,7 @@ var disturbances = map[string]disturbance{
 	"an unused name is denied": func(w *world, _ *rand.Rand) { w.adapter.refusesAMD.Store(true) },
 	"Prometheus is down":       stopBackend,
 	"the watch breaks":         breakWatch,
-	"the adapter restarts":     func(w *world, _ *rand.Rand) { w.adapter.restart() },
+	"the adapter restarts":     restartAdapter,
 	"the config is reloaded":   func(w *world, _ *rand.Rand) { w.adapter.reload() },
 }
 
@@ -82,6 +82,7 @@ func crash(w *world, random *rand.Rand) {
 		w.update(p, func() {
 			p.started = time.Time{}
 			p.finished = 0
+			p.restarts++
 			p.setReady(false)
 		})
 		w.after(1+random.IntN(20), func() { w.startAndLoad(p, func() { p.disturbed = false }) })
@@ -159,4 +160,11 @@ func stopBackend(w *world, random *rand.Rand) {
 func breakWatch(w *world, random *rand.Rand) {
 	w.api.setBroken(true)
 	w.after(20+random.IntN(240), func() { w.api.setBroken(false) })
+}
+
+// restartAdapter leaves out a limit that docs/metrics.md gives: a new adapter cannot tell that a node's clock is behind.
+func restartAdapter(w *world, _ *rand.Rand) {
+	if len(w.where(func(p *pod) bool { return p.clockError < 0 })) == 0 {
+		w.adapter.restart()
+	}
 }
