@@ -38,6 +38,10 @@ func (a *Aggregator) servingPodIn(pod *cluster.Pod, q Query, within attribution.
 	if reading.Omitted != "" || !a.hasProbeInWindow(pod, reading.At, q.Window) {
 		return reading
 	}
+	if pod.Before == cluster.WasServing {
+		// The end of its loading is unknown. Zeros from then do no harm here, since only a higher value is used.
+		period = attribution.Period{From: a.warmSince(pod)}.Within(within)
+	}
 	before := a.podIn(pod, q, period.Within(attribution.Period{Until: pod.UnreadySince}))
 	if before.Omitted == "" && before.Value > reading.Value {
 		return before
@@ -52,6 +56,9 @@ func (a *Aggregator) hasProbeInWindow(pod *cluster.Pod, end gpu.Time, width time
 	lastChange := max(pod.UnreadySince, pod.ReadySince)
 	return lastChange.Add(a.Rules.Warmup) >= end.Add(-width)
 }
+
+// warmSince is when the exporter must have learned of a pod's start.
+func (a *Aggregator) warmSince(pod *cluster.Pod) gpu.Time { return pod.Started.Add(a.Rules.Warmup) }
 
 // podIn reads a pod's samples of one period, whatever its state is.
 func (a *Aggregator) podIn(pod *cluster.Pod, q Query, period attribution.Period) Reading {

@@ -119,7 +119,7 @@ func (a *Aggregator) grewLately(stretches []stretch) bool {
 	return present.pods > before.pods && a.Fresh(before.until)
 }
 
-// sumDuring is the mean of the pods that have samples in a stretch, times the number that served then.
+// sumDuring is the sum in a stretch, from the pods that have samples in it and the number that served then.
 func (a *Aggregator) sumDuring(s stretch, r *roll, q Query) (sum Reading, known bool) {
 	// For the warm-up, an exporter may still repeat its readings from before the stretch.
 	during := attribution.Period{From: s.from.Add(a.Rules.Warmup), Until: s.until + 1}
@@ -138,14 +138,24 @@ func (a *Aggregator) sumDuring(s stretch, r *roll, q Query) (sum Reading, known 
 	if len(served.values) == 0 {
 		return sum, true
 	}
-	mean := gpu.Mean.Of(served.values)
 	count := s.pods
-	if isSaturated(mean, q) {
+	if isSaturated(gpu.Mean.Of(served.values), q) {
 		// As in presentSum, the pods that had dropped out count as full too.
 		count = max(count, min(count, len(r.serving))+len(r.restarting))
 	}
-	sum.Value += mean * float64(count)
+	sum.Value += scaleTo(count, served.values)
 	return sum, true
+}
+
+// scaleTo returns the sum of count pods, given the values of some of them. A pod
+// that reads 0 may have been unready, so it does not stand for those with no value.
+func scaleTo(count int, values []float64) float64 {
+	working := slices.DeleteFunc(slices.Clone(values), func(value float64) bool { return value == 0 })
+	missing := count - len(values)
+	if missing <= 0 || len(working) == 0 {
+		return gpu.Mean.Of(values) * float64(count)
+	}
+	return gpu.Sum.Of(values) + gpu.Mean.Of(working)*float64(missing)
 }
 
 // unseenWork covers the pods that turned Ready after a stretch, while the adapter was not
@@ -156,7 +166,7 @@ func (a *Aggregator) unseenWork(s stretch, r *roll, q Query) (work float64, know
 		if pod.Before != cluster.PastUnknown || attribution.ServingSince(pod) < s.until {
 			continue
 		}
-		warm := pod.Started.Add(a.Rules.Warmup)
+		warm := a.warmSince(pod)
 		own := a.podIn(pod, q, attribution.Period{From: warm, Until: s.until + 1})
 		if own.Omitted == "" {
 			work += own.Value

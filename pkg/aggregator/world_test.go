@@ -25,10 +25,14 @@ var now = time.Unix(1_800_000_000, 0)
 
 type pods map[string][]fixture.PodOption
 
+// later holds the versions that pods go through after their first.
+type later map[string][][]fixture.PodOption
+
 // scenario is a fleet, and what must be read from it.
 type scenario struct {
 	// pods defaults to one Ready pod, "web".
 	pods   pods
+	later  later
 	config string
 	// series may abbreviate DCGM's fields: UTIL, USED, FREE, TEMP, POWER and ENGINE.
 	series string
@@ -69,6 +73,9 @@ func (s scenario) build(t testing.TB) *world {
 	}
 	for name, options := range s.pods {
 		w.mirror.PutPod(fixture.Pod(name, now, options...))
+		for _, version := range s.later[name] {
+			w.mirror.PutPod(fixture.Pod(name, now, version...))
+		}
 	}
 	all := fixture.Parse(fields.Replace("\t"+s.series), w.Now)
 	for _, metric := range w.catalog.Metrics() {

@@ -35,7 +35,11 @@ type feed[T any] struct {
 
 type listFunc func(context.Context, metav1.ListOptions) (runtime.Object, error)
 
-const pageSize = 500
+const (
+	pageSize = 500
+	// pageTimeout ends a request that a load balancer has swallowed.
+	pageTimeout = 30 * time.Second
+)
 
 // ListWithContext trims page by page, keeps the result for Replace, and hands the
 // reflector an empty list. The reflector's own list holds every object untrimmed.
@@ -58,6 +62,8 @@ func (f *feed[T]) ListWithContext(ctx context.Context, _ metav1.ListOptions) (ru
 }
 
 func (f *feed[T]) listPage(ctx context.Context, options metav1.ListOptions) (metav1.ListInterface, error) {
+	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	defer cancel()
 	page, err := f.list(ctx, options)
 	if err != nil {
 		return nil, err

@@ -174,3 +174,49 @@ func TestConfigureKeepsUnchangedSources(t *testing.T) {
 		}
 	})
 }
+
+func TestAnUnusedNameBlocksNothing(t *testing.T) {
+	for status, after := range map[int]time.Duration{http.StatusUnprocessableEntity: 0, http.StatusInternalServerError: (patience + 2) * interval} {
+		inBubble(t, nil, func(t *testing.T, p *Poller, backend *fixture.Backend) {
+			backend.Fail(func(w http.ResponseWriter, r *http.Request) {
+				if strings.HasPrefix(r.FormValue("query"), "amd_") {
+					w.WriteHeader(status)
+					return
+				}
+				backend.Answer(w, r)
+			})
+			p.Demand(t.Context(), gpu.Utilization)
+			pass(after)
+			if state := p.State(); !state.Loaded(gpu.Utilization) || state.Fault(gpu.Utilization) != "" {
+				t.Errorf("after a %d and %s, the signal is not loaded or has the fault %q", status, after, state.Fault(gpu.Utilization))
+			}
+		})
+	}
+}
+
+type tenant struct {
+	Backend
+	name string
+}
+
+func (t tenant) Scope() string { return t.name }
+
+func TestAReloadDropsTheOldSamplesAtOnce(t *testing.T) {
+	for name, change := range map[string]func(*Setup, *fixture.Backend){
+		"new matchers": func(s *Setup, backend *fixture.Backend) {
+			*s = setup(t, backend, dialect.Choices{Match: []dialect.Matcher{{Label: "cluster", Op: dialect.Equal, Value: "b"}}})
+		},
+		"a new tenant": func(s *Setup, _ *fixture.Backend) { s.Backend = tenant{s.Backend, "b"} },
+	} {
+		inBubble(t, []string{gpu.UtilizationMetric}, func(t *testing.T, p *Poller, backend *fixture.Backend) {
+			pass(time.Second)
+			backend.Fail(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+			next := setup(t, backend, dialect.Choices{})
+			change(&next, backend)
+			p.Configure(next)
+			if state := p.State(); state.Catalog() != next.Catalog || state.Loaded(gpu.Utilization) {
+				t.Errorf("%s: the new definitions are in force beside the old samples", name)
+			}
+		})
+	}
+}

@@ -120,9 +120,29 @@ func TestOutage(t *testing.T) {
 		// The busy pod has aged out first. The idle one alone would shrink the workload.
 		time.Sleep(45 * time.Second)
 		expect(t, p, map[string]string{all: "503 no gpu_utilization: Prometheus refuses the adapter's credentials; check"})
+		result, err := p.Report(t.Context(), report.Request{Namespace: fixture.Namespace, Kind: "Pod", Metrics: []string{gpu.UtilizationMetric}})
+		if err != nil || result.Items[1].Values[gpu.UtilizationMetric].Value != nil {
+			t.Errorf("the report has a value that is not served: %+v, %v", result, err)
+		}
 		if len(p.ListAllMetrics()) == 0 {
 			t.Error("discovery is empty")
 		}
+	})
+}
+
+func TestARefusedQueueIsNotAnEmptyOne(t *testing.T) {
+	p, backend := start(t, twoPods+"\nvllm:num_requests_running{+a} 2\nvllm:num_requests_waiting{+a} 50", "a")
+	backend.Fail(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.FormValue("query"), "vllm:num_requests_waiting") {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		backend.Answer(w, r)
+	})
+	expect(t, p, map[string]string{
+		"team/pods/a/gpu_demand":                 "503 no gpu_demand: Prometheus refuses",
+		"team/pods/a/inference_requests_waiting": "503 no inference_requests_waiting: Prometheus refuses",
+		"team/pods/a/inference_requests_running": "v1 Pod a=2.",
 	})
 }
 
@@ -161,6 +181,22 @@ func TestReportKeepsToItsNamespace(t *testing.T) {
 	}
 	if _, err := p.Report(t.Context(), report.Request{Namespace: fixture.Namespace, Kind: "Node"}); !apierrors.IsBadRequest(err) {
 		t.Errorf("got %v for nodes in a namespace", err)
+	}
+}
+
+func TestReportCarriesTheDecisions(t *testing.T) {
+	p, _ := start(t, "DCGM_FI_DEV_GPU_UTIL{UUID=x,vgpu=0,@a} 80\nDCGM_FI_DEV_GPU_UTIL{UUID=x,vgpu=1,@b} 80", "a", "b")
+	for kind, phrases := range map[string][]string{
+		"Deployment": {`"value":160`, `"combine":"total"`, `"part":"card","sharing":"copy","presence":"reporting"`, `"ceiling":100`},
+		"Node":       {`"value":80`, `"combine":"total"`},
+	} {
+		result, err := p.Report(t.Context(), report.Request{Kind: kind, Metrics: []string{gpu.UtilizationMetric}, Options: "pods=total", Detail: true})
+		text, _ := json.Marshal(result)
+		for _, phrase := range phrases {
+			if err != nil || !strings.Contains(string(text), phrase) {
+				t.Errorf("%s: want %s in %s, %v", kind, phrase, text, err)
+			}
+		}
 	}
 }
 

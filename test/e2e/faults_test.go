@@ -136,9 +136,13 @@ func TestRestarts(t *testing.T) {
 	w.awaitHPA(corev1.ConditionTrue)
 
 	t.Log("The adapter is killed, and has its history again")
-	const lowest = "gpu_utilization?metricLabelSelector=stat%3Dmin,window%3D2m"
+	// A node's window reaches back past its pods' failed probes, which a new adapter cannot know about.
+	const lowest = "/nodes/restarts-0/gpu_utilization?metricLabelSelector=stat%3Dmin,window%3D2m,gpus%3Dmax"
 	c.Adapters()[0].Kill()
-	w.awaitSteady(3, lowest, 1)
+	w.await(func() error {
+		values, err := w.Values(lowest)
+		return errors.Join(err, allNear(values, 1, 1))
+	})
 
 	t.Log("kube-apiserver is killed")
 	c.APIServer.Kill()
@@ -264,6 +268,8 @@ func TestSpotNodeVanishes(t *testing.T) {
 		values, err := w.Values(w.pods("gpu_utilization"))
 		return errors.Join(err, allNear(values, 2, 100))
 	})
+	// Until the deleted pods' replacements exist, the HPA sees only two pods, and two at 100 ask for three.
+	w.kubectl("patch", "hpa/gpu-hpa", "--type=merge", "-p", `{"spec":{"behavior":{"scaleDown":{"stabilizationWindowSeconds":5}}}}`)
 	w.must(w.Forget(w.namespace, "spot-0"))
 	w.awaitSteady(4, "gpu_utilization", 70)
 	finish()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -120,7 +121,7 @@ func hairTrigger(maximum int32) func(*autoscalingv2.HorizontalPodAutoscalerSpec)
 // pods is the path of a metric, which may have options, for the Deployment's pods.
 func (w *workload) pods(metric string) string {
 	metric, options, _ := strings.Cut(metric, "?")
-	return "/namespaces/" + w.namespace + "/pods/*/" + metric + "?labelSelector=app%3D" + name + "&" + options
+	return "/namespaces/" + w.namespace + "/pods/*/" + metric + "?labelSelector=" + url.QueryEscape("app notin (router,worker)") + "&" + options
 }
 
 // awaitSteady waits for that many replicas, each with a value within 1 of want.
