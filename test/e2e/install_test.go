@@ -115,9 +115,13 @@ func TestChartRendering(t *testing.T) {
 	render := func(args ...string) (string, error) {
 		return c.Run("", "helm", append([]string{"template", "rendered", lab.Chart, "-n", "default", "--set", "prometheus.url=http://prometheus:9090"}, args...)...)
 	}
-	files, err := filepath.Glob(filepath.Join(c.Root, "deploy/values/*.yaml"))
-	if c.must(err); len(files) == 0 {
-		t.Fatal("no values files")
+	var files []string
+	for _, pattern := range []string{"deploy/values/*.yaml", "test/released/testdata/*/values/*.yaml"} {
+		found, err := filepath.Glob(filepath.Join(c.Root, pattern))
+		if err != nil || len(found) == 0 {
+			t.Fatalf("no values files in %s: %v", pattern, err)
+		}
+		files = append(files, found...)
 	}
 	for _, file := range files {
 		manifests, err := render("-f", file)

@@ -1,0 +1,11 @@
+# NVIDIA's gpu-operator with kube-prometheus-stack, installed as the release
+# "kube-prometheus-stack" in the namespace "monitoring". Rendered, never run there.
+#
+# Before v26.7.0 the operator needs --set dcgmExporter.serviceMonitor.enabled=true,
+# and that ServiceMonitor needs the same release label as below.
+prometheus:
+  url: http://prometheus-operated.monitoring.svc:9090
+  exporterMatch: [job=nvidia-dcgm-exporter]
+monitoring:
+  labels: {release: kube-prometheus-stack}
+priorityClassName: system-cluster-critical
