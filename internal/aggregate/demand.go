@@ -76,17 +76,12 @@ func isReported(found attribution.Found) bool {
 // hidesLoad reports whether the pod runs a known server, and the backend refuses a
 // name that demand needs from it. Falling back to utilization would then be wrong.
 func (a *Aggregator) hidesLoad(s server, q Query) bool {
-	for _, track := range slices.Concat(s.waiting.Tracks, s.running.Tracks, s.finished.Tracks) {
-		dialect := track.Source.Dialect
-		if !isReported(s.waiting) && a.Unreadable(gpu.Waiting, dialect) {
-			return true
-		}
-		needsRunning := q.Capacity > 0 && !isReported(s.running)
-		if needsRunning && a.Unreadable(gpu.Running, dialect) {
-			return true
-		}
+	known := slices.Concat(s.waiting.Tracks, s.running.Tracks, s.finished.Tracks)
+	if !isReported(s.waiting) && a.RefusedFor(gpu.Waiting, known) {
+		return true
 	}
-	return false
+	lacksRunning := q.Capacity > 0 && !isReported(s.running)
+	return lacksRunning && a.RefusedFor(gpu.Running, known)
 }
 
 // costWindow is no longer than the completions go back, so that a request's cost compares

@@ -68,7 +68,7 @@ func combineDevices(devices []DeviceReading, how gpu.Combine) Reading {
 		switch {
 		case d.Usable():
 			parts.add(d.Value, window.Newest(d.Window).At)
-		case d.Presence != attribution.Ended && d.Presence != attribution.Begun:
+		case d.Presence == attribution.Silent:
 			parts.addSilent(d.Omitted)
 		}
 	}

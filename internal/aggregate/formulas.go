@@ -8,6 +8,8 @@ import (
 // Formula is how one kind of metric comes from its signals, and which options it takes.
 type Formula struct {
 	compute func(*Aggregator, Query, finder) Reading
+	// narrowOnNode, if set, is a second step for a node.
+	narrowOnNode func(a *Aggregator, node string, q Query, computed Reading) Reading
 
 	// Stats, GPUs and Pods are the valid values of those options.
 	Stats      []window.Stat
@@ -28,7 +30,7 @@ var formulas = map[gpu.Kind]Formula{
 	gpu.Demand:         {compute: offeredWork, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines(), TakesCapacity: true, OfPods: true, PassesFull: true},
 	gpu.Histogram:      {compute: quantile, Stats: onlyMean, GPUs: gpu.Combines(), Pods: PodCombines()},
 	gpu.DeviceCount:    {compute: countDevices, Stats: window.Stats(), GPUs: onlySum, Pods: onlySum},
-	gpu.AllocatedCount: {compute: countDevices, Stats: window.Stats(), GPUs: onlySum, Pods: onlySum},
+	gpu.AllocatedCount: {compute: countDevices, narrowOnNode: (*Aggregator).countAllocated, Stats: window.Stats(), GPUs: onlySum, Pods: onlySum},
 }
 
 var (

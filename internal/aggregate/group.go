@@ -38,7 +38,7 @@ func (a *Aggregator) combineMembers(group Group, members []Reading, q Query) Rea
 	case len(served.values) == 0:
 		return omitted(members[0].Omitted)
 	case AddsUp(q.Pods):
-		return a.sum(a.takeRoll(group, members, q), served, q)
+		return a.sum(group, members, served, q)
 	default:
 		return served.combine(q.Pods)
 	}

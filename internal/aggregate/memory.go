@@ -35,13 +35,13 @@ func (a *Aggregator) inPercent(used attribution.Track, sizes memorySizes) attrib
 	}
 	size := sizes.of(&used)
 	if size == nil {
-		used.Omitted = gpu.NoMemoryTotal
+		used.Silence(gpu.NoMemoryTotal)
 		return used
 	}
 	newest := window.Newest(used.Samples).At
 	used.Samples = percentOf(used.Samples, size)
 	if len(used.Samples) < 2 || newest.Sub(window.Newest(used.Samples).At) > a.Rules.MaxSampleAge {
-		used.Omitted = gpu.Impossible
+		used.Silence(gpu.Impossible)
 	}
 	return used
 }

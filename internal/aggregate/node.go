@@ -11,29 +11,33 @@ import (
 
 // Node reads a node. A metric about hardware counts every device once, free ones
 // included. Any other is that of the node's pods as a group.
-func (a *Aggregator) Node(node string, q Query) Reading {
-	pods := a.Cluster.PodsOn(node)
+func (a *Aggregator) Node(node string, pods []*cluster.Pod, q Query) Reading {
 	if !CombinesDevicesOnNode(q.Metric) {
 		return a.Group(Group{Role: kinds.Node, Pods: pods}, q)
 	}
 	if q.Container != "" {
 		return omitted(gpu.NoContainer)
 	}
-	// A node's devices stand where a group's pods do, so either option combines them.
-	if q.GPUs == q.Metric.Combine {
-		q.GPUs = q.Pods
-	}
+	q.GPUs = CombineOnNode(q)
 	reading := a.compute(q, func(signal gpu.Signal) attribution.Found { return a.View.Node(node, signal) })
-	switch {
-	case reading.Omitted != "":
-		return reading
-	case q.Metric.Kind == gpu.AllocatedCount:
-		return a.countAllocated(node, q, reading)
-	case isUtilization(q.Metric) && hidesSlices(reading.Devices, pods):
-		return omitted(gpu.NoProfiling)
-	default:
+	if reading.Omitted != "" {
 		return reading
 	}
+	if isUtilization(q.Metric) && hidesSlices(reading.Devices, pods) {
+		return omitted(gpu.NoProfiling)
+	}
+	if narrow := FormulaOf(q.Metric).narrowOnNode; narrow != nil {
+		return narrow(a, node, q, reading)
+	}
+	return reading
+}
+
+// CombineOnNode returns how a node's devices are combined. They stand where a group's pods do, so either option can say.
+func CombineOnNode(q Query) gpu.Combine {
+	if q.GPUs == q.Metric.Combine {
+		return q.Pods
+	}
+	return q.GPUs
 }
 
 // CombinesDevicesOnNode reports whether a node's value comes from its devices, and not from its pods.

@@ -13,6 +13,9 @@ import (
 // overloaded is the utilization from which a failed readiness probe is put down to load.
 const overloaded = 50
 
+// allTime is the period that leaves no sample out.
+var allTime attribution.Period
+
 // Pod reads one pod. If NeedsUtilization says so, the snapshot must also hold that signal.
 func (a *Aggregator) Pod(pod *cluster.Pod, q Query) Reading {
 	if q.Metric.Scope.Hardware() && !pod.HoldsDevice {
@@ -21,7 +24,7 @@ func (a *Aggregator) Pod(pod *cluster.Pod, q Query) Reading {
 	if reason := a.whyNotServing(pod); reason != "" {
 		return omitted(reason)
 	}
-	reading := a.servingPodIn(pod, q, attribution.Period{})
+	reading := a.servingPodIn(pod, q, allTime)
 	if a.isNew(pod) && awaitsSamples(q, &reading) {
 		return Reading{Omitted: gpu.WarmingUp, Devices: reading.Devices, hasSeries: reading.hasSeries}
 	}
@@ -38,9 +41,16 @@ func (a *Aggregator) servingPodIn(pod *cluster.Pod, q Query, within attribution.
 	if reading.Omitted != "" || !a.hasProbeInWindow(pod, reading.At, q.Window) {
 		return reading
 	}
-	if pod.Before == cluster.WasServing {
+	if pod.ReadySince.Sub(pod.UnreadySince) > a.Rules.MaxSampleAge {
+		// What it read before so long an absence is too old to use. It has no value until it shows some work.
+		if reading.Value == 0 && pod.ReadySince.Add(a.Rules.Warmup) > reading.At {
+			return Reading{Omitted: gpu.WarmingUp, Devices: reading.Devices, hasSeries: true}
+		}
+		return reading
+	}
+	if pod.Past == cluster.WasServing {
 		// The end of its loading is unknown. Zeros from then do no harm here, since only a higher value is used.
-		period = attribution.Period{From: a.warmSince(pod)}.Within(within)
+		period = attribution.Period{From: a.WarmSince(pod)}.Within(within)
 	}
 	before := a.podIn(pod, q, period.Within(attribution.Period{Until: pod.UnreadySince}))
 	if before.Omitted == "" && before.Value > reading.Value {
@@ -57,9 +67,6 @@ func (a *Aggregator) hasProbeInWindow(pod *cluster.Pod, end gpu.Time, width time
 	return lastChange.Add(a.Rules.Warmup) >= end.Add(-width)
 }
 
-// warmSince is when the exporter must have learned of a pod's start.
-func (a *Aggregator) warmSince(pod *cluster.Pod) gpu.Time { return pod.Started.Add(a.Rules.Warmup) }
-
 // podIn reads a pod's samples of one period, whatever its state is.
 func (a *Aggregator) podIn(pod *cluster.Pod, q Query, period attribution.Period) Reading {
 	scope := attribution.PodScope{Pod: pod, Container: q.Container, Period: period}
@@ -67,7 +74,7 @@ func (a *Aggregator) podIn(pod *cluster.Pod, q Query, period attribution.Period)
 	reading := a.compute(q, func(signal gpu.Signal) attribution.Found {
 		found := a.View.Pod(scope, signal)
 		hasSeries = hasSeries || found.Absent == ""
-		return withoutBlindShares(found, q.Window)
+		return refuseFalseZeros(found, q.Window)
 	})
 	reading.hasSeries = hasSeries
 	return reading
@@ -118,19 +125,19 @@ func awaitsSamples(q Query, reading *Reading) bool {
 	return q.Capacity > 0 && fellBackToUtilization
 }
 
-// withoutBlindShares refuses the zeros of an exporter that cannot see the pods' processes.
-func withoutBlindShares(found attribution.Found, width time.Duration) attribution.Found {
+// refuseFalseZeros refuses the zeros of an exporter that cannot see the pods' processes.
+func refuseFalseZeros(found attribution.Found, width time.Duration) attribution.Found {
 	for i := range found.Tracks {
-		if isBlind(&found.Tracks[i], width) {
+		if isFalseZero(&found.Tracks[i], width) {
 			found.Tracks = slices.Clone(found.Tracks)
-			found.Tracks[i].Omitted = gpu.BlindShares
+			found.Tracks[i].Silence(gpu.BlindShares)
 		}
 	}
 	return found
 }
 
-// isBlind reports whether every pod on a card read 0 through the window, while the card itself was busy.
-func isBlind(t *attribution.Track, width time.Duration) bool {
+// isFalseZero reports whether every pod on a card read 0 through the window, while the card itself was busy.
+func isFalseZero(t *attribution.Track, width time.Duration) bool {
 	if t.Card == nil || !t.Usable() {
 		return false
 	}
@@ -139,5 +146,5 @@ func isBlind(t *attribution.Track, width time.Duration) bool {
 	if t.Card.LastActive >= from || len(total) == 0 {
 		return false
 	}
-	return window.Mean.Of(total, width) >= t.Source.Busy
+	return window.Mean.Of(total, width) >= t.Card.BusyFrom
 }

@@ -20,12 +20,12 @@ const (
 
 // timeline tells how many of a group's pods served at each time.
 type timeline struct {
-	terms      []term
+	tenures    []tenure
 	departures []cluster.Departure
 }
 
-// term is the time in which one pod served.
-type term struct{ from, until gpu.Time }
+// tenure is the time in which one pod served.
+type tenure struct{ from, until gpu.Time }
 
 // stretch is a time in which the number of serving pods held still.
 type stretch struct {
@@ -33,19 +33,19 @@ type stretch struct {
 	pods        int
 }
 
-func newTimeline(r *roll) timeline {
-	t := timeline{departures: r.departures}
-	for _, pod := range r.serving {
-		t.terms = append(t.terms, term{joined(pod), math.MaxInt64})
+func newTimeline(m *membership) timeline {
+	t := timeline{departures: m.departures}
+	for _, pod := range m.serving {
+		t.tenures = append(t.tenures, tenure{joined(pod), math.MaxInt64})
 	}
-	for _, gone := range r.departures {
-		t.terms = append(t.terms, term{joined(gone.Pod), gone.Earliest})
+	for _, gone := range m.departures {
+		t.tenures = append(t.tenures, tenure{joined(gone.Pod), gone.Earliest})
 	}
 	return t
 }
 
 func joined(pod *cluster.Pod) gpu.Time {
-	if pod.Before == cluster.WasServing {
+	if pod.Past == cluster.WasServing {
 		return 0
 	}
 	return attribution.ServingSince(pod)
@@ -53,8 +53,8 @@ func joined(pod *cluster.Pod) gpu.Time {
 
 func (t timeline) podsAt(at gpu.Time) int {
 	count := 0
-	for _, term := range t.terms {
-		if term.from <= at && at < term.until {
+	for _, tenure := range t.tenures {
+		if tenure.from <= at && at < tenure.until {
 			count++
 		}
 	}
@@ -106,8 +106,8 @@ func (t timeline) stretches(horizon, now gpu.Time) []stretch {
 
 func (t timeline) changesBetween(from, until gpu.Time) []gpu.Time {
 	var changes []gpu.Time
-	for _, term := range t.terms {
-		changes = append(changes, term.from, term.until)
+	for _, tenure := range t.tenures {
+		changes = append(changes, tenure.from, tenure.until)
 	}
 	changes = slices.DeleteFunc(changes, func(at gpu.Time) bool { return at <= from || at > until })
 	slices.Sort(changes)

@@ -76,6 +76,12 @@ type strand struct {
 // Usable reports whether the track has samples to use.
 func (t *Track) Usable() bool { return t.Omitted == "" }
 
+// Silence gives a reason why a track's samples cannot be used after all. Call it on a copy.
+func (t *Track) Silence(reason gpu.Reason) {
+	t.Omitted = reason
+	t.Presence = Silent
+}
+
 // Span returns the time that the track's series cover, whether or not their samples count.
 func (t *Track) Span() history.Span {
 	span := t.strands[0].Span()

@@ -32,7 +32,7 @@ func (v *View) freshIn(period Period, at gpu.Time) bool {
 // whyUnusable is empty if one of the track's series has two recent samples. They
 // must be in one series, because two scrapes of one reading are not two readings.
 func (v *View) whyUnusable(t *Track, period Period) gpu.Reason {
-	var hasTwo, hasOne, stillScraped, hasOnlyRepeats bool
+	var hasTwo, hasOne, newestIsImpossible, hasOnlyRepeats bool
 	for _, s := range t.strands {
 		if s.Skewed {
 			return gpu.ClockSkew
@@ -44,10 +44,11 @@ func (v *View) whyUnusable(t *Track, period Period) gpu.Reason {
 			hasOne = true
 			hasTwo = hasTwo || n > 1 && samples[n-1].At.Sub(samples[n-2].At) <= v.Rules.MaxSampleAge
 		case !v.freshIn(period, s.Seen):
+			// It is stale, and tells nothing.
 		case len(s.Samples) > 0 && window.Newest(s.Samples).At == s.Seen:
-			hasOnlyRepeats = true
+			hasOnlyRepeats = true // its newest sample is valid, and the period has left it out
 		default:
-			stillScraped = true
+			newestIsImpossible = true
 		}
 	}
 	switch {
@@ -55,7 +56,7 @@ func (v *View) whyUnusable(t *Track, period Period) gpu.Reason {
 		return ""
 	case hasOne, hasOnlyRepeats:
 		return gpu.TooFewSamples
-	case stillScraped:
+	case newestIsImpossible:
 		return gpu.Impossible
 	default:
 		return gpu.Stale

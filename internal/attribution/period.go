@@ -1,6 +1,7 @@
 package attribution
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -20,14 +21,20 @@ type Period struct {
 	ready, repeatsEnd gpu.Time
 }
 
+// rounding is added to Kubernetes' times, which it rounds down to the second.
+const rounding = time.Second
+
+// WarmSince is when the exporter must have learned of a pod's start.
+func (v *View) WarmSince(pod *cluster.Pod) gpu.Time {
+	return pod.Started.Add(v.Rules.Warmup + rounding)
+}
+
 // ServingPeriod is the time in which a pod's samples show its work: after its
 // loading, and after the exporter can have learned of its start.
 func (v *View) ServingPeriod(pod *cluster.Pod) Period {
-	// Kubernetes rounds its times down to the second, so the next second is the first that is certain.
-	ready := ServingSince(pod).Add(time.Second)
-	warm := pod.Started.Add(v.Rules.Warmup + time.Second)
-	period := Period{From: max(ready, warm)}
-	if pod.Before != cluster.WasServing {
+	ready := ServingSince(pod).Add(rounding)
+	period := Period{From: max(ready, v.WarmSince(pod))}
+	if pod.Past != cluster.WasServing {
 		period.ready = ready
 		period.repeatsEnd = ready.Add(v.Rules.Warmup)
 	}
@@ -45,9 +52,7 @@ func ServingSince(pod *cluster.Pod) gpu.Time {
 // Within narrows a period to the samples that also count in another.
 func (p Period) Within(other Period) Period {
 	p.From = max(p.From, other.From)
-	if p.Until == 0 || other.Until != 0 && other.Until < p.Until {
-		p.Until = other.Until
-	}
+	p.Until = min(cmp.Or(p.Until, other.Until), cmp.Or(other.Until, p.Until)) // 0 means no end
 	return p
 }
 

@@ -126,10 +126,11 @@ func (v *View) namedNode(origin *gpu.Origin) string {
 	return ""
 }
 
-// Unreadable reports whether the backend refuses to answer for a dialect's name of a signal.
-func (v *View) Unreadable(signal gpu.Signal, dialect string) bool {
+// RefusedFor reports whether the backend refuses the name that a signal has in the dialect of any of the tracks.
+func (v *View) RefusedFor(signal gpu.Signal, tracks []Track) bool {
 	for _, h := range v.Snapshot[signal] {
-		if history.ReadError(h) != nil && h.Source().Dialect == dialect {
+		sameDialect := func(t *Track) bool { return t.Source.Dialect == h.Source().Dialect }
+		if history.ReadError(h) != nil && anyTrack(tracks, sameDialect) {
 			return true
 		}
 	}

@@ -123,11 +123,11 @@ func decideBegun(tracks []Track, period Period) {
 		}
 		samples := t.merge(func(s strand) []gpu.Sample { return period.samplesOf(s.Series, t.Source) })
 		hasPredecessor := anyTrack(tracks, func(old *Track) bool { return old.Presence != Ended && t.follows(old) })
-		hasPast := len(samples) == 0 || t.Span().First < samples[0].At
-		if hasPast && !hasPredecessor && !t.Source.Layout.EnginesEnd {
-			continue // a rank that is back after a gap
+		if !hasPredecessor && t.isRankBackAfterGap(samples) {
+			continue // it stays silent
 		}
-		if t.Source.Counter || hasPredecessor || len(samples) == 0 {
+		mustWait := hasPredecessor || t.Source.Counter || len(samples) == 0
+		if mustWait {
 			t.Presence = Begun
 			t.Omitted = gpu.SeriesBegan
 			continue
@@ -136,6 +136,14 @@ func decideBegun(tracks []Track, period Period) {
 		t.Omitted = ""
 		t.Samples = samples
 	}
+}
+
+// isRankBackAfterGap reports whether an engine that cannot come and go has samples from before those that count.
+func (t *Track) isRankBackAfterGap(counted []gpu.Sample) bool {
+	if t.Source.Layout.EnginesEnd {
+		return false
+	}
+	return len(counted) == 0 || t.Span().First < counted[0].At
 }
 
 // decideGatewayPresence also ends the replicas of a gateway that are gone, and so have no queue.

@@ -33,6 +33,8 @@ type Card struct {
 	Total []gpu.Sample
 	// LastActive is the last time that any pod's share was above 0.
 	LastActive gpu.Time
+	// BusyFrom is a level that Total does not reach with no process on the card.
+	BusyFrom float64
 }
 
 // CopyKey is the same for the tracks, in any pods, that are copies of one value.
@@ -65,13 +67,17 @@ func (v *View) sharingOf(t *Track) (Sharing, *Card) {
 	own, credited := v.seriesOfDevice(t, buffer[:0])
 	if t.Source.Sharing == dialect.CopiesOrShares {
 		if total := scrapedBeside(own, credited); total != nil {
-			return Share, &Card{Total: total.Samples, LastActive: lastActive(credited)}
+			return Share, &Card{Total: total.Samples, LastActive: lastActive(credited), BusyFrom: t.Source.Busy}
 		}
 		if v.toldDifferentThings(credited) {
 			return Share, nil
 		}
 	}
-	if slices.ContainsFunc(credited, func(s *history.Series) bool { return !sameOwner(s, credited[0]) }) {
+	// A pod that had the card before this one is no sharer.
+	isSharer := func(s *history.Series) bool {
+		return !sameOwner(s, t.strands[0].Series) && s.Span().Overlaps(t.Span())
+	}
+	if slices.ContainsFunc(credited, isSharer) {
 		return Copy, nil
 	}
 	return Sole, nil

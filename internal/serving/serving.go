@@ -38,6 +38,9 @@ func PodSubjects(pods []*cluster.Pod) []Subject {
 
 // SignalsFor adds to a metric's signals those that decide whether these subjects' pods are served.
 func SignalsFor(subjects []Subject, signals []gpu.Signal) []gpu.Signal {
+	if slices.Contains(signals, gpu.Utilization) {
+		return signals
+	}
 	for i := range subjects {
 		if slices.ContainsFunc(subjects[i].Pods, aggregate.NeedsUtilization) {
 			return append(slices.Clip(signals), gpu.Utilization)
@@ -130,7 +133,7 @@ func (m *Moment) read(s *Subject, q aggregate.Query) aggregate.Reading {
 	case role == kinds.Pod:
 		return m.aggregator.Pod(s.Pods[0], q)
 	case role == kinds.Node:
-		return m.aggregator.Node(s.Name, q)
+		return m.aggregator.Node(s.Name, s.Pods, q)
 	default:
 		return m.aggregator.Group(aggregate.Group{Role: role, Pods: s.Pods, Departures: s.Departures}, q)
 	}

@@ -64,7 +64,9 @@ func (v *View) Group(pods []*cluster.Pod, q Query) Reading {
 
 // Node reads a node. A metric about hardware counts every device once, free ones
 // included. Any other is that of the node's pods as a group.
-func (v *View) Node(node string, q Query) Reading { return released(v.stages().Node(node, q)) }
+func (v *View) Node(node string, q Query) Reading {
+	return released(v.stages().Node(node, v.Cluster.PodsOn(node), q))
+}
 
 // Outside reads a Deployment or Service on a signal from outside its pods.
 func (v *View) Outside(object gpu.Ref, q Query) Reading {

@@ -23,6 +23,7 @@ func flapped(from, until time.Duration) [][]fixture.PodOption {
 }
 
 func TestAFailedProbeIsNoNewStart(t *testing.T) {
+	longUnready := with(fixture.Turned(false, 5*time.Minute))
 	loaded := with(fixture.Started(5*time.Minute), fixture.Turned(true, 70*time.Second))
 	run(t, map[string]scenario{
 		"Ready again": {
@@ -44,9 +45,21 @@ func TestAFailedProbeIsNoNewStart(t *testing.T) {
 		"unseen, with no earlier readings": {
 			pods: pods{"a": nil, "b": nil, "c": with(fixture.Turned(true, 5*time.Second))}, series: elders, want: want{sum: "Settling"},
 		},
+		"most pods are unready for good": {
+			pods:   pods{"a": nil, "b": longUnready, "c": longUnready},
+			series: "UTIL{UUID=a,@a} 90\n\tUTIL{UUID=b,@b} 0\n\tUTIL{UUID=c,@c} 0", want: want{sum: "90"},
+		},
+		"its node has died": {pods: pods{"a": nil, "b": nil, "c": longUnready}, series: elders + "\n\tUTIL{UUID=c,@c} 60 60" + silent, want: want{sum: "180"}},
+		"it shares its card": {
+			pods: pods{"a": nil, "b": longUnready}, series: "UTIL{UUID=x,vgpu=0,@a} 40\n\tUTIL{UUID=x,vgpu=1,@b} 40", want: want{sum: "40"},
+		},
+		"a reading from long before is not used": {
+			later:  later{"web": flapped(4*time.Minute, 40*time.Second)},
+			series: "UTIL{UUID=a,@web} 95 95 95" + strings.Repeat(" 0", 14) + " 20 20", want: want{"web": "10"},
+		},
 		"the rest are full, and hide its work": {
 			pods: pods{"a": nil, "b": nil, "c": nil}, later: later{"c": {with(fixture.Turned(false, 5*time.Minute))}},
-			series: "UTIL{UUID=a,@a} 100\n\tUTIL{UUID=b,@b} 100\n\tUTIL{UUID=c,@c} 0", want: want{"c": "FailingProbe", sum: "300"},
+			series: "UTIL{UUID=a,@a} 100\n\tUTIL{UUID=b,@b} 100\n\tUTIL{UUID=c,@c} 0", want: want{"c": "FailingProbe", sum: "300", "group gpu_demand pods=total": "300"},
 		},
 	})
 }
@@ -58,6 +71,10 @@ func TestNewPods(t *testing.T) {
 		"the others have already handed it work": {
 			pods:   pods{"a": nil, "b": nil, "c": fresh},
 			series: "UTIL{UUID=a,@a} 90 90 90 90 60 60\n\tUTIL{UUID=b,@b} 90 90 90 90 60 60", want: want{sum: "180"},
+		},
+		"nor do idle pods raise what is filled in": {
+			pods:   pods{"a": nil, "b": nil, "silent": nil, "c": fresh},
+			series: "UTIL{UUID=a,@a} 20\n\tUTIL{UUID=b,@b} 0", want: want{sum: "30"},
 		},
 		"most pods are new": {pods: pods{"a": nil, "b": nil, "c": fresh, "d": fresh, "e": fresh}, series: elders, want: want{sum: "TooFewValues"}},
 		"the exporter repeats the reading from before Ready": {

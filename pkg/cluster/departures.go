@@ -28,7 +28,7 @@ type departures struct {
 
 // record notes a departure if a pod's next version, which is nil for a deleted pod, is one.
 func (d *departures) record(previous, next *Pod, seen sighting) {
-	if previous == nil || !previous.inService() {
+	if previous == nil || !previous.InService() {
 		return
 	}
 	if next != nil && next.continues(previous) {
@@ -59,7 +59,7 @@ func (d *departures) add(gone Departure) {
 
 func (p *Pod) continues(previous *Pod) bool {
 	sameRun := p.UID == previous.UID && p.startStamp == previous.startStamp
-	return sameRun && p.inService()
+	return sameRun && p.InService()
 }
 
 // forgetOld sweeps at most once a minute, since a drained node brings many departures at once.

@@ -94,7 +94,7 @@ func (e *evidence) watch(ctx context.Context, open watchFunc, options metav1.Lis
 
 	// On a closed connection, client-go returns an empty watch of another type.
 	_, answered := events.(*watch.StreamWatcher)
-	judgeEnd := func() {
+	recordEnd := func() {
 		defer cancel()
 		onTime := time.Since(began) >= term && ctx.Err() == nil
 		if answered && onTime {
@@ -103,7 +103,7 @@ func (e *evidence) watch(ctx context.Context, open watchFunc, options metav1.Lis
 			e.refute()
 		}
 	}
-	return &observedWatch{Interface: events, stopped: sync.OnceFunc(judgeEnd)}, nil
+	return &observedWatch{Interface: events, stopped: sync.OnceFunc(recordEnd)}, nil
 }
 
 // observedWatch tells when it is stopped. The reflector does that after it has stored the last event.

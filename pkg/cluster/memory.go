@@ -29,22 +29,22 @@ func (p *Pod) remember(previous *Pod, seen sighting) {
 		previous = nil
 	}
 	sameRun := previous != nil && previous.startStamp == p.startStamp
-	if sameRun && previous.inService() {
+	if sameRun && previous.InService() {
 		p.continueService(previous, seen)
 		return
 	}
 
 	sawItLoad := previous != nil && seen.inOrder
 	if p.State == Ready && sawItLoad {
-		p.Before = WasLoading
+		p.Past = WasLoading
 	}
 	if seen.at == 0 {
 		return
 	}
 	p.correctClockAhead(seen.at)
 	// It was loading, or did not exist, when we last knew. So it cannot have been Ready before that.
-	watchedItLoad := p.Before == WasLoading && sameRun
-	turnedReadyInGap := !seen.inOrder && !seen.isFirstList() && p.inService()
+	watchedItLoad := p.Past == WasLoading && sameRun
+	turnedReadyInGap := !seen.inOrder && !seen.isFirstList() && p.InService()
 	if watchedItLoad || turnedReadyInGap {
 		p.correctClockBehind(seen)
 	}
@@ -59,7 +59,7 @@ func (p *Pod) continueService(previous *Pod, seen sighting) {
 	p.Arrived = previous.Arrived
 	p.Started = previous.Started
 	p.ServingSince = previous.ServingSince
-	p.Before = previous.Before
+	p.Past = previous.Past
 	if seen.at == 0 {
 		p.UnreadySince = cmp.Or(p.UnreadySince, previous.UnreadySince)
 		return
@@ -67,13 +67,16 @@ func (p *Pod) continueService(previous *Pod, seen sighting) {
 
 	// These two changes are dated by our clock, since the node's may be wrong.
 	p.UnreadySince = previous.UnreadySince
-	switch {
-	case p.State == previous.State:
+	wasReady := previous.State == Ready
+	if wasReady && p.readyStamp == previous.readyStamp {
 		p.ReadySince = previous.ReadySince
-	case p.State == Ready:
-		p.ReadySince = seen.at
-	default:
+		return
+	}
+	if wasReady { // it is unready now, or has been since the last version that we saw
 		p.UnreadySince = seen.earliest
+	}
+	if p.State == Ready {
+		p.ReadySince = seen.at
 	}
 }
 
@@ -87,12 +90,12 @@ func (p *Pod) correctClockAhead(now gpu.Time) {
 	}
 	p.Arrived -= lead
 	p.Started -= lead
-	if !p.inService() {
+	if !p.InService() {
 		return
 	}
 	p.ServingSince = now
-	if p.Before == PastUnknown {
-		p.Before = WasServing // it turned Ready at some time before now, and the stamp does not say when
+	if p.Past == PastUnknown {
+		p.Past = WasServing // it turned Ready at some time before now, and the stamp does not say when
 	}
 }
 

@@ -68,7 +68,7 @@ func TestWhenAPodBeganToServe(t *testing.T) {
 		pod := mirror.Pod(web)
 		// A pod that is loading at the first list counts as a departure too: it may replace one.
 		departures := mirror.Departures(Namespace, &Object{Ref: gpu.Ref{Name: fixture.Namespace}})
-		if pod.ServingSince != test.since || pod.Before != test.before || len(departures) != test.departures {
+		if pod.ServingSince != test.since || pod.Past != test.before || len(departures) != test.departures {
 			t.Errorf("%s: got %+v and %d departures", name, pod, len(departures))
 		}
 	}

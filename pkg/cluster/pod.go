@@ -11,7 +11,10 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
-// Pod is the little of a pod that the adapter uses. It is immutable.
+// Pod is the little of a pod that the adapter uses. It is immutable. Its times fall like this:
+//
+//	Arrived    Started    ServingSince    UnreadySince    ReadySince
+//	   |-- pulls --|-- loads --|--- serves ---|-- fails a probe --|-- serves again
 type Pod struct {
 	gpu.Ref
 	UID    string
@@ -33,14 +36,14 @@ type Pod struct {
 	// and is 0 for a Ready pod that was not seen to fail its probe.
 	UnreadySince gpu.Time
 	// startStamp is Started by the node's own clock. It tells one run of the containers from the next.
-	startStamp gpu.Time
+	// readyStamp does the same for its turns to Ready.
+	startStamp, readyStamp gpu.Time
 
 	// Devices is how many it asks for, or 0 if that is unknown.
 	Devices int32
 
 	State State
-	// Before says what the pod did before ServingSince.
-	Before Past
+	Past  Past
 
 	// restarted is set if this is not the first run of its GPU containers.
 	restarted bool
@@ -115,8 +118,8 @@ func templateOf(owner Owner, labels map[string]string) Owner {
 	return owner
 }
 
-// inService reports whether the pod has finished loading and still runs.
-func (p *Pod) inService() bool { return p.State == Ready || p.State == FailingProbe }
+// InService reports whether the pod has finished loading and still runs.
+func (p *Pod) InService() bool { return p.State == Ready || p.State == FailingProbe }
 
 // intern shares the strings that many pods repeat.
 func intern(s string) string { return unique.Make(s).Value() }

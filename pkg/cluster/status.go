@@ -41,12 +41,13 @@ func (p *Pod) readStatus(pod *corev1.Pod) {
 		p.State = Stopped
 	case ready:
 		p.State = Ready
+		p.readyStamp = changed
 		p.ReadySince = changed
 		p.ServingSince = changed
 	case changed > started.Add(statusDelay):
 		p.State = FailingProbe
 		p.ServingSince = changed
-		p.Before = WasServing
+		p.Past = WasServing
 	default:
 		p.State = Loading
 	}

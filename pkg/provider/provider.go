@@ -123,7 +123,7 @@ func (p *Provider) look(ctx context.Context, signals []gpu.Signal, find func() [
 	current := p.ClusterCurrent()
 	subjects := find()
 	if needed := serving.SignalsFor(subjects, signals); len(needed) > len(signals) {
-		state = p.Samples.Demand(ctx, needed...)
+		return p.look(ctx, needed, find)
 	}
 	return serving.Now(state, p.Cluster, current, p.Rules), state, subjects
 }

@@ -118,17 +118,18 @@ func (a autoscaler) wish(ctx context.Context, w *world) (replicas int, seen stri
 		return 0, "", fmt.Errorf("no value for any of the Deployment's pods, only %v", values)
 	}
 	proposal := pods.Propose(target, hpa.Stock())
-	if w.podsMetricMayDip(pods) {
+	// docs/metrics.md gives these two limits for a metric of type Pods. In both, each pod's value is true.
+	if proposal.Replicas < w.rightSize {
+		proposal.Replicas = min(w.rightSize, proposal.Replicas+pods.Pending) // the HPA has forgotten those
+	}
+	if w.hadExtraPods() {
 		proposal.Replicas = max(proposal.Replicas, w.rightSize)
 	}
 	return proposal.Replicas, fmt.Sprintf("%+.4v", pods), nil
 }
 
-// podsMetricMayDip marks the two limits that docs/metrics.md gives for a metric of type Pods. In both, each
-// pod's value is true. On the way down the HPA forgets its Pending pods, and it multiplies windows
-// from a time with extra pods by the pods that are left.
-func (w *world) podsMetricMayDip(pods hpa.Pods) bool {
+// hadExtraPods reports whether a window may hold a time in which more pods served than the Deployment asks for.
+func (w *world) hadExtraPods() bool {
 	const longestWindow = 180
-	hadExtraPods := w.lastSurplus > 0 && w.second-w.lastSurplus < longestWindow+refreshSeconds+2*scrapeSeconds
-	return pods.Pending > 0 || hadExtraPods
+	return w.lastSurplus > 0 && w.second-w.lastSurplus < longestWindow+refreshSeconds+2*scrapeSeconds
 }

@@ -17,6 +17,7 @@ var disturbances = map[string]disturbance{
 	"pods are evicted":         func(w *world, r *rand.Rand) { evict(w, r, 0) },
 	"pods move to fast clocks": func(w *world, r *rand.Rand) { evict(w, r, 10*time.Minute) },
 	"pods move to slow clocks": func(w *world, r *rand.Rand) { evict(w, r, -10*time.Minute) },
+	"nodes die":                killNodes,
 	"a rollout":                rollOut,
 	"minReplicas is raised":    grow,
 	"exporters are down":       stopExporters,
@@ -54,7 +55,7 @@ func (w *world) victims(random *rand.Rand) []*pod {
 func failProbes(w *world, random *rand.Rand) {
 	for _, p := range w.victims(random) {
 		w.update(p, func() { p.setReady(false) })
-		w.after(5+random.IntN(90), func() {
+		w.after(5+random.IntN(180), func() {
 			w.update(p, func() { p.setReady(true) })
 			p.disturbed = false
 		})
@@ -93,6 +94,19 @@ func evict(w *world, random *rand.Rand, clockError time.Duration) {
 	for _, p := range w.victims(random) {
 		w.terminate(p)
 		w.addServer(clockError, func() {})
+	}
+}
+
+// killNodes silences pods with their exporters. They are marked unready after 40 s, and replaced after some minutes.
+func killNodes(w *world, random *rand.Rand) {
+	for _, p := range w.victims(random) {
+		p.exporter.down = true
+		p.unreachable = true
+		w.after(40, func() { w.update(p, func() { p.setReady(false) }) })
+		w.after(240, func() {
+			w.terminate(p)
+			w.addServer(0, func() {})
+		})
 	}
 }
 

@@ -32,6 +32,8 @@ type pod struct {
 	arrived, started, sidecarStarted, readinessChanged time.Time
 	ready, terminating                                 bool
 	restarts                                           int32
+	// unreachable is set once its node has died.
+	unreachable bool
 	// disturbed is set while a disturbance is at work on it.
 	disturbed bool
 
@@ -45,7 +47,10 @@ func (p *pod) now() time.Time { return time.Now().Add(p.clockError) }
 
 func (p *pod) running() bool { return !p.started.IsZero() }
 
-func (p *pod) takesRequests() bool { return p.role == server && p.ready && !p.terminating }
+func (p *pod) takesRequests() bool {
+	isGone := p.terminating || p.unreachable
+	return p.role == server && p.ready && !isGone
+}
 
 func (p *pod) setReady(ready bool) {
 	if p.ready != ready {

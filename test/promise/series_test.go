@@ -96,7 +96,7 @@ func (w *world) scrapeAll() {
 		if e.seesPod && !e.down && isDue(e.scrapePhase) {
 			w.scrapeExporter(p)
 		}
-		if p.running() && isDue(p.scrapePhase) {
+		if p.running() && !p.unreachable && isDue(p.scrapePhase) {
 			w.scrapePod(p)
 		}
 	}

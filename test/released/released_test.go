@@ -35,15 +35,22 @@ func TestConfigFile(t *testing.T) {
 		t.Errorf("got the parameters %v and the tenant %v", settings.Params, tenant)
 	}
 
-	for signal, want := range map[gpu.Signal]string{
-		gpu.Utilization:      `DCGM_FI_DEV_GPU_UTIL{cluster="prod",job=~".*dcgm.*"}`,
-		gpu.KVCache:          `trtllm_kv_cache_utilization{cluster="prod"}`,
-		"tokens_per_second":  `vllm:generation_tokens_total{cluster="prod"}`,
-		"first_token_p95_ms": `vllm:time_to_first_token_seconds_bucket{cluster="prod"}`,
-		"gateway_requests":   `gateway_requests_in_flight{cluster="prod"}`,
+	sources := func(name string) []*dialect.Source {
+		metric, known := catalog.Metric(name)
+		if !known {
+			t.Fatalf("%s is not served", name)
+		}
+		return catalog.Sources(metric.Signals[0])
+	}
+	for name, want := range map[string]string{
+		gpu.UtilizationMetric:            `DCGM_FI_DEV_GPU_UTIL{cluster="prod",job=~".*dcgm.*"}`,
+		"inference_kv_cache_utilization": `trtllm_kv_cache_utilization{cluster="prod"}`,
+		"tokens_per_second":              `vllm:generation_tokens_total{cluster="prod"}`,
+		"first_token_p95_ms":             `vllm:time_to_first_token_seconds_bucket{cluster="prod"}`,
+		"gateway_requests":               `gateway_requests_in_flight{cluster="prod"}`,
 	} {
-		if !slices.ContainsFunc(catalog.Sources(signal), func(s *dialect.Source) bool { return s.Selector() == want }) {
-			t.Errorf("%s is not read from %s", signal, want)
+		if !slices.ContainsFunc(sources(name), func(s *dialect.Source) bool { return s.Selector() == want }) {
+			t.Errorf("%s is not read from %s", name, want)
 		}
 	}
 	origin, _ := catalog.Sources(gpu.Utilization)[0].Origin(gpu.Labels{"workload_namespace": "team", "workload_pod": "web"})
@@ -51,7 +58,7 @@ func TestConfigFile(t *testing.T) {
 		t.Errorf("the dialect's pod labels give %+v", origin)
 	}
 	latency, _ := catalog.Metric("first_token_p95_ms")
-	gateway := catalog.Sources("gateway_requests")[0]
+	gateway := sources("gateway_requests")[0]
 	if latency.Quantile != 0.95 || gateway.Scope != gpu.PerDeployment || gateway.Valid.Max != 100000 {
 		t.Errorf("got %+v and %+v", latency, gateway)
 	}

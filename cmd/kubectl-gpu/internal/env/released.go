@@ -11,8 +11,8 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
-// completeOldReport adds the fields that the first release of the adapter did not send, from what that
-// release did. It is the only place where the plugin knows a rule of the adapter.
+// completeOldReport adds the fields that the first release of the adapter did not send.
+// The rules behind them have not changed since, so it asks the adapter's own code.
 func completeOldReport(r *report.Report, request report.Request) {
 	if r.Adapter.PodCombines != nil {
 		return
@@ -21,20 +21,27 @@ func completeOldReport(r *report.Report, request report.Request) {
 	options, _ := labels.ConvertSelectorToLabelsMap(request.Options) // the adapter has accepted them
 	for i := range r.Adapter.Metrics {
 		described := &r.Adapter.Metrics[i]
-		gpus := cmp.Or(gpu.Combine(options["gpus"]), described.Combine)
-		pods := cmp.Or(gpu.Combine(options["pods"]), described.Combine)
 		metric, builtin := gpu.LookupMetric(described.Name)
 		if builtin {
 			described.Signal = metric.Signals[0]
-			described.Ceiling = aggregate.Ceiling(aggregate.Query{Metric: metric, GPUs: gpus})
+		} else {
+			metric = gpu.Metric{Scope: gpu.PerPod}
 		}
+		q := aggregate.Query{
+			Metric: metric,
+			GPUs:   cmp.Or(gpu.Combine(options["gpus"]), described.Combine),
+			Pods:   cmp.Or(gpu.Combine(options["pods"]), described.Combine),
+		}
+		described.Ceiling = aggregate.Ceiling(q)
 
-		used := pods
-		nodeOfDevices := request.Kind == string(cluster.Node) && builtin && aggregate.CombinesDevicesOnNode(metric)
-		if request.Kind == string(cluster.PodKind) || described.Object != "" || nodeOfDevices && gpus != described.Combine {
-			used = gpus
+		switch kind := cluster.Kind(request.Kind); {
+		case kind == cluster.PodKind, described.Object != "":
+			setCombine(r.Items, described.Name, q.GPUs)
+		case kind == cluster.Node && aggregate.CombinesDevicesOnNode(metric):
+			setCombine(r.Items, described.Name, aggregate.CombineOnNode(q))
+		default:
+			setCombine(r.Items, described.Name, q.Pods)
 		}
-		setCombine(r.Items, described.Name, used)
 	}
 }
 

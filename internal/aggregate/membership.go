@@ -8,9 +8,8 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
-// roll sorts the pods that belong in a group's sum by what is known of their part.
-type roll struct {
-	role kinds.Role
+// membership sorts the pods that belong in a group's sum by what is known of their part.
+type membership struct {
 	// serving are all that have finished loading and still run. The next three lists are those of them with no value.
 	serving []*cluster.Pod
 	// silent pods have had the time to get a value, and newcomers have not.
@@ -23,12 +22,12 @@ type roll struct {
 	departures []cluster.Departure
 }
 
-func (a *Aggregator) takeRoll(group Group, members []Reading, q Query) *roll {
-	r := &roll{role: group.Role}
-	signal := findTemplates(group, members, q)
+func (a *Aggregator) classifyPods(group Group, members []Reading, q Query) *membership {
+	m := &membership{}
+	templates := findTemplates(group, members, q)
 	for _, gone := range group.Departures {
-		if signal.isExpectedOf(gone.Pod) {
-			r.departures = append(r.departures, gone)
+		if templates.expectSignalOf(gone.Pod) {
+			m.departures = append(m.departures, gone)
 		}
 	}
 	for i, pod := range group.Pods {
@@ -36,48 +35,53 @@ func (a *Aggregator) takeRoll(group Group, members []Reading, q Query) *roll {
 		if member.Omitted == gpu.NoContainer || member.Omitted == gpu.NoGPU {
 			continue
 		}
-		if member.hasSeries || signal.isExpectedOf(pod) {
-			r.enter(pod, member.Omitted, a.isNew(pod))
+		if member.hasSeries || templates.expectSignalOf(pod) {
+			m.add(pod, member.Omitted, a.isNew(pod))
 		}
 	}
-	return r
+	return m
 }
 
-func (r *roll) enter(pod *cluster.Pod, omitted gpu.Reason, isNew bool) {
+func (m *membership) add(pod *cluster.Pod, omitted gpu.Reason, isNew bool) {
 	if pod.State == cluster.Stopped || pod.State == cluster.Loading {
-		hasServed := slices.ContainsFunc(r.departures, func(gone cluster.Departure) bool {
+		hasServed := slices.ContainsFunc(m.departures, func(gone cluster.Departure) bool {
 			return gone.Pod.UID == pod.UID && gone.Earliest != 0
 		})
 		if hasServed {
-			r.restarting = append(r.restarting, pod)
+			m.restarting = append(m.restarting, pod)
 		}
 		return
 	}
-	if pod.State != cluster.Ready && pod.State != cluster.FailingProbe {
+	if !pod.InService() {
 		return
 	}
-	r.serving = append(r.serving, pod)
+	m.serving = append(m.serving, pod)
 	switch {
 	case omitted == "":
-	case isNew && pod.Before != cluster.WasServing:
-		r.newcomers = append(r.newcomers, pod)
+	case isNew && pod.Past != cluster.WasServing:
+		m.newcomers = append(m.newcomers, pod)
 	case omitted == gpu.FailingProbe:
-		r.unready = append(r.unready, pod)
+		m.unready = append(m.unready, pod)
 	default:
-		r.silent = append(r.silent, pod)
+		m.silent = append(m.silent, pod)
 	}
 }
 
 // servingAt adds to the serving pods those that have left since a time. Work is
 // never shared quite evenly, so the mean of the rest may not stand for them.
-func (r *roll) servingAt(at gpu.Time) []*cluster.Pod {
-	pods := slices.Clone(r.serving)
-	for _, gone := range r.departures {
+func (m *membership) servingAt(at gpu.Time) []*cluster.Pod {
+	pods := slices.Clone(m.serving)
+	for _, gone := range m.departures {
 		if gone.Earliest >= at {
 			pods = append(pods, gone.Pod)
 		}
 	}
 	return pods
+}
+
+// joinedAfter returns the serving pods that did not serve before a time.
+func (m *membership) joinedAfter(at gpu.Time) []*cluster.Pod {
+	return slices.DeleteFunc(slices.Clone(m.serving), func(pod *cluster.Pod) bool { return joined(pod) < at })
 }
 
 // templates knows which of a group's pods should have a signal that they have not shown.
@@ -117,7 +121,7 @@ func (t templates) of(pod *cluster.Pod) template {
 	return made
 }
 
-func (t templates) isExpectedOf(pod *cluster.Pod) bool {
+func (t templates) expectSignalOf(pod *cluster.Pod) bool {
 	if t.isHardware {
 		// A resource with an unfamiliar name is a GPU once it has had a reading in a sibling.
 		return pod.WantsGPU || t.withSignal[t.of(pod)]
