@@ -14,7 +14,7 @@ type membership struct {
 	serving []*cluster.Pod
 	// silent pods have had the time to get a value, and newcomers have not.
 	silent, newcomers []*cluster.Pod
-	// unready pods fail their probe and are not busy.
+	// unready pods fail their probe and are not busy, or are only just back from that.
 	unready []*cluster.Pod
 
 	// restarting pods have served, and are loading again.
@@ -60,7 +60,7 @@ func (m *membership) add(pod *cluster.Pod, omitted gpu.Reason, isNew bool) {
 	case omitted == "":
 	case isNew && pod.Past != cluster.WasServing:
 		m.newcomers = append(m.newcomers, pod)
-	case omitted == gpu.FailingProbe:
+	case omitted == gpu.FailingProbe, omitted == gpu.WarmingUp && !isNew:
 		m.unready = append(m.unready, pod)
 	default:
 		m.silent = append(m.silent, pod)

@@ -25,38 +25,25 @@ func (a *Aggregator) Pod(pod *cluster.Pod, q Query) Reading {
 		return omitted(reason)
 	}
 	reading := a.servingPodIn(pod, q, allTime)
-	if a.isNew(pod) && awaitsSamples(q, &reading) {
+	isWarmingUp := a.isNew(pod) || a.isBackAfterLong(pod) && a.Fresh(pod.ReadySince)
+	if isWarmingUp && awaitsSamples(q, &reading) {
 		return Reading{Omitted: gpu.WarmingUp, Devices: reading.Devices, hasSeries: reading.hasSeries}
 	}
 	return reading
 }
 
-// servingPodIn reads the samples that show a pod's work, within a period.
-//
-// While a failed probe is in the window, the pod reads no lower than just before it. An
-// unready pod gets no traffic, and its readings fall before those of the others have risen.
+// servingPodIn reads the samples that show a pod's work, within a period. An unready pod gets no traffic,
+// and its readings fall before those of the others have risen. So a failed probe in the window needs care.
 func (a *Aggregator) servingPodIn(pod *cluster.Pod, q Query, within attribution.Period) Reading {
-	period := a.ServingPeriod(pod).Within(within)
-	reading := a.podIn(pod, q, period)
-	if reading.Omitted != "" || !a.hasProbeInWindow(pod, reading.At, q.Window) {
+	reading := a.podIn(pod, q, a.ServingPeriod(pod).Within(within))
+	switch {
+	case reading.Omitted != "", !a.hasProbeInWindow(pod, reading.At, q.Window):
 		return reading
+	case a.isBackAfterLong(pod):
+		return a.withoutIdleTime(pod, q, within, reading)
+	default:
+		return a.noLowerThanBeforeProbe(pod, q, within, reading)
 	}
-	if pod.ReadySince.Sub(pod.UnreadySince) > a.Rules.MaxSampleAge {
-		// What it read before so long an absence is too old to use. It has no value until it shows some work.
-		if reading.Value == 0 && pod.ReadySince.Add(a.Rules.Warmup) > reading.At {
-			return Reading{Omitted: gpu.WarmingUp, Devices: reading.Devices, hasSeries: true}
-		}
-		return reading
-	}
-	if pod.Past == cluster.WasServing {
-		// The end of its loading is unknown. Zeros from then do no harm here, since only a higher value is used.
-		period = attribution.Period{From: a.WarmSince(pod)}.Within(within)
-	}
-	before := a.podIn(pod, q, period.Within(attribution.Period{Until: pod.UnreadySince}))
-	if before.Omitted == "" && before.Value > reading.Value {
-		return before
-	}
-	return reading
 }
 
 func (a *Aggregator) hasProbeInWindow(pod *cluster.Pod, end gpu.Time, width time.Duration) bool {
@@ -65,6 +52,40 @@ func (a *Aggregator) hasProbeInWindow(pod *cluster.Pod, end gpu.Time, width time
 	}
 	lastChange := max(pod.UnreadySince, pod.ReadySince)
 	return lastChange.Add(a.Rules.Warmup) >= end.Add(-width)
+}
+
+// isBackAfterLong reports whether a pod was unready for so long that what it read before is too old to use.
+func (a *Aggregator) isBackAfterLong(pod *cluster.Pod) bool {
+	return pod.UnreadySince != 0 && pod.ReadySince.Sub(pod.UnreadySince) > a.Rules.MaxSampleAge
+}
+
+func (a *Aggregator) noLowerThanBeforeProbe(pod *cluster.Pod, q Query, within attribution.Period, reading Reading) Reading {
+	period := a.ServingPeriod(pod)
+	if pod.Past == cluster.WasServing {
+		// The end of its loading is unknown. Zeros from then do no harm here, since only a higher value is used.
+		period = attribution.Period{From: a.WarmSince(pod)}
+	}
+	before := a.podIn(pod, q, period.Within(within).Within(attribution.Period{Until: pod.UnreadySince}))
+	if before.Omitted == "" && before.Value > reading.Value {
+		return before
+	}
+	return reading
+}
+
+// withoutIdleTime starts a pod's window anew if it did nothing while it was unready. One that stayed busy keeps it.
+func (a *Aggregator) withoutIdleTime(pod *cluster.Pod, q Query, within attribution.Period, reading Reading) Reading {
+	if within.Until != 0 && within.Until <= pod.ReadySince {
+		return reading // it was not back yet
+	}
+	latest := q
+	latest.Window = a.Rules.Warmup
+	atReturn := a.podIn(pod, latest, attribution.Period{From: pod.UnreadySince, Until: pod.ReadySince})
+	if atReturn.Omitted != "" || atReturn.Value > 0 {
+		return reading
+	}
+	sinceReturn := a.podIn(pod, q, within.Within(attribution.Period{From: pod.ReadySince.Add(a.Rules.Warmup)}))
+	sinceReturn.hasSeries = true
+	return sinceReturn
 }
 
 // podIn reads a pod's samples of one period, whatever its state is.

@@ -93,7 +93,7 @@ func (a *Aggregator) unseenWork(s stretch, m *membership, q Query) (work float64
 			continue
 		}
 		warm := a.WarmSince(pod)
-		own := a.podIn(pod, q, attribution.Period{From: warm, Until: s.until + 1})
+		own := a.podIn(pod, q, attribution.Period{From: warm, Until: s.until})
 		if own.Omitted == "" {
 			work += own.Value
 		} else if !a.Fresh(warm) {

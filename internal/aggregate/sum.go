@@ -61,6 +61,9 @@ func (a *Aggregator) readUnready(group Group, members []Reading, m *membership, 
 			continue
 		}
 		readings[i] = a.servingPodIn(pod, q, allTime)
+		if readings[i].Omitted != "" {
+			readings[i] = a.podIn(pod, q, a.ServingPeriod(pod))
+		}
 		if readings[i].Omitted != "" && a.hasProbeInWindow(pod, a.Now, q.Window) {
 			unknown++
 		}

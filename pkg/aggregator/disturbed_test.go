@@ -54,8 +54,8 @@ func TestAFailedProbeIsNoNewStart(t *testing.T) {
 			pods: pods{"a": nil, "b": longUnready}, series: "UTIL{UUID=x,vgpu=0,@a} 40\n\tUTIL{UUID=x,vgpu=1,@b} 40", want: want{sum: "40"},
 		},
 		"a reading from long before is not used": {
-			later:  later{"web": flapped(4*time.Minute, 40*time.Second)},
-			series: "UTIL{UUID=a,@web} 95 95 95" + strings.Repeat(" 0", 14) + " 20 20", want: want{"web": "10"},
+			later:  later{"web": flapped(4*time.Minute, 50*time.Second)},
+			series: "UTIL{UUID=a,@web} 95 95 95" + strings.Repeat(" 0", 14) + " 20 20", want: want{"web": "20"},
 		},
 		"the rest are full, and hide its work": {
 			pods: pods{"a": nil, "b": nil, "c": nil}, later: later{"c": {with(fixture.Turned(false, 5*time.Minute))}},
