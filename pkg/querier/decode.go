@@ -156,8 +156,8 @@ func (d *decoder) sample() error {
 	}
 	const lastSecond = 1e11 // beyond it, the backend means milliseconds
 	at, text, _ := bytes.Cut(pair, []byte(","))
-	second, badTime := parseFloat(trim(at))
-	value, badValue := parseFloat(trim(text))
+	second, badTime := parseNumber(at)
+	value, badValue := parseNumber(text)
 	if badTime != nil || badValue != nil && !errors.Is(badValue, strconv.ErrRange) || !(second >= 0 && second < lastSecond) {
 		return fail(NotAnAPI, "%.60q is not a sample", string(pair))
 	}
