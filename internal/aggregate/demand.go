@@ -44,7 +44,8 @@ func offeredWork(a *Aggregator, q Query, find finder) Reading {
 		costWindow := s.costWindow()
 		pod.LongBusy = load.percent(costWindow, window.Mean).Value
 		pod.Completions = s.completions(recent, costWindow, q.Stat)
-		pod.RanNothing = s.ranNothing(q.Window)
+		pod.RanNothing = s.runningIsZero(q.Window, window.Max)
+		pod.WasIdle = s.runningIsZero(recent, window.Min)
 	}
 
 	terms := demand.Of(pod)
@@ -105,9 +106,9 @@ func (s server) completions(recent, costWindow time.Duration, stat window.Stat) 
 	return &demand.Completions{Recent: read(s.finished, recent, stat, gpu.Sum).Value, Long: long.Value}
 }
 
-func (s server) ranNothing(width time.Duration) bool {
-	most := read(s.running, width, window.Max, gpu.Max)
-	return most.Omitted == "" && most.Value == 0
+func (s server) runningIsZero(width time.Duration, stat window.Stat) bool {
+	busiest := read(s.running, width, stat, gpu.Max)
+	return busiest.Omitted == "" && busiest.Value == 0
 }
 
 // slope is the growth per second of the sum over the engines. It uses two samples even if the window holds one.

@@ -28,6 +28,8 @@ type Pod struct {
 	FromRequests bool
 	// RanNothing is set if the server reports its running requests, and had none in Window.
 	RanNothing bool
+	// WasIdle is set if it had none at some time in RecentWindow.
+	WasIdle bool
 
 	// Queue and Completions are nil if the pod does not report them.
 	Queue       *Queue
@@ -79,7 +81,7 @@ func Of(pod Pod) Terms {
 		FromRequests: pod.FromRequests,
 		Queue:        true,
 		Busy:         pod.workDone(cost),
-		Growth:       min(maxGrowth, cost*max(0, pod.Queue.GrowthPerSecond)),
+		Growth:       min(maxGrowth, cost*pod.queueGrowth()),
 		Backlog:      min(maxBacklog, cost*pod.Queue.Mean/drainTime.Seconds()),
 	}
 }
@@ -100,6 +102,15 @@ func (p Pod) requestCost() float64 {
 	default:
 		return p.LongBusy * assumedWork.Seconds()
 	}
+}
+
+// queueGrowth is 0 for a pod that has only just been given traffic. Its queue
+// jumps from nothing to its usual length, and that says nothing about the load.
+func (p Pod) queueGrowth() float64 {
+	if p.WasIdle {
+		return 0
+	}
+	return max(0, p.Queue.GrowthPerSecond)
 }
 
 // workDone corrects utilization by what the server itself reports.

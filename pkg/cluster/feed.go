@@ -111,7 +111,7 @@ func (f *feed[T]) Replace([]any, string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	seen := sighting{at: gpu.At(time.Now()), earliest: gpu.At(f.evidence.lastConfirmed())}
-	f.store.replace(f.listed, seen)
+	f.store.Replace(f.listed, seen)
 	f.listed = nil
 	f.evidence.confirm(f.listBegan)
 	return nil
@@ -119,10 +119,10 @@ func (f *feed[T]) Replace([]any, string) error {
 
 func (f *feed[T]) Add(item any) error { return f.Update(item) }
 
-func (f *feed[T]) Update(item any) error { return f.change(item, f.store.put) }
+func (f *feed[T]) Update(item any) error { return f.change(item, f.store.Put) }
 
 func (f *feed[T]) Delete(item any) error {
-	return f.change(item, func(e entry[T], seen sighting) { f.store.remove(e.ref, seen) })
+	return f.change(item, func(e entry[T], seen sighting) { f.store.Remove(e.ref, seen) })
 }
 
 func (*feed[T]) Resync() error { return nil }

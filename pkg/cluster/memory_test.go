@@ -59,11 +59,11 @@ func TestWhenAPodBeganToServe(t *testing.T) {
 	} {
 		mirror := NewMirror()
 		store := podStore{mirror}
-		store.replace([]entry[*Pod]{test.first}, firstList)
+		store.Replace([]entry[*Pod]{test.first}, firstList)
 		if test.seen.inOrder {
-			store.put(test.next, test.seen)
+			store.Put(test.next, test.seen)
 		} else {
-			store.replace([]entry[*Pod]{test.next}, test.seen)
+			store.Replace([]entry[*Pod]{test.next}, test.seen)
 		}
 		pod := mirror.Pod(web)
 		// A pod that is loading at the first list counts as a departure too: it may replace one.

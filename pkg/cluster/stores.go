@@ -4,9 +4,9 @@ import "github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 
 // store is the part of the mirror that one feed fills. Its caller holds the mirror's lock.
 type store[T any] interface {
-	replace([]entry[T], sighting)
-	put(entry[T], sighting)
-	remove(gpu.Ref, sighting)
+	Replace([]entry[T], sighting)
+	Put(entry[T], sighting)
+	Remove(gpu.Ref, sighting)
 }
 
 // entry is one trimmed object.
@@ -18,21 +18,21 @@ type entry[T any] struct {
 // plainStore holds objects whose earlier versions do not matter.
 type plainStore[T any] struct{ objects byNamespace[T] }
 
-func (s plainStore[T]) replace(entries []entry[T], _ sighting) {
+func (s plainStore[T]) Replace(entries []entry[T], _ sighting) {
 	clear(s.objects)
 	for _, e := range entries {
 		s.objects.put(e.ref, e.value)
 	}
 }
 
-func (s plainStore[T]) put(e entry[T], _ sighting) { s.objects.put(e.ref, e.value) }
+func (s plainStore[T]) Put(e entry[T], _ sighting) { s.objects.put(e.ref, e.value) }
 
-func (s plainStore[T]) remove(ref gpu.Ref, _ sighting) { s.objects.remove(ref) }
+func (s plainStore[T]) Remove(ref gpu.Ref, _ sighting) { s.objects.remove(ref) }
 
 // podStore compares each version of a pod with the one before, also across a new list.
 type podStore struct{ mirror *Mirror }
 
-func (s podStore) replace(entries []entry[*Pod], seen sighting) {
+func (s podStore) Replace(entries []entry[*Pod], seen sighting) {
 	before, after := s.mirror.pods, newPodIndex()
 	for _, e := range entries {
 		e.value.remember(before.get(e.ref), seen)
@@ -47,14 +47,14 @@ func (s podStore) replace(entries []entry[*Pod], seen sighting) {
 	s.mirror.pods = after
 }
 
-func (s podStore) put(e entry[*Pod], seen sighting) {
+func (s podStore) Put(e entry[*Pod], seen sighting) {
 	previous := s.mirror.pods.get(e.ref)
 	e.value.remember(previous, seen)
 	s.mirror.departures.record(previous, e.value, seen)
 	s.mirror.pods.put(e.ref, e.value)
 }
 
-func (s podStore) remove(ref gpu.Ref, seen sighting) {
+func (s podStore) Remove(ref gpu.Ref, seen sighting) {
 	s.mirror.departures.record(s.mirror.pods.get(ref), nil, seen)
 	s.mirror.pods.remove(ref)
 }
