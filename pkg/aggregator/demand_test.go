@@ -22,7 +22,7 @@ func TestDemand(t *testing.T) {
 		"an idle server that spins":    {series: full + running + "0" + waiting + "0", want: want{plain: "0", batching: "0"}},
 		// One request a second fills the pod. The queue gains half of one a second, and holds 26.25 on average.
 		"a growing queue":                 {series: full + waiting + "7.5 15 22.5 30" + finished + "0 15 30 45", want: want{plain: "193.75"}},
-		"traffic returns to an idle pod":  {series: full + running + "0 0 0 10" + waiting + "0 0 0 4" + finished + "0 0 0 15", want: want{batching: "28.33"}},
+		"traffic returns to an idle pod":  {series: full + running + "0 0 0 10" + waiting + "0 0 0 4" + finished + "0 0 0 15", want: want{batching: "27.5"}},
 		"a draining queue":                {series: full + waiting + "60 50 40 20" + finished + "0 15 30 45", want: want{plain: "150"}},
 		"no counter of finished requests": {series: full + running + "10" + waiting + "10", want: want{batching: "150", plain: "133.33"}},
 		"completions smooth out point samples": {

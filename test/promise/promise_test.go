@@ -59,6 +59,8 @@ func TestPromiseThroughKnownSequences(t *testing.T) {
 	for _, names := range [][]string{
 		{"the watch breaks", "minReplicas is raised", "a rollout"},
 		{"probes fail", "the adapter restarts"},
+		{"pods are evicted", "the adapter restarts"},
+		{"probes fail", "pods are evicted"},
 		{"an unused name is denied", "the adapter restarts"},
 		{"sidecars restart", "a pod label changes", "a first error is counted", "another tenant arrives"},
 		{"pods move to fast clocks", "the cluster is renamed", "the config is reloaded"},
@@ -68,7 +70,7 @@ func TestPromiseThroughKnownSequences(t *testing.T) {
 			t.Parallel()
 			var events []event
 			for i, name := range names {
-				events = append(events, event{name: name, pause: 20, seed: uint64(i)})
+				events = append(events, event{name: name, pause: 20, seed: *firstSeed + uint64(i)})
 			}
 			holdsOrShrink(t, *firstSeed, events)
 		})
