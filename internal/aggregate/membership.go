@@ -1,7 +1,9 @@
 package aggregate
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
@@ -17,8 +19,8 @@ type membership struct {
 	// unready pods fail their probe and are not busy, or are only just back from that.
 	unready []*cluster.Pod
 
-	// restarting pods have served, and are loading again.
-	restarting []*cluster.Pod
+	// starting pods are Pending or loading.
+	starting   []*cluster.Pod
 	departures []cluster.Departure
 }
 
@@ -44,12 +46,7 @@ func (a *Aggregator) classifyPods(group Group, members []Reading, q Query) *memb
 
 func (m *membership) add(pod *cluster.Pod, omitted gpu.Reason, isNew bool) {
 	if pod.State == cluster.Stopped || pod.State == cluster.Loading {
-		hasServed := slices.ContainsFunc(m.departures, func(gone cluster.Departure) bool {
-			return gone.Pod.UID == pod.UID && gone.Earliest != 0
-		})
-		if hasServed {
-			m.restarting = append(m.restarting, pod)
-		}
+		m.starting = append(m.starting, pod)
 		return
 	}
 	if !pod.InService() {
@@ -82,6 +79,31 @@ func (m *membership) servingAt(at gpu.Time) []*cluster.Pod {
 // joinedAfter returns the serving pods that did not serve before a time.
 func (m *membership) joinedAfter(at gpu.Time) []*cluster.Pod {
 	return slices.DeleteFunc(slices.Clone(m.serving), func(pod *cluster.Pod) bool { return joined(pod) < at })
+}
+
+// replacingAt counts the pods that, at a time, were on their way to take the place of ones that had left.
+// Pods that add to the workload's size are not among them.
+func (m *membership) replacingAt(at gpu.Time) int {
+	timeline := newTimeline(m)
+	replacements, sizeBefore := 0, 0
+	for _, pod := range slices.Concat(m.starting, m.joinedAfter(at)) {
+		i := slices.IndexFunc(m.departures, func(gone cluster.Departure) bool { return gone.Earliest < at && replaces(pod, gone) })
+		if i >= 0 {
+			replacements++
+			sizeBefore = max(sizeBefore, timeline.podsBefore(m.departures[i]))
+		}
+	}
+	shortfall := max(0, sizeBefore-timeline.podsAt(at-1))
+	return min(replacements, shortfall)
+}
+
+// replaces reports whether a pod is the one that left, restarted, or was made within a minute of its leaving.
+func replaces(pod *cluster.Pod, gone cluster.Departure) bool {
+	if gone.Earliest == 0 {
+		return false // it is only suspected
+	}
+	made := cmp.Or(pod.Arrived, pod.UnreadySince)
+	return pod.UID == gone.Pod.UID || made.Sub(gone.Latest).Abs() < time.Minute
 }
 
 // templates knows which of a group's pods should have a signal that they have not shown.

@@ -73,8 +73,7 @@ func (a *Aggregator) seenWork(s stretch, m *membership, q Query) (sum Reading, k
 
 	working := max(s.pods-idle, 1)
 	if areFull(readings, q) {
-		// Of 10 pods, 2 had crashed and the stretch has 8. All 10 count.
-		working = max(s.pods, len(m.serving)+len(m.restarting)-len(m.joinedAfter(s.until)))
+		working = s.pods + m.replacingAt(s.until)
 	}
 	return Reading{Value: gpu.Mean.Of(served.values) * float64(working), At: served.oldest, SteadyPods: s.pods}, true
 }

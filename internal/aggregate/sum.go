@@ -16,8 +16,11 @@ import (
 // sum adds up a group in which some pods have a value.
 func (a *Aggregator) sum(group Group, members []Reading, served tally, q Query) Reading {
 	m := a.classifyPods(group, members, q)
-	if mostAreMissing(len(served.values), len(m.silent)+len(m.newcomers)) {
+	if mostAreMissing(len(served.values), len(m.silent)) {
 		return omitted(gpu.TooFewValues)
+	}
+	if mostAreMissing(len(served.values), len(m.silent)+len(m.newcomers)) {
+		return omitted(gpu.Settling)
 	}
 	present := a.presentSum(group, members, m, served, q)
 	if !a.mayBeTooLow(group, m, present, q) {
@@ -38,7 +41,7 @@ func (a *Aggregator) sum(group Group, members []Reading, served tally, q Query) 
 func (a *Aggregator) presentSum(group Group, members []Reading, m *membership, served tally, q Query) Reading {
 	known, toFill := served, len(m.silent)
 	if areFull(members, q) {
-		toFill += len(m.unready) + len(m.restarting)
+		toFill += len(m.unready) + m.replacingAt(a.Now+1)
 	} else if len(m.unready) > 0 {
 		withUnready, unknown := a.readUnready(group, members, m, q)
 		known = tallyServed(group.Pods, withUnready, q)

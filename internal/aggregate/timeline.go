@@ -61,6 +61,8 @@ func (t timeline) podsAt(at gpu.Time) int {
 	return count
 }
 
+func (t timeline) podsBefore(gone cluster.Departure) int { return t.podsAt(gone.Earliest.Add(-blip)) }
+
 // shrankSince reports whether there may have been clearly more pods than now, at any time since the given one.
 func (t timeline) shrankSince(since, now gpu.Time) bool {
 	pods := t.podsAt(now)
@@ -68,10 +70,13 @@ func (t timeline) shrankSince(since, now gpu.Time) bool {
 		if gone.Latest < since {
 			return false
 		}
+		if gone.Earliest == 0 && gone.Pod.State == cluster.Ready {
+			return false // if this pod replaces one, it has made up for it
+		}
 		if isUnseen(gone) {
 			return true
 		}
-		before := t.podsAt(gone.Earliest.Add(-blip))
+		before := t.podsBefore(gone)
 		return before > pods && !similar(before, pods)
 	})
 }

@@ -76,7 +76,7 @@ func TestNewPods(t *testing.T) {
 			pods:   pods{"a": nil, "b": nil, "silent": nil, "c": fresh},
 			series: "UTIL{UUID=a,@a} 20\n\tUTIL{UUID=b,@b} 0", want: want{sum: "30"},
 		},
-		"most pods are new": {pods: pods{"a": nil, "b": nil, "c": fresh, "d": fresh, "e": fresh}, series: elders, want: want{sum: "TooFewValues"}},
+		"most pods are new": {pods: pods{"a": nil, "b": nil, "c": fresh, "d": fresh, "e": fresh}, series: elders, want: want{sum: "Settling"}},
 		"the exporter repeats the reading from before Ready": {
 			pods:   pods{"web": with(fixture.Turned(true, 47*time.Second))},
 			series: "UTIL{UUID=a,@web} 5 5 5 5 80 80", want: want{"web": "80"},

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -39,13 +40,10 @@ func (d *departures) record(previous, next *Pod, seen sighting) {
 }
 
 // suspect notes what the first list shows of the time before it. A pod that is not Ready
-// may have just left, or may replace one that has. A restarted one left before its last start.
-func (d *departures) suspect(pod *Pod) {
-	left := pod.UnreadySince
-	if pod.State == Ready && pod.restarted {
-		left = pod.Started
-	}
-	if left > 0 {
+// may have just left, and one that has started lately may replace one that has.
+func (d *departures) suspect(pod *Pod, now gpu.Time) {
+	left := cmp.Or(pod.UnreadySince, pod.Started)
+	if now.Sub(left) < departureMemory {
 		d.add(Departure{Pod: pod, Latest: left})
 	}
 }

@@ -51,11 +51,11 @@ func TestWhenAPodBeganToServe(t *testing.T) {
 		"also after a new list":    {replica(), replica(fixture.Turned(true, 0)), relisted, ago(hour), PastUnknown, 0},
 		"its sidecar restarted":    {replica(withSidecar(hour)), replica(fixture.Turned(true, 0), withSidecar(0)), watched, ago(hour), PastUnknown, 0},
 		"its server restarted":     {replica(), replica(fixture.Started(0), fixture.Turned(true, 0)), watched, ago(0), WasLoading, 1},
-		"it has loaded":            {loading(hour), replica(fixture.Turned(true, time.Second)), watched, ago(time.Second), WasLoading, 1},
-		"unseen, it may have":      {loading(hour), replica(fixture.Turned(true, time.Second)), relisted, ago(time.Second), PastUnknown, 1},
+		"it has loaded":            {loading(hour), replica(fixture.Turned(true, time.Second)), watched, ago(time.Second), WasLoading, 0},
+		"unseen, it may have":      {loading(hour), replica(fixture.Turned(true, time.Second)), relisted, ago(time.Second), PastUnknown, 0},
 		"its clock is ahead":       {loading(-hour), replica(fixture.Started(-hour), fixture.Turned(true, -2*hour)), watched, ago(0), WasLoading, 1},
-		"its clock is behind":      {loading(hour), replica(fixture.Turned(true, 10*minute)), watched, ago(0), WasLoading, 1},
-		"behind, in a watch's gap": {loading(hour), replica(fixture.Turned(true, 10*minute)), relisted, ago(0), PastUnknown, 1},
+		"its clock is behind":      {loading(hour), replica(fixture.Turned(true, 10*minute)), watched, ago(0), WasLoading, 0},
+		"behind, in a watch's gap": {loading(hour), replica(fixture.Turned(true, 10*minute)), relisted, ago(0), PastUnknown, 0},
 	} {
 		mirror := NewMirror()
 		store := podStore{mirror}
@@ -66,7 +66,7 @@ func TestWhenAPodBeganToServe(t *testing.T) {
 			store.Replace([]entry[*Pod]{test.next}, test.seen)
 		}
 		pod := mirror.Pod(web)
-		// A pod that is loading at the first list counts as a departure too: it may replace one.
+		// A pod that has just started at the first list counts as a departure too: it may replace one.
 		departures := mirror.Departures(Namespace, &Object{Ref: gpu.Ref{Name: fixture.Namespace}})
 		if pod.ServingSince != test.since || pod.Past != test.before || len(departures) != test.departures {
 			t.Errorf("%s: got %+v and %d departures", name, pod, len(departures))

@@ -45,8 +45,6 @@ type Pod struct {
 	State State
 	Past  Past
 
-	// restarted is set if this is not the first run of its GPU containers.
-	restarted bool
 	// RandomName is set if no pod in another cluster is likely to have its name.
 	RandomName bool
 	// HoldsDevice is set by any extended resource or claim, since vendors and

@@ -17,9 +17,7 @@ const statusDelay = 5 * time.Second
 
 // readStatus takes what one status shows by itself. memory.go adds what earlier ones showed.
 func (p *Pod) readStatus(pod *corev1.Pod) {
-	statuses := mainStatuses(pod)
-	started, running := startOf(statuses)
-	p.restarted = slices.ContainsFunc(statuses, func(status corev1.ContainerStatus) bool { return status.RestartCount > 0 })
+	started, running := startOf(mainStatuses(pod))
 	p.Started = started
 	p.startStamp = started
 	p.Arrived = started

@@ -38,7 +38,7 @@ func (s podStore) Replace(entries []entry[*Pod], seen sighting) {
 		e.value.remember(before.get(e.ref), seen)
 		after.put(e.ref, e.value)
 		if seen.isFirstList() {
-			s.mirror.departures.suspect(e.value)
+			s.mirror.departures.suspect(e.value, seen.at)
 		}
 	}
 	for pod := range before.all {

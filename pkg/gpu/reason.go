@@ -110,7 +110,7 @@ var advice = map[Reason]struct{ cause, next string }{
 
 	Settling:     {"its pods have just changed, so a sum could be too low", "wait for --warmup and two scrapes"},
 	NoPods:       {"it has no pods to read", "check the selector; to scale from zero, use a signal from outside the pods"},
-	TooFewValues: {"under half of its pods or GPUs have a value, too few for a sum", "find the silent ones with kubectl gpu explain"},
+	TooFewValues: {"under half of its pods or GPUs have a value, too few for a sum", "fix those that have none; kubectl gpu explain gives the reason for each"},
 }
 
 // Cause completes the sentence "it has no value because".

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -90,6 +91,16 @@ func TestPodsDropOutAndReturn(t *testing.T) {
 	w.awaitScrapes(15)
 	w.awaitTotal(560)
 	w.wantPromiseKept(8)
+}
+
+func TestTheRestAreFullWhileDeletedPodsAreReplaced(t *testing.T) {
+	w := shared(t).deploy("evicted", "gpu-workload.yaml", lab.Load{}, lab.Node{GPUs: 12})
+	w.holdTotal(4, 12*time.Second)
+	pods := strings.Fields(w.kubectl("get", "pods", "-l", "app="+name, "-o", "name"))
+	w.kubectl("delete", "--wait=false", pods[0], pods[1])
+	w.awaitScrapes(20)
+	w.awaitTotal(280)
+	w.wantPromiseKept(4)
 }
 
 func TestRolloutUnderATotal(t *testing.T) {

@@ -83,7 +83,6 @@ func crash(w *world, random *rand.Rand) {
 		w.update(p, func() {
 			p.started = time.Time{}
 			p.finished = 0
-			p.restarts++
 			p.setReady(false)
 		})
 		w.after(1+random.IntN(20), func() { w.startAndLoad(p, func() { p.disturbed = false }) })

@@ -31,7 +31,6 @@ type pod struct {
 	// arrived, started, sidecarStarted and readinessChanged are by the node's clock. A zero start means not running.
 	arrived, started, sidecarStarted, readinessChanged time.Time
 	ready, terminating                                 bool
-	restarts                                           int32
 	// unreachable is set once its node has died.
 	unreachable bool
 	// disturbed is set while a disturbance is at work on it.
@@ -95,12 +94,12 @@ func (p *pod) status() corev1.PodStatus {
 		Phase:             corev1.PodRunning,
 		StartTime:         new(metav1.NewTime(p.arrived)),
 		Conditions:        []corev1.PodCondition{ready},
-		ContainerStatuses: []corev1.ContainerStatus{containerStatus("main", p.started, p.restarts), containerStatus("proxy", p.sidecarStarted, 0)},
+		ContainerStatuses: []corev1.ContainerStatus{containerStatus("main", p.started), containerStatus("proxy", p.sidecarStarted)},
 	}
 }
 
-func containerStatus(name string, started time.Time, restarts int32) corev1.ContainerStatus {
-	status := corev1.ContainerStatus{Name: name, RestartCount: restarts}
+func containerStatus(name string, started time.Time) corev1.ContainerStatus {
+	status := corev1.ContainerStatus{Name: name}
 	if !started.IsZero() {
 		status.State.Running = &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}
 	}

@@ -65,7 +65,12 @@ func (m *Metric) proposeForObject(g goal, w workload) {
 	}
 	formula := show.Amount(&seen.Value, m.Unit) + " / " + show.Amount(&g.target, m.Unit)
 	if g.averaged {
-		m.conclude(seen.ProposeForAverage(g.target, g.tolerance), formula)
+		p := seen.ProposeForAverage(g.target, g.tolerance)
+		if w.existing > 0 {
+			perPod := seen.Value / float64(w.existing)
+			m.say("Divided by %s that is %s, which is %.2f times the target.", show.Count(w.existing, "pod"), show.Amount(&perPod, m.Unit), p.Ratio)
+		}
+		m.conclude(p, formula)
 		return
 	}
 	if w.replicas > 0 {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -126,6 +127,8 @@ func (a *analysis) unreadable(m *Metric, err error) error {
 		a.Findings.Add(show.Note, "OtherMetric", m.Name+" is forwarded to the other adapter.", "see kubectl describe hpa")
 	case env.IsUnknownMetric(err):
 		a.Findings.Add(show.Problem, "UnknownMetric", err.Error()+".", "correct the metric's name in the HPA")
+	case apierrors.IsBadRequest(err) && strings.Contains(m.Options, "pods=total") && a.adapterLacksTotal():
+		a.Findings.Add(show.Problem, "BadOption", m.Name+": the adapter is too old for pods: total.", "upgrade the adapter, or use pods: sum")
 	case apierrors.IsBadRequest(err):
 		a.Findings.Add(show.Problem, "BadOption", m.Name+": "+err.Error()+".", "correct the metric's selector or object in the HPA")
 	default:
@@ -137,4 +140,9 @@ func (a *analysis) unreadable(m *Metric, err error) error {
 func (a *analysis) adapterForwards() bool {
 	about, err := a.env.Report(a.ctx, report.Request{Namespace: a.Namespace})
 	return err == nil && about.Adapter.Forwarding
+}
+
+func (a *analysis) adapterLacksTotal() bool {
+	about, err := a.env.Report(a.ctx, report.Request{Namespace: a.Namespace})
+	return err == nil && !slices.Contains(about.Adapter.PodCombines, gpu.Total)
 }

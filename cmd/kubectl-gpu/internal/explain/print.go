@@ -52,7 +52,7 @@ func (m *Metric) rows(item report.Item) [][]string {
 	value := item.Values[m.Name]
 	lead := []string{item.Name, amountOrReason(value.Value, value.Problem, m.Unit)}
 	if len(value.Devices) == 0 {
-		return [][]string{lead}
+		return [][]string{append(lead, show.None, show.None, show.None, show.None, show.None)}
 	}
 	unit := m.Unit
 	if value.Terms != nil && value.Terms.Basis == report.FromRequests {
