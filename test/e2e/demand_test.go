@@ -33,7 +33,8 @@ func (w *workload) rounds(batch float64, example string) int {
 	w.awaitSteady(2, "gpu_temperature", 30+60*max(0.7, min(1, batch)))
 	w.autoscale(example, stock)
 	w.awaitHPA(corev1.ConditionTrue)
-	const loadTime = 15 * time.Second
+	// The seventh pod is asked for by the backlog, which takes about 13 s to build. A load must be well longer than that.
+	const loadTime = 25 * time.Second
 	w.SetLoad(w.namespace, lab.Load{Busy: 5, Batch: batch, Open: true, LoadTime: loadTime})
 
 	// A pod belongs to the round after that of the pods which were ready when it was created.
