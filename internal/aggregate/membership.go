@@ -99,8 +99,8 @@ func (m *membership) replacingAt(at gpu.Time) int {
 
 // replaces reports whether a pod is the one that left, restarted, or was made within a minute of its leaving.
 func replaces(pod *cluster.Pod, gone cluster.Departure) bool {
-	if gone.Earliest == 0 {
-		return false // it is only suspected
+	if isSuspected(gone) {
+		return false
 	}
 	made := cmp.Or(pod.Arrived, pod.UnreadySince)
 	return pod.UID == gone.Pod.UID || made.Sub(gone.Latest).Abs() < time.Minute

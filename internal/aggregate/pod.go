@@ -25,7 +25,8 @@ func (a *Aggregator) Pod(pod *cluster.Pod, q Query) Reading {
 		return omitted(reason)
 	}
 	reading := a.servingPodIn(pod, q, allTime)
-	isWarmingUp := a.isNew(pod) || a.isBackAfterLong(pod) && a.Fresh(pod.ReadySince)
+	isJustBack := a.isBackAfterLong(pod) && a.Fresh(pod.ReadySince)
+	isWarmingUp := isJustBack || a.isNew(pod)
 	if isWarmingUp && awaitsSamples(q, &reading) {
 		return Reading{Omitted: gpu.WarmingUp, Devices: reading.Devices, hasSeries: reading.hasSeries}
 	}

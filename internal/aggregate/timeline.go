@@ -70,7 +70,7 @@ func (t timeline) shrankSince(since, now gpu.Time) bool {
 		if gone.Latest < since {
 			return false
 		}
-		if gone.Earliest == 0 && gone.Pod.State == cluster.Ready {
+		if isSuspected(gone) && gone.Pod.State == cluster.Ready {
 			return false // if this pod replaces one, it has made up for it
 		}
 		if isUnseen(gone) {
@@ -84,6 +84,9 @@ func (t timeline) shrankSince(since, now gpu.Time) bool {
 // isUnseen reports whether the adapter was not watching when a pod left.
 func isUnseen(gone cluster.Departure) bool { return gone.Latest > gone.Earliest }
 
+// isSuspected reports whether a departure is only a guess about the time before the adapter started.
+func isSuspected(gone cluster.Departure) bool { return gone.Earliest == 0 }
+
 func similar(a, b int) bool {
 	return math.Abs(float64(a-b)) <= smallChange*float64(max(a, b))
 }
@@ -95,11 +98,14 @@ func (t timeline) stretches(horizon, now gpu.Time) []stretch {
 	for _, until := range append(t.changesBetween(horizon, now), now) {
 		next := stretch{from: from, until: until, pods: t.podsAt(from)}
 		from = until
-		switch {
-		case until != now && until.Sub(next.from) < blip:
-		case len(all) > 0 && similar(all[len(all)-1].pods, next.pods):
+		isBlip := until != now && until.Sub(next.from) < blip
+		if isBlip {
+			continue
+		}
+		continuesLast := len(all) > 0 && similar(all[len(all)-1].pods, next.pods)
+		if continuesLast {
 			all[len(all)-1].until = until
-		default:
+		} else {
 			all = append(all, next)
 		}
 	}

@@ -70,6 +70,10 @@ func checkGoal(findings *show.Findings, m *Metric, g goal) {
 func checkCombine(findings *show.Findings, m *Metric, g goal, combine gpu.Combine) {
 	addsUp := aggregate.AddsUp(combine)
 	fromPods := m.info.Object == ""
+	addsUpPercents := addsUp && m.Unit == gpu.Percent
+	countsSharedCardOnce := combine == gpu.Sum && m.hasCopies()
+	tooLowToDivide := addsUpPercents && countsSharedCardOnce
+	ignoresReplicas := addsUpPercents && fromPods
 	switch {
 	case g.averaged && !addsUp:
 		option := "gpus: sum"
@@ -79,11 +83,11 @@ func checkCombine(findings *show.Findings, m *Metric, g goal, combine gpu.Combin
 		findings.Add(show.Problem, "MeanWithAverageValue",
 			fmt.Sprintf("An AverageValue target divides by the replicas, but %s is already a %s, so the workload stays too small.", m.Name, combine),
 			"add "+option+" to the metric's selector.matchLabels")
-	case g.averaged && combine == gpu.Sum && m.Unit == gpu.Percent && m.hasCopies():
+	case g.averaged && tooLowToDivide:
 		findings.Add(show.Problem, "SharedCardInSum",
 			"Some pods share a GPU, and a sum counts that GPU once. An AverageValue target divides it among them, so the workload stays too small.",
 			fmt.Sprint("change the option to pods: ", gpu.Total))
-	case !g.averaged && addsUp && fromPods && m.Unit == gpu.Percent:
+	case !g.averaged && ignoresReplicas:
 		findings.Add(show.Problem, "SumWithValue",
 			"A sum does not fall as replicas are added, so a Value target runs to the maximum or the minimum.",
 			"use a target of type AverageValue")

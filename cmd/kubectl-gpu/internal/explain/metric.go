@@ -127,7 +127,7 @@ func (a *analysis) unreadable(m *Metric, err error) error {
 		a.Findings.Add(show.Note, "OtherMetric", m.Name+" is forwarded to the other adapter.", "see kubectl describe hpa")
 	case env.IsUnknownMetric(err):
 		a.Findings.Add(show.Problem, "UnknownMetric", err.Error()+".", "correct the metric's name in the HPA")
-	case apierrors.IsBadRequest(err) && strings.Contains(m.Options, "pods=total") && a.adapterLacksTotal():
+	case apierrors.IsBadRequest(err) && a.needsNewerAdapter(m):
 		a.Findings.Add(show.Problem, "BadOption", m.Name+": the adapter is too old for pods: total.", "upgrade the adapter, or use pods: sum")
 	case apierrors.IsBadRequest(err):
 		a.Findings.Add(show.Problem, "BadOption", m.Name+": "+err.Error()+".", "correct the metric's selector or object in the HPA")
@@ -142,7 +142,11 @@ func (a *analysis) adapterForwards() bool {
 	return err == nil && about.Adapter.Forwarding
 }
 
-func (a *analysis) adapterLacksTotal() bool {
+// needsNewerAdapter reports whether a metric asks for pods: total, and the adapter does not have it.
+func (a *analysis) needsNewerAdapter(m *Metric) bool {
+	if !strings.Contains(m.Options, "pods=total") {
+		return false
+	}
 	about, err := a.env.Report(a.ctx, report.Request{Namespace: a.Namespace})
 	return err == nil && !slices.Contains(about.Adapter.PodCombines, gpu.Total)
 }
