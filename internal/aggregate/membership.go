@@ -18,6 +18,8 @@ type membership struct {
 	silent, newcomers []*cluster.Pod
 	// unready pods fail their probe and are not busy, or are only just back from that.
 	unready []*cluster.Pod
+	// firstReturn is when the first of those came back, or 0.
+	firstReturn gpu.Time
 
 	// starting pods are Pending or loading.
 	starting   []*cluster.Pod
@@ -57,8 +59,11 @@ func (m *membership) add(pod *cluster.Pod, omitted gpu.Reason, isNew bool) {
 	case omitted == "":
 	case isNew && pod.Past != cluster.WasServing:
 		m.newcomers = append(m.newcomers, pod)
-	case omitted == gpu.FailingProbe, omitted == gpu.WarmingUp && !isNew:
+	case omitted == gpu.FailingProbe:
 		m.unready = append(m.unready, pod)
+	case omitted == gpu.WarmingUp && !isNew:
+		m.unready = append(m.unready, pod)
+		m.firstReturn = min(cmp.Or(m.firstReturn, pod.ReadySince), pod.ReadySince)
 	default:
 		m.silent = append(m.silent, pod)
 	}
@@ -102,8 +107,7 @@ func replaces(pod *cluster.Pod, gone cluster.Departure) bool {
 	if isSuspected(gone) {
 		return false
 	}
-	made := cmp.Or(pod.Arrived, pod.UnreadySince)
-	return pod.UID == gone.Pod.UID || made.Sub(gone.Latest).Abs() < time.Minute
+	return pod.UID == gone.Pod.UID || pod.Created.Sub(gone.Latest).Abs() < time.Minute
 }
 
 // templates knows which of a group's pods should have a signal that they have not shown.

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
@@ -11,7 +12,9 @@ import (
 // lastSteadySum finds the latest stretch of time that shows the load. Like any sample, it may be MaxSampleAge old.
 func (a *Aggregator) lastSteadySum(m *membership, q Query) (sum Reading, known bool) {
 	horizon := a.Now.Add(-a.Rules.MaxSampleAge - q.Window - a.Rules.Warmup)
-	stretches := newTimeline(m).stretches(horizon, a.Now)
+	// A pod that is back from a long rest takes work from the others before it shows any.
+	end := cmp.Or(m.firstReturn, a.Now)
+	stretches := newTimeline(m).stretches(horizon, end)
 	slices.Reverse(stretches)
 	if len(m.newcomers) > 0 && a.grewLately(stretches) {
 		// Newcomers are not filled in. The time before they came shows the load without them.
@@ -55,7 +58,10 @@ func (a *Aggregator) sumDuring(s stretch, m *membership, q Query) (sum Reading, 
 // seenWork is the mean of the pods that have samples in a stretch, times the number that served then.
 func (a *Aggregator) seenWork(s stretch, m *membership, q Query) (sum Reading, known bool) {
 	// For the warm-up, an exporter may still repeat its readings from before the stretch.
-	during := attribution.Period{From: s.from.Add(a.Rules.Warmup), Until: s.until + 1}
+	during := attribution.Period{From: s.from.Add(a.Rules.Warmup), Until: s.until}
+	if s.until == a.Now {
+		during.Until = 0
+	}
 	pods := m.servingAt(s.until)
 	readings := make([]Reading, len(pods))
 	idle := 0

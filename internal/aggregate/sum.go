@@ -100,7 +100,7 @@ func (a *Aggregator) mayBeTooLow(group Group, m *membership, present Reading, q 
 	if group.Role == kinds.Batch || group.Role == kinds.Node {
 		return false // their pods do not share a load
 	}
-	if len(m.newcomers) > 0 {
+	if len(m.newcomers) > 0 || m.firstReturn != 0 {
 		return true
 	}
 	if len(m.departures) == 0 {

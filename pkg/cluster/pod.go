@@ -25,8 +25,8 @@ type Pod struct {
 	// a rollout. It is zero if the pod's controller is not known to do that.
 	Template Owner
 
-	// Arrived is when its node took it on.
-	Arrived gpu.Time
+	// Created is by the API server's clock. Arrived is when its node took it on.
+	Created, Arrived gpu.Time
 	// Started is when the last of its GPU containers started, and ReadySince its last turn to Ready.
 	Started, ReadySince gpu.Time
 	// ServingSince is the earliest time, since that start, at which it is known

@@ -18,6 +18,7 @@ const statusDelay = 5 * time.Second
 // readStatus takes what one status shows by itself. memory.go adds what earlier ones showed.
 func (p *Pod) readStatus(pod *corev1.Pod) {
 	started, running := startOf(mainStatuses(pod))
+	p.Created = instant(pod.CreationTimestamp)
 	p.Started = started
 	p.startStamp = started
 	p.Arrived = started
@@ -27,7 +28,7 @@ func (p *Pod) readStatus(pod *corev1.Pod) {
 
 	ready, changed := readiness(pod)
 	if !ready {
-		p.UnreadySince = cmp.Or(changed, instant(pod.CreationTimestamp))
+		p.UnreadySince = cmp.Or(changed, p.Created)
 	}
 	switch phase := pod.Status.Phase; {
 	case phase == corev1.PodSucceeded, phase == corev1.PodFailed:
