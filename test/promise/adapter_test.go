@@ -21,10 +21,10 @@ import (
 
 const pollInterval = 15 * time.Second
 
-// configs are two config files that define the same metrics, from different series.
+// configs are two config files that give one metric different scales. Its HPAs change their target with it.
 var configs = [2]string{
 	commonConfig + "  - {name: jobs, series: jobs_in_progress}",
-	commonConfig + "  - {name: jobs, series: jobs_in_progress_percent, scale: 0.01}",
+	commonConfig + "  - {name: jobs, series: jobs_in_progress_percent}",
 }
 
 const commonConfig = `version: 1
@@ -89,6 +89,8 @@ func (a *adapter) reload() {
 	a.config = 1 - a.config
 	a.poller.Configure(a.setup())
 }
+
+func (a *adapter) jobsPerWork() float64 { return [2]float64{1, 100}[a.config] }
 
 func (a *adapter) setup() poller.Setup {
 	settings := must(config.Parse("config", []byte(configs[a.config])))

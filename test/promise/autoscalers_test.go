@@ -3,6 +3,7 @@ package promise
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -40,7 +41,6 @@ var (
 		{"inference_requests_waiting", "", waitingPerWork},
 		{"inference_requests_running", "", capacity / 100.0},
 		{"inference_kv_cache_utilization", "", 1},
-		{"jobs", "", 1},
 		{"answers", "", requestsPerWork},
 	}
 )
@@ -57,14 +57,14 @@ func (a autoscaler) String() string {
 }
 
 // autoscalers has each metric with each kind of target that the docs advise.
-func autoscalers() []autoscaler {
+func autoscalers(w *world) []autoscaler {
 	all := []autoscaler{{metric{"gateway_requests", "", 1}, "deployments.apps", "web"}}
-	for _, m := range append(gpuMetrics, serverMetrics...) {
-		all = append(all,
-			autoscaler{m, "pods", ""},
-			autoscaler{m.with("pods=total"), "deployments.apps", "web"},
-			autoscaler{m.with("pods=sum"), "deployments.apps", "web"},
-		)
+	jobs := metric{"jobs", "", w.adapter.jobsPerWork()}
+	for _, m := range slices.Concat(gpuMetrics, serverMetrics, []metric{jobs}) {
+		all = append(all, autoscaler{m, "pods", ""}, autoscaler{m.with("pods=total"), "deployments.apps", "web"})
+		if !w.sharedCards {
+			all = append(all, autoscaler{m.with("pods=sum"), "deployments.apps", "web"})
+		}
 	}
 	// The namespace also holds the workers and the gateways, which must not be filled in.
 	return append(all, autoscaler{serverMetrics[0].with("pods=sum"), "namespaces", fixture.Namespace})
@@ -79,7 +79,8 @@ func (m metric) with(option string) metric {
 }
 
 // wish is the size that the HPA asks for now. Without a value it asks for nothing, and the error says why.
-func (a autoscaler) wish(ctx context.Context, w *world) (replicas int, seen string, err error) {
+// If needsAll is set, a pod without a value is an error too.
+func (a autoscaler) wish(ctx context.Context, w *world, needsAll bool) (replicas int, seen string, err error) {
 	info := cmprovider.CustomMetricInfo{GroupResource: schema.ParseGroupResource(a.resource), Metric: a.name}
 	options := must(labels.Parse(a.options))
 	target := a.perWork * targetWork
@@ -114,8 +115,8 @@ func (a autoscaler) wish(ctx context.Context, w *world) (replicas int, seen stri
 			pods.Missing++
 		}
 	}
-	if len(pods.Values) == 0 {
-		return 0, "", fmt.Errorf("no value for any of the Deployment's pods, only %v", values)
+	if len(pods.Values) == 0 || needsAll && pods.Missing > 0 {
+		return 0, "", fmt.Errorf("%d of the Deployment's pods have no value: %v", pods.Missing, values)
 	}
 	proposal := pods.Propose(target, hpa.Stock())
 	// docs/metrics.md gives these two limits for a metric of type Pods. In both, each pod's value is true.

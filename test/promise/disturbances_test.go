@@ -34,6 +34,14 @@ var disturbances = map[string]disturbance{
 	"the config is reloaded":   func(w *world, _ *rand.Rand) { w.adapter.reload() },
 }
 
+// disturbanceNamed also knows one that cannot be mixed with others, since it leaves no pod to spare.
+func disturbanceNamed(name string) disturbance {
+	if name == "most exporters are down" {
+		return stopMostExporters
+	}
+	return disturbances[name]
+}
+
 // spare is how many more servers may be out at once. With a third of them out the rest
 // are at 80%. Beyond that they would saturate, and utilization could not show the load.
 func (w *world) spare() int {
@@ -157,6 +165,19 @@ func stopExporters(w *world, random *rand.Rand) {
 			p.exporter.down = false
 			p.disturbed = false
 		})
+	}
+}
+
+// stopMostExporters leaves one exporter up. For a while, its pod gets half the traffic of the others.
+func stopMostExporters(w *world, _ *rand.Rand) {
+	servers := w.servers()
+	for _, p := range servers[1:] {
+		p.exporter.down = true
+		w.after(500, func() { p.exporter.down = false })
+	}
+	for second := range 100 {
+		w.after(130+second, func() { servers[0].weight -= 0.005 })
+		w.after(230+second, func() { servers[0].weight += 0.005 })
 	}
 }
 

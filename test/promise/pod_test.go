@@ -20,7 +20,7 @@ const (
 	gateway role = "gateway"
 )
 
-// pod is one pod, as its kubelet knows it. Each has a node, and a GPU, of its own.
+// pod is one pod, as its kubelet knows it. Each node has one GPU.
 type pod struct {
 	name, node, version string
 	role                role
@@ -36,6 +36,8 @@ type pod struct {
 	// disturbed is set while a disturbance is at work on it.
 	disturbed bool
 
+	// weight is its part of the traffic, against that of the others.
+	weight float64
 	// work is the part of its time, in percent, that it works now. finished counts its requests.
 	work, finished float64
 	exporter       exporter

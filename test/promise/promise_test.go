@@ -49,7 +49,7 @@ func TestPromise(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			holdsOrShrink(t, seed, randomSequence(seed))
+			holdsOrShrink(t, trial{seed: seed, events: randomSequence(seed)})
 		})
 	}
 }
@@ -57,6 +57,9 @@ func TestPromise(t *testing.T) {
 // Some faults need one disturbance during another, which few random sequences have.
 func TestPromiseThroughKnownSequences(t *testing.T) {
 	for _, names := range [][]string{
+		{"sidecars restart"},
+		{"most exporters are down"},
+		{"Prometheus is down", "the config is reloaded"},
 		{"the watch breaks", "minReplicas is raised", "a rollout"},
 		{"probes fail", "the adapter restarts"},
 		{"pods are evicted", "the adapter restarts"},
@@ -66,64 +69,96 @@ func TestPromiseThroughKnownSequences(t *testing.T) {
 		{"pods move to fast clocks", "the cluster is renamed", "the config is reloaded"},
 		{"pods move to slow clocks", "the model is replaced"},
 	} {
-		t.Run(strings.Join(names, ", "), func(t *testing.T) {
-			t.Parallel()
-			var events []event
-			for i, name := range names {
-				events = append(events, event{name: name, pause: 20, seed: *firstSeed + uint64(i)})
-			}
-			holdsOrShrink(t, *firstSeed, events)
-		})
+		for _, seed := range []uint64{1, 3} {
+			t.Run(fmt.Sprint(names, "/seed=", seed), func(t *testing.T) {
+				t.Parallel()
+				holdsOrShrink(t, trial{seed: seed, events: sequenceOf(names, seed)})
+			})
+		}
 	}
 }
 
+func TestPromiseOnSharedCards(t *testing.T) {
+	names := []string{"a pod label changes", "scrapes are lost", "the adapter restarts"}
+	holdsOrShrink(t, trial{events: sequenceOf(names, 0), sharedCards: true})
+}
+
+// These seeds once broke the promise.
+func TestPromiseAtKnownSeeds(t *testing.T) {
+	for _, seed := range []uint64{22, 50} {
+		holdsOrShrink(t, trial{seed: seed, events: randomSequence(seed)})
+	}
+}
+
+func sequenceOf(names []string, seed uint64) []event {
+	var events []event
+	for i, name := range names {
+		events = append(events, event{name: name, pause: 20, seed: seed + uint64(i)})
+	}
+	return events
+}
+
+// trial is a world and what happens to it.
+type trial struct {
+	seed        uint64
+	events      []event
+	sharedCards bool
+}
+
 // holdsOrShrink fails with the shortest part of the sequence that still breaks the promise.
-func holdsOrShrink(t *testing.T, seed uint64, events []event) {
-	breach := play(t, seed, events)
+func holdsOrShrink(t *testing.T, whole trial) {
+	shortest, breach := whole, play(t, whole)
 	if breach == "" {
 		return
 	}
-	for i := 0; i < len(events); {
-		shorter := slices.Delete(slices.Clone(events), i, i+1)
-		if found := play(t, seed, shorter); found != "" {
-			events, breach = shorter, found
+	for i := 0; i < len(shortest.events); {
+		shorter := shortest
+		shorter.events = slices.Delete(slices.Clone(shortest.events), i, i+1)
+		if found := play(t, shorter); found != "" {
+			shortest, breach = shorter, found
 		} else {
 			i++
 		}
 	}
 	var story strings.Builder
 	second := 0
-	for _, e := range events {
+	for _, e := range shortest.events {
 		second += e.pause
 		fmt.Fprintf(&story, "\n  at %d s, %s", second, e.name)
 	}
-	t.Errorf("the promise is broken with -seed=%d -seeds=1. The shortest sequence is:%s\n  %s", seed, &story, breach)
+	t.Errorf("the promise is broken at seed %d. The shortest sequence is:%s\n  %s", whole.seed, &story, breach)
 }
 
 // play runs one sequence on a fake clock. It returns the first breach of the promise, or "".
-func play(t *testing.T, seed uint64, events []event) (breach string) {
+func play(t *testing.T, tried trial) (breach string) {
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(seed)
+		w := newWorld(tried.seed, tried.sharedCards)
 		w.adapter = newAdapter(w.api, w.store)
 		defer func() { w.adapter.stop() }()
 		second := 0
-		for _, e := range events {
+		for _, e := range tried.events {
 			second += e.pause
-			w.after(second, func() { disturbances[e.name](w, rand.New(rand.NewPCG(e.seed, 3))) })
+			w.after(second, func() { disturbanceNamed(e.name)(w, rand.New(rand.NewPCG(e.seed, 3))) })
 		}
-		breach = watchWishes(t, w)
+		breach = watchWishes(t, w, recoveryAfter(tried.events))
 	})
 	return breach
 }
 
-const (
-	// askEvery is how often the HPAs ask. It is shorter than their 15 s, to catch a brief dip.
-	askEvery = 7
-	// recovery is how soon after the last change every value must be back: a new pod's warm-up, two scrapes and two polls.
-	recovery = 30 + 2*scrapeSeconds + 30
-)
+// askEvery is how often the HPAs ask. It is shorter than their 15 s, to catch a brief dip.
+const askEvery = 7
 
-func watchWishes(t *testing.T, w *world) (breach string) {
+// recoveryAfter is how many seconds after the last change every value must be back.
+func recoveryAfter(events []event) int {
+	const twoPolls, warmup = 30, 30
+	losesSamples := func(e event) bool { return e.name != "sidecars restart" }
+	if slices.ContainsFunc(events, losesSamples) {
+		return warmup + 2*scrapeSeconds + twoPolls
+	}
+	return twoPolls
+}
+
+func watchWishes(t *testing.T, w *world, recovery int) (breach string) {
 	start, calm := w.second, 0
 	for calm < recovery {
 		w.step()
@@ -135,8 +170,8 @@ func watchWishes(t *testing.T, w *world) (breach string) {
 			continue
 		}
 		synctest.Wait()
-		for _, a := range autoscalers() {
-			wish, seen, err := a.wish(t.Context(), w)
+		for _, a := range autoscalers(w) {
+			wish, seen, err := a.wish(t.Context(), w, calm == recovery)
 			switch {
 			case err != nil && calm == recovery:
 				return fmt.Sprintf("at %d s, %s has not returned: %v", w.second-start, a, err)

@@ -33,6 +33,8 @@ type world struct {
 	version             int
 	pods                []*pod
 	podsMade            int
+	// sharedCards puts the pods on their GPUs in pairs.
+	sharedCards bool
 	// lastSurplus is the last second in which a rollout had kept extra pods serving for surplusSeconds.
 	lastSurplus, surplusSeconds int
 
@@ -43,9 +45,10 @@ type world struct {
 }
 
 // newWorld has been steady for some minutes when it returns.
-func newWorld(seed uint64) *world {
+func newWorld(seed uint64, sharedCards bool) *world {
 	random := rand.New(rand.NewPCG(seed, 1))
 	w := &world{random: random, later: map[int][]func(){}, api: newAPIServer(), store: newStore(), scrapes: tidyScrapes()}
+	w.sharedCards = sharedCards
 	w.rightSize = 4 + random.IntN(7)
 	w.replicas = w.rightSize
 	w.load = float64(w.rightSize) * targetWork * (0.93 + 0.05*random.Float64())
@@ -108,13 +111,16 @@ func (w *world) after(seconds int, action func()) {
 	w.later[due] = append(w.later[due], action)
 }
 
-// shareLoad gives each Ready server an equal part, as a Service does. No pod can work more than all the time.
+// shareLoad gives each Ready server its part, as a Service does. No pod can work more than all the time.
 func (w *world) shareLoad() {
-	share := min(100, w.load/float64(len(w.where((*pod).takesRequests))))
+	weights := 0.0
+	for _, p := range w.where((*pod).takesRequests) {
+		weights += p.weight
+	}
 	for _, p := range w.pods {
 		p.work = 0
 		if p.takesRequests() {
-			p.work = share
+			p.work = min(100, w.load*p.weight/weights)
 		}
 		p.finished += p.work * requestsPerWork
 	}
@@ -136,9 +142,13 @@ func (w *world) newPod(role role) *pod {
 		node:        fmt.Sprint("node-", w.podsMade%nodes),
 		version:     fmt.Sprint("v", w.version),
 		role:        role,
+		weight:      1,
 		created:     time.Now(),
 		scrapePhase: w.random.IntN(scrapeSeconds),
 		exporter:    exporter{scrapePhase: w.random.IntN(scrapeSeconds), refreshPhase: w.random.IntN(refreshSeconds)},
+	}
+	if w.sharedCards {
+		p.node = fmt.Sprint("node-", w.podsMade/2)
 	}
 	w.pods = append(w.pods, p)
 	return p
