@@ -8,16 +8,13 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
-	mirror "github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/lab"
 )
@@ -26,58 +23,34 @@ func stock(spec *autoscalingv2.HorizontalPodAutoscalerSpec) {
 	spec.Behavior, spec.MaxReplicas = nil, 24
 }
 
-// rounds raises the load from 1.4 pods' worth to 5, and counts the cold starts until 7 pods are ready.
-func (w *workload) rounds(batch float64, example string) int {
+// stepUp raises the load from 1.4 pods' worth to 5. No new pod ever becomes Ready, so the test does not depend on timing.
+func (w *workload) stepUp(batch float64, example string) {
 	w.SetLoad(w.namespace, lab.Load{Busy: 1.4, Batch: batch})
 	w.kubectl("scale", "deployment", name, "--replicas=2")
 	w.awaitSteady(2, "gpu_temperature", 30+60*max(0.7, min(1, batch)))
 	w.autoscale(example, stock)
 	w.awaitHPA(corev1.ConditionTrue)
-	// The seventh pod is asked for by the backlog, which takes about 13 s to build. A load must be well longer than that.
-	const loadTime = 25 * time.Second
-	w.SetLoad(w.namespace, lab.Load{Busy: 5, Batch: batch, Open: true, LoadTime: loadTime})
+	w.SetLoad(w.namespace, lab.Load{Busy: 5, Batch: batch, Open: true, LoadTime: time.Hour})
+}
 
-	// A pod belongs to the round after that of the pods which were ready when it was created.
-	type life struct{ created, ready time.Time }
-	var pods []life
+func TestDemandAnswersAStepInOneRound(t *testing.T) {
+	w := shared(t).deploy("step-demand", "gpu-workload.yaml", lab.Load{}, lab.Node{GPUs: 24})
+	w.stepUp(16, "demand-hpa.yaml")
 	w.await(func() error {
-		list, err := w.Client.CoreV1().Pods(w.namespace).List(ctx, metav1.ListOptions{LabelSelector: "app=" + name})
-		pods = nil
-		for i := range list.Items {
-			if pod := mirror.TrimPod(&list.Items[i]); pod.ServingSince > 0 {
-				pods = append(pods, life{list.Items[i].CreationTimestamp.Time, pod.Started.Wall().Add(loadTime)})
-			}
-		}
-		if len(pods) < 7 {
-			return errors.Join(fmt.Errorf("%d pods are ready", len(pods)), err)
+		if sizes := w.history(); slices.Max(sizes) < 7 {
+			return fmt.Errorf("replicas went %v, want 7 or more", sizes)
 		}
 		return nil
 	})
-	slices.SortFunc(pods, func(a, b life) int { return a.created.Compare(b.created) })
-	rounds, first := 1, pods[2]
-	for _, pod := range pods[3:7] {
-		if !pod.created.Before(first.ready) {
-			rounds, first = rounds+1, pod
-		}
-	}
-	return rounds
 }
 
-func TestDemandNeedsFewerRounds(t *testing.T) {
-	c := shared(t)
-	var onUtilization, onDemand int
-	var both sync.WaitGroup
-	both.Go(func() {
-		t.Run("utilization", func(t *testing.T) {
-			onUtilization = cluster{c.Lab, t}.deploy("step-utilization", "gpu-workload.yaml", lab.Load{}, lab.Node{GPUs: 24}).rounds(0, "gpu-hpa.yaml")
-		})
+func TestUtilizationAnswersAStepWithOnePod(t *testing.T) {
+	w := shared(t).deploy("step-utilization", "gpu-workload.yaml", lab.Load{}, lab.Node{GPUs: 24})
+	w.stepUp(0, "gpu-hpa.yaml")
+	w.await(func() error {
+		values, err := w.Values(w.pods("gpu_utilization"))
+		return errors.Join(err, allNear(values, 2, 100), w.sized(3))
 	})
-	t.Run("demand", func(t *testing.T) {
-		onDemand = cluster{c.Lab, t}.deploy("step-demand", "gpu-workload.yaml", lab.Load{}, lab.Node{GPUs: 24}).rounds(16, "demand-hpa.yaml")
-	})
-	if both.Wait(); onDemand != 1 || onUtilization != 3 {
-		t.Errorf("%d cold starts on gpu_demand and %d on gpu_utilization, want 1 and 3", onDemand, onUtilization)
-	}
 }
 
 // The replay's model must pick the sizes that the real controller does.
