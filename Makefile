@@ -41,7 +41,7 @@ bench: demo-tools build ## Serving cost. ARGS='--peer=PATH' adds prometheus-adap
 	$(STATIC) go build -o bin/ ./test/bench
 	@bin/bench $(ARGS)
 
-bench-replay: ## gpu_demand against two baselines, simulated. TRACES names the files.
+bench-replay: ## gpu_demand against other autoscalers, simulated. TRACES names the files.
 	@$(STATIC) go run ./test/replaybench $(TRACES)
 
 manifests: demo-tools ## Render deploy/manifests from the chart.

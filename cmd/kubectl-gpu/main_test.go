@@ -39,7 +39,9 @@ func TestAutoscale(t *testing.T) {
 	for flags, phrases := range map[string][]string{
 		"":                                 {"name: gpu_utilization", `averageValue: "55"`, "namespace: default", "stabilizationWindowSeconds: 300"},
 		"--profile=training -n ml":         {`averageValue: "75"`, "namespace: ml"},
-		"--profile=llm":                    {"name: inference_requests_waiting", `averageValue: "4"`},
+		"--profile=llm":                    {"name: gpu_demand", `averageValue: "70"`},
+		"--profile=llm --target=8":         {"name: inference_requests_waiting", `averageValue: "8"`},
+		"--tpot=50ms":                      {"name: gpu_demand", "tpot: 50ms"},
 		"--profile=llm --capacity=16":      {"name: gpu_demand", `capacity: "16"`, `averageValue: "70"`},
 		"--target=90 --window=90s":         {`averageValue: "90"`, "window: 1m30s"},
 		"--metric=gpu_demand --target=150": {`averageValue: "150"`},
@@ -47,12 +49,12 @@ func TestAutoscale(t *testing.T) {
 			"kind: ScaledObject", "deployments.apps/web/gpu_utilization?metricLabelSelector=pods%3Dtotal", "behavior: currentReplicasIfHigher",
 			"- deployments.apps/gpu_utilization", "kind: TriggerAuthentication",
 		},
-		"--target=91":                  {"error: a target of 91 can never scale up"},
-		"--target=NaN":                 {"error: give a --target above 0"},
-		"--metric=gpu_temperature":     {"error: give a --target above 0"},
-		"--min=0 --activation=1":       {"--min=0 needs a signal from outside the pods", "--activation needs a signal from outside"},
-		"--min=5 --max=2 --capacity=3": {"--max must be", "--capacity must be"},
-		"--profile=fast":               {"error: unknown profile"},
+		"--target=91":              {"error: a target of 91 can never scale up"},
+		"--target=NaN":             {"error: give a --target above 0"},
+		"--metric=gpu_temperature": {"error: give a --target above 0"},
+		"--min=0 --activation=1":   {"--min=0 needs a signal from outside the pods", "--activation needs a signal from outside"},
+		"--min=5 --max=2 --capacity=3 --profile=training": {"--max must be", "--capacity must be"},
+		"--profile=fast": {"error: unknown profile"},
 	} {
 		want(t, offline(t, "", "autoscale deploy/web --dry-run=client -o yaml "+flags), phrases...)
 	}

@@ -1,4 +1,4 @@
-# Sizes an LLM server that runs 16 requests at once, in one step, from its running and waiting requests.
+# Sizes an LLM server in one step. The adapter learns what a pod can do from the server's own metrics.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
@@ -10,8 +10,11 @@ spec:
   metrics:
     - type: Pods
       pods:
-        metric:
-          name: gpu_demand
-          selector:
-            matchLabels: {capacity: "16"}
+        metric: {name: gpu_demand}
         target: {type: AverageValue, averageValue: "70"}
+  behavior:
+    # A pod takes minutes to come back, so let them go slowly.
+    scaleDown:
+      stabilizationWindowSeconds: 300
+      policies:
+        - {type: Pods, value: 1, periodSeconds: 60}

@@ -1,4 +1,4 @@
-# Keeps about 4 requests waiting per pod, on vLLM, SGLang, TGI, Triton or NIM.
+# Keeps about 4 requests waiting per pod, for batch work that may wait. For an LLM server, use demand-hpa.yaml.
 # Prometheus must scrape the servers' own metrics.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler

@@ -92,14 +92,15 @@ spec:
             - type: Pods
               pods:
                 metric:
-                  name: '${schema.spec.profile == "llm" ? "inference_requests_waiting" : "gpu_utilization"}'
+                  name: '${schema.spec.profile == "llm" ? "gpu_demand" : "gpu_utilization"}'
                 target:
                   type: AverageValue
-                  averageValue: '${{"inference": "55", "training": "75", "mixed": "80", "llm": "4"}[schema.spec.profile]}'
+                  averageValue: '${{"inference": "55", "training": "75", "mixed": "80", "llm": "70"}[schema.spec.profile]}'
           behavior:
             scaleUp:
-              stabilizationWindowSeconds: 60
-              policies: [{type: Pods, value: 2, periodSeconds: 60}]
+              # gpu_demand gives the right size at once, so a slow climb would only delay it.
+              stabilizationWindowSeconds: '${schema.spec.profile == "llm" ? 0 : 60}'
+              policies: [{type: Pods, value: '${schema.spec.profile == "llm" ? schema.spec.maxReplicas : 2}', periodSeconds: 60}]
             scaleDown:
               stabilizationWindowSeconds: 300
               policies: [{type: Pods, value: 1, periodSeconds: 60}]

@@ -10,12 +10,17 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/demand"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/rules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
 
-// Aggregator answers queries at the instant of its view.
-type Aggregator struct{ attribution.View }
+// Aggregator answers queries at the instant of its view. It is not safe for concurrent use.
+type Aggregator struct {
+	attribution.View
+
+	workloads map[workloadKey]*workload
+}
 
 // Query is a metric with its options.
 type Query struct {
@@ -25,8 +30,10 @@ type Query struct {
 	GPUs, Pods gpu.Combine
 	// Container is empty for all.
 	Container string
-	// Capacity is how many requests a pod runs at once, or 0 if that is unknown.
+	// Capacity is the most requests that a pod runs at once, or 0 if that is not given.
 	Capacity float64
+	// TokenTime is the longest that a token should take, or 0 for no target.
+	TokenTime time.Duration
 }
 
 // NewQuery returns the query with no options.
@@ -50,8 +57,11 @@ type Reading struct {
 	Filled int
 	// SteadyPods is set if a sum is that of the last time when the number of pods held still. It is that number.
 	SteadyPods int
-	// Terms are set for gpu_demand.
-	Terms *demand.Terms
+	// Terms are set for gpu_demand. Batches is set if it found a batching server, even one
+	// with no value. Capacity is then what the value is measured against.
+	Terms    *demand.Terms
+	Batches  bool
+	Capacity *demand.Capacity
 
 	// hasSeries is set if a pod has the metric's series, even if they give no value now.
 	hasSeries bool
@@ -70,9 +80,17 @@ func omitted(reason gpu.Reason) Reading { return Reading{Omitted: reason} }
 // finder returns what one pod, node or other object has for a signal.
 type finder func(gpu.Signal) attribution.Found
 
+// object is what a formula reads. Its pod is nil if it is not a pod.
+type object struct {
+	find finder
+	pod  *cluster.Pod
+	// until is set if only the samples before that time are read.
+	until gpu.Time
+}
+
 // compute applies a metric's formula to one object.
-func (a *Aggregator) compute(q Query, find finder) Reading {
-	reading := formulas[q.Metric.Kind].compute(a, q, find)
+func (a *Aggregator) compute(q Query, of object) Reading {
+	reading := formulas[q.Metric.Kind].compute(a, q, of)
 	reading.Combine = q.GPUs
 	return bounded(reading)
 }
@@ -88,6 +106,7 @@ func bounded(reading Reading) Reading {
 }
 
 // Outside reads a Deployment or Service on a signal from outside its pods.
-func (a *Aggregator) Outside(object gpu.Ref, q Query) Reading {
-	return a.compute(q, func(signal gpu.Signal) attribution.Found { return a.View.Outside(object, signal) })
+func (a *Aggregator) Outside(ref gpu.Ref, q Query) Reading {
+	find := func(signal gpu.Signal) attribution.Found { return a.View.Outside(ref, signal) }
+	return a.compute(q, object{find: find})
 }

@@ -11,10 +11,10 @@ import (
 )
 
 // countDevices gives each reporting device a value of 1, whichever signal shows it.
-func countDevices(_ *Aggregator, q Query, find finder) Reading {
+func countDevices(_ *Aggregator, q Query, of object) Reading {
 	var bySignal []attribution.Found
 	for _, signal := range q.Metric.Signals {
-		bySignal = append(bySignal, find(signal))
+		bySignal = append(bySignal, of.find(signal))
 	}
 	inventory := attribution.Inventory(bySignal)
 	if inventory.Absent != "" {

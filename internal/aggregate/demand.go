@@ -1,127 +1,110 @@
 package aggregate
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/demand"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
 
 // offeredWork measures a pod's windows, and hands them to package demand.
-func offeredWork(a *Aggregator, q Query, find finder) Reading {
-	s := server{waiting: find(gpu.Waiting), running: find(gpu.Running), finished: find(gpu.Finished)}
-	if a.hidesLoad(s, q) {
-		return omitted(gpu.NoSeries)
-	}
+func offeredWork(a *Aggregator, q Query, of object) Reading {
+	s := findServer(of.find)
+	batches := a.batches(of, s, q)
 
-	pod := demand.Pod{Window: q.Window, Capacity: q.Capacity, FromRequests: q.Capacity > 0 && isReported(s.running)}
-	load := loadSignal{found: s.running, across: gpu.Sum, full: q.Capacity}
-	if !pod.FromRequests {
-		load = loadSignal{found: find(gpu.Utilization), across: q.GPUs, full: 100}
+	var reading Reading
+	switch {
+	case !isReported(s.waiting) && a.RefusedFor(gpu.Waiting, s.tracks()):
+		reading = omitted(gpu.NoSeries) // its queue is hidden, and half the terms would pass for low demand
+	case batches:
+		reading = a.batchingDemand(of, s, q)
+	default:
+		reading = a.plainDemand(of, s, q)
 	}
-	reading := load.percent(q.Window, q.Stat)
+	if reading.Terms != nil {
+		reading.Value = demand.Total(*reading.Terms)
+	}
+	reading.Batches = batches
+	return reading
+}
+
+// batches reports whether anything shows that a pod runs a batching server. Its own series may have stopped, or never begun.
+func (a *Aggregator) batches(of object, s server, q Query) bool {
+	byOption := q.Capacity > 0 || q.TokenTime > 0
+	return byOption || of.pod.RunsLLM || s.batches() || a.workloadOf(of, q).batches()
+}
+
+func (a *Aggregator) plainDemand(of object, s server, q Query) Reading {
+	utilization := of.find(gpu.Utilization)
+	reading := read(utilization, q.Window, q.Stat, q.GPUs)
 	if reading.Omitted != "" {
 		return reading
 	}
-	pod.Busy = reading.Value
-
-	if isReported(s.waiting) {
-		recent := demand.RecentWindow(q.Window)
-		queue := read(s.waiting, recent, window.Mean, gpu.Sum)
-		if queue.Omitted != "" {
-			return omitted(queue.Omitted) // half the terms would pass for low demand
-		}
-		reading.At = min(reading.At, queue.At)
-		pod.Queue = &demand.Queue{
-			Mean:            queue.Value,
-			Min:             read(s.waiting, recent, window.Min, gpu.Sum).Value,
-			GrowthPerSecond: slope(s.waiting, recent),
-		}
-		costWindow := s.costWindow()
-		pod.LongBusy = load.percent(costWindow, window.Mean).Value
-		pod.Completions = s.completions(recent, costWindow, q.Stat)
-		pod.RanNothing = s.runningIsZero(q.Window, window.Max)
-		pod.WasIdle = s.runningIsZero(recent, window.Min)
+	queue, reason := a.readQueue(of, s, q, &reading)
+	if reason != "" {
+		return omitted(reason)
 	}
-
-	terms := demand.Of(pod)
-	reading.Terms = &terms
-	reading.Value = demand.Total(terms)
+	pod := demand.Plain{Window: q.Window, Busy: reading.Value, Queue: queue}
+	if queue != nil {
+		pod.LeastBusy = read(utilization, q.Window, window.Min, q.GPUs).Value
+		pod.LongBusy = read(utilization, s.costWindow(), window.Mean, q.GPUs).Value
+	}
+	reading.Terms = new(pod.Demand())
 	return reading
 }
 
-// loadSignal is what shows how busy a pod is, and the value at which it is full.
-type loadSignal struct {
-	found  attribution.Found
-	across gpu.Combine
-	full   float64
-}
-
-func (l loadSignal) percent(width time.Duration, stat window.Stat) Reading {
-	reading := read(l.found, width, stat, l.across)
-	reading.Value *= 100 / l.full
+func (a *Aggregator) batchingDemand(of object, s server, q Query) Reading {
+	if !isReported(s.running) {
+		return omitted(gpu.NoServerSeries)
+	}
+	reading := read(s.running, q.Window, q.Stat, gpu.Sum)
+	if reading.Omitted != "" {
+		return reading
+	}
+	queue, reason := a.readQueue(of, s, q, &reading)
+	if reason != "" {
+		return omitted(reason)
+	}
+	history := s.history()
+	reading.Capacity = a.workloadOf(of, q).capacityOf(of.pod, history)
+	reading.Terms = new(demand.Batching{
+		Window:     q.Window,
+		CostWindow: s.costWindow(),
+		Stat:       q.Stat,
+		History:    history,
+		Capacity:   *reading.Capacity,
+		Queue:      queue,
+	}.Demand())
 	return reading
 }
 
-// server is what a pod's inference server reports.
-type server struct{ waiting, running, finished attribution.Found }
-
-func isReported(found attribution.Found) bool {
-	return found.Absent != gpu.NoSeries && found.Absent != gpu.NoContainer
-}
-
-// hidesLoad reports whether the pod runs a known server, and the backend refuses a
-// name that demand needs from it. Falling back to utilization would then be wrong.
-func (a *Aggregator) hidesLoad(s server, q Query) bool {
-	known := slices.Concat(s.waiting.Tracks, s.running.Tracks, s.finished.Tracks)
-	if !isReported(s.waiting) && a.RefusedFor(gpu.Waiting, known) {
-		return true
+// readQueue returns nil for a pod that reports no queue. It moves the reading's time back to the queue's, if that is older.
+func (a *Aggregator) readQueue(of object, s server, q Query, reading *Reading) (*demand.Queue, gpu.Reason) {
+	if s.isStalled(max(q.Window, stallTime)) {
+		return nil, gpu.Stalled
 	}
-	lacksRunning := q.Capacity > 0 && !isReported(s.running)
-	return lacksRunning && a.RefusedFor(gpu.Running, known)
-}
-
-// costWindow is no longer than the completions go back, so that a request's cost compares
-// work and completions of the same time. A replaced model starts a new counter.
-func (s server) costWindow() time.Duration {
-	var longest time.Duration
-	for i := range s.finished.Tracks {
-		if t := &s.finished.Tracks[i]; t.Usable() {
-			span := t.Span()
-			longest = max(longest, span.Last.Sub(span.First-1)) // a window leaves out its first instant
-		}
+	if !isReported(s.waiting) {
+		return nil, ""
 	}
-	return min(cmp.Or(longest, demand.CostWindow), demand.CostWindow)
-}
-
-func (s server) completions(recent, costWindow time.Duration, stat window.Stat) *demand.Completions {
-	long := read(s.finished, costWindow, window.Mean, gpu.Sum)
-	if long.Omitted != "" {
-		return nil
+	recent := demand.RecentWindow(q.Window)
+	waiting := read(s.waiting, recent, window.Mean, gpu.Sum)
+	if waiting.Omitted != "" {
+		return nil, waiting.Omitted
 	}
-	return &demand.Completions{Recent: read(s.finished, recent, stat, gpu.Sum).Value, Long: long.Value}
-}
+	reading.At = min(reading.At, waiting.At)
 
-func (s server) runningIsZero(width time.Duration, stat window.Stat) bool {
-	busiest := read(s.running, width, stat, gpu.Max)
-	return busiest.Omitted == "" && busiest.Value == 0
-}
-
-// slope is the growth per second of the sum over the engines. It uses two samples even if the window holds one.
-func slope(found attribution.Found, width time.Duration) float64 {
-	total := 0.0
-	for i := range found.Tracks {
-		samples := found.Tracks[i].Samples
-		if !found.Tracks[i].Usable() || len(samples) < 2 {
-			continue
-		}
-		count := max(2, len(window.Tail(samples, width)))
-		first, last := samples[len(samples)-count], window.Newest(samples)
-		total += (last.Value - first.Value) / last.At.Sub(first.At).Seconds()
+	queue := &demand.Queue{
+		Mean:        waiting.Value,
+		Min:         read(s.waiting, recent, window.Min, gpu.Sum).Value,
+		Growth:      s.queueGrowth(recent),
+		Completions: s.completions(recent, q.Stat),
 	}
-	return total
+	if queue.Growth != 0 {
+		queue.Others = a.workloadOf(of, q).queues()
+	}
+	return queue, ""
 }
+
+// stallTime is the least time without a token that counts as no progress.
+const stallTime = time.Minute

@@ -7,14 +7,14 @@ import (
 
 // Formula is how one kind of metric comes from its signals, and which options it takes.
 type Formula struct {
-	compute func(*Aggregator, Query, finder) Reading
+	compute func(*Aggregator, Query, object) Reading
 	// narrowOnNode, if set, is a second step for a node.
 	narrowOnNode func(a *Aggregator, node string, q Query, computed Reading) Reading
 
 	// Stats, GPUs and Pods are the valid values of those options.
 	Stats      []window.Stat
 	GPUs, Pods []gpu.Combine
-	// TakesCapacity is set if the capacity option is valid.
+	// TakesCapacity is set if the capacity and tpot options are valid.
 	TakesCapacity bool
 
 	// OfPods is set if only a pod can have the metric, so that a node is just a group of pods.
@@ -28,16 +28,12 @@ var formulas = map[gpu.Kind]Formula{
 	gpu.Plain:          {compute: plain, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines()},
 	gpu.MemoryShare:    {compute: memoryFill, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines()},
 	gpu.Demand:         {compute: offeredWork, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines(), TakesCapacity: true, OfPods: true, PassesFull: true},
-	gpu.Histogram:      {compute: quantile, Stats: onlyMean, GPUs: gpu.Combines(), Pods: PodCombines()},
+	gpu.Histogram:      {compute: quantile, Stats: quantileStats(), GPUs: gpu.Combines(), Pods: PodCombines()},
 	gpu.DeviceCount:    {compute: countDevices, Stats: window.Stats(), GPUs: onlySum, Pods: onlySum},
 	gpu.AllocatedCount: {compute: countDevices, narrowOnNode: (*Aggregator).countAllocated, Stats: window.Stats(), GPUs: onlySum, Pods: onlySum},
 }
 
-var (
-	// A quantile already covers the whole window.
-	onlyMean = []window.Stat{window.Mean}
-	onlySum  = []gpu.Combine{gpu.Sum}
-)
+var onlySum = []gpu.Combine{gpu.Sum}
 
 // FormulaOf returns a metric's row.
 func FormulaOf(metric gpu.Metric) Formula { return formulas[metric.Kind] }
@@ -69,6 +65,6 @@ func Ceiling(q Query) float64 {
 }
 
 // plain is a statistic of one signal.
-func plain(_ *Aggregator, q Query, find finder) Reading {
-	return read(find(q.Metric.Signals[0]), q.Window, q.Stat, q.GPUs)
+func plain(_ *Aggregator, q Query, of object) Reading {
+	return read(of.find(q.Metric.Signals[0]), q.Window, q.Stat, q.GPUs)
 }

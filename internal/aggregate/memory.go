@@ -9,19 +9,19 @@ import (
 )
 
 // memoryFill is used memory in percent. It divides sample by sample, so that the statistic applies to the percentage.
-func memoryFill(a *Aggregator, q Query, find finder) Reading {
-	used := find(gpu.MemoryUsed)
+func memoryFill(a *Aggregator, q Query, of object) Reading {
+	used := of.find(gpu.MemoryUsed)
 	sizes := memorySizes{
-		total:    find(gpu.MemoryTotal).Tracks,
-		free:     find(gpu.MemoryFree).Tracks,
-		reserved: find(gpu.MemoryReserved).Tracks,
+		total:    of.find(gpu.MemoryTotal).Tracks,
+		free:     of.find(gpu.MemoryFree).Tracks,
+		reserved: of.find(gpu.MemoryReserved).Tracks,
 	}
 	fills := make([]attribution.Track, len(used.Tracks))
 	for i, track := range used.Tracks {
 		fills[i] = a.inPercent(track, sizes)
 	}
 	// Some producers report the percentage itself, and no size.
-	fills = attribution.FillFromLowerRank(fills, find(gpu.MemoryFill).Tracks)
+	fills = attribution.FillFromLowerRank(fills, of.find(gpu.MemoryFill).Tracks)
 	if len(fills) == 0 {
 		return omitted(used.Absent)
 	}

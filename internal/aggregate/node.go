@@ -19,7 +19,8 @@ func (a *Aggregator) Node(node string, pods []*cluster.Pod, q Query) Reading {
 		return omitted(gpu.NoContainer)
 	}
 	q.GPUs = CombineOnNode(q)
-	reading := a.compute(q, func(signal gpu.Signal) attribution.Found { return a.View.Node(node, signal) })
+	find := func(signal gpu.Signal) attribution.Found { return a.View.Node(node, signal) }
+	reading := a.compute(q, object{find: find})
 	if reading.Omitted != "" {
 		return reading
 	}

@@ -27,8 +27,8 @@ func (a *Aggregator) Pod(pod *cluster.Pod, q Query) Reading {
 	reading := a.servingPodIn(pod, q, allTime)
 	isJustBack := a.isBackAfterLong(pod) && a.Fresh(pod.ReadySince)
 	isWarmingUp := isJustBack || a.isNew(pod)
-	if isWarmingUp && awaitsSamples(q, &reading) {
-		return Reading{Omitted: gpu.WarmingUp, Devices: reading.Devices, hasSeries: reading.hasSeries}
+	if isWarmingUp && awaitsSamples(reading.Omitted) {
+		reading.Omitted = gpu.WarmingUp
 	}
 	return reading
 }
@@ -48,11 +48,13 @@ func (a *Aggregator) servingPodIn(pod *cluster.Pod, q Query, within attribution.
 }
 
 func (a *Aggregator) hasProbeInWindow(pod *cluster.Pod, end gpu.Time, width time.Duration) bool {
-	if pod.UnreadySince == 0 {
-		return false
-	}
+	return pod.UnreadySince != 0 && a.windowBeforeProbe(pod, end, width) >= 0
+}
+
+// windowBeforeProbe is the time from a window's start until the exporters showed a pod's last change of readiness.
+func (a *Aggregator) windowBeforeProbe(pod *cluster.Pod, end gpu.Time, width time.Duration) time.Duration {
 	lastChange := max(pod.UnreadySince, pod.ReadySince)
-	return lastChange.Add(a.Rules.Warmup) >= end.Add(-width)
+	return lastChange.Add(a.Rules.Warmup).Sub(end.Add(-width))
 }
 
 // isBackAfterLong reports whether a pod was unready for so long that what it read before is too old to use.
@@ -70,6 +72,11 @@ func (a *Aggregator) noLowerThanBeforeProbe(pod *cluster.Pod, q Query, within at
 	if before.Omitted == "" && before.Value > reading.Value {
 		return before
 	}
+	// A pod that fails its probe just after loading has nothing from before, so its idle time would be all of its window.
+	wasTooNew := before.Omitted != "" && pod.Past == cluster.WasLoading
+	if wasTooNew && pod.State == cluster.Ready {
+		return a.sinceReturn(pod, q, within)
+	}
 	return reading
 }
 
@@ -84,20 +91,25 @@ func (a *Aggregator) withoutIdleTime(pod *cluster.Pod, q Query, within attributi
 	if atReturn.Omitted != "" || atReturn.Value > 0 {
 		return reading
 	}
-	sinceReturn := a.podIn(pod, q, within.Within(attribution.Period{From: pod.ReadySince.Add(a.Rules.Warmup)}))
-	sinceReturn.hasSeries = true
-	return sinceReturn
+	return a.sinceReturn(pod, q, within)
+}
+
+func (a *Aggregator) sinceReturn(pod *cluster.Pod, q Query, within attribution.Period) Reading {
+	reading := a.podIn(pod, q, within.Within(attribution.Period{From: pod.ReadySince.Add(a.Rules.Warmup)}))
+	reading.hasSeries = true
+	return reading
 }
 
 // podIn reads a pod's samples of one period, whatever its state is.
 func (a *Aggregator) podIn(pod *cluster.Pod, q Query, period attribution.Period) Reading {
 	scope := attribution.PodScope{Pod: pod, Container: q.Container, Period: period}
 	hasSeries := false
-	reading := a.compute(q, func(signal gpu.Signal) attribution.Found {
+	find := func(signal gpu.Signal) attribution.Found {
 		found := a.View.Pod(scope, signal)
 		hasSeries = hasSeries || found.Absent == ""
 		return refuseFalseZeros(found, q.Window)
-	})
+	}
+	reading := a.compute(q, object{find: find, pod: pod, until: period.Until})
 	reading.hasSeries = hasSeries
 	return reading
 }
@@ -138,13 +150,8 @@ func (a *Aggregator) isOverloaded(pod *cluster.Pod) bool {
 func (a *Aggregator) isNew(pod *cluster.Pod) bool { return a.Fresh(a.ServingPeriod(pod).From) }
 
 // awaitsSamples reports whether more scrapes are all that a new pod needs for a true value.
-func awaitsSamples(q Query, reading *Reading) bool {
-	if reading.Omitted == gpu.TooFewSamples || reading.Omitted == gpu.NoSeries {
-		return true
-	}
-	// A capacity means a batching server, whose utilization reads 100 from its first request.
-	fellBackToUtilization := reading.Terms != nil && !reading.Terms.FromRequests
-	return q.Capacity > 0 && fellBackToUtilization
+func awaitsSamples(reason gpu.Reason) bool {
+	return reason == gpu.TooFewSamples || reason == gpu.NoSeries || reason == gpu.NoServerSeries
 }
 
 // refuseFalseZeros refuses the zeros of an exporter that cannot see the pods' processes.

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"math"
 	"slices"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
@@ -39,25 +40,25 @@ func (a *Aggregator) sum(group Group, members []Reading, served tally, q Query) 
 // presentSum adds up the windows as they are. It fills in the silent pods with the
 // mean of the rest. It leaves newcomers out, because the rest still show their part.
 func (a *Aggregator) presentSum(group Group, members []Reading, m *membership, served tally, q Query) Reading {
-	known, toFill := served, len(m.silent)
+	known, toFill := served, float64(len(m.silent))
 	if areFull(members, q) {
-		toFill += len(m.unready) + m.replacingAt(a.Now+1)
+		toFill += float64(len(m.unready) + m.replacingAt(a.Now+1))
 	} else if len(m.unready) > 0 {
-		withUnready, unknown := a.readUnready(group, members, m, q)
+		withUnready, unknown := a.readUnready(group, members, m, q, served.oldest)
 		known = tallyServed(group.Pods, withUnready, q)
 		toFill += unknown
 	}
 	return Reading{
-		Value:  gpu.Sum.Of(known.values) + float64(toFill)*gpu.Mean.Of(served.values),
+		Value:  gpu.Sum.Of(known.values) + toFill*gpu.Mean.Of(served.values),
 		At:     served.oldest,
-		Filled: toFill + len(known.values) - len(served.values),
+		Filled: int(math.Ceil(toFill)) + len(known.values) - len(served.values),
 	}
 }
 
 // readUnready returns the members with the unready pods' own readings put in. Their windows
 // still hold the work that the others' windows do not show yet. If such a pod has no reading,
-// it is unknown for as long as that is so. After that the others show all of its work.
-func (a *Aggregator) readUnready(group Group, members []Reading, m *membership, q Query) (readings []Reading, unknown int) {
+// it is unknown for the part of their windows that lies before its failure.
+func (a *Aggregator) readUnready(group Group, members []Reading, m *membership, q Query, windowEnd gpu.Time) (readings []Reading, unknown float64) {
 	readings = slices.Clone(members)
 	for i, pod := range group.Pods {
 		if !slices.Contains(m.unready, pod) {
@@ -67,8 +68,8 @@ func (a *Aggregator) readUnready(group Group, members []Reading, m *membership, 
 		if readings[i].Omitted != "" {
 			readings[i] = a.podIn(pod, q, a.ServingPeriod(pod))
 		}
-		if readings[i].Omitted != "" && a.hasProbeInWindow(pod, a.Now, q.Window) {
-			unknown++
+		if readings[i].Omitted != "" {
+			unknown += max(0, min(1, a.windowBeforeProbe(pod, windowEnd, q.Window).Seconds()/q.Window.Seconds()))
 		}
 	}
 	return readings, unknown

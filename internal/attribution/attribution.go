@@ -91,6 +91,9 @@ func (t *Track) Span() history.Span {
 	return span
 }
 
+// Model is the kind of GPU, or "" if the exporter does not say.
+func (t *Track) Model() string { return t.origin().Model }
+
 func (t *Track) origin() gpu.Origin { return t.strands[0].Origin() }
 
 // SameDevice reports whether two tracks, of any signals, are of one card or one slice.

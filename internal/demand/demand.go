@@ -1,12 +1,18 @@
 // Package demand answers one question: how much work is offered to a pod? It is
-// a pure function of the pod's windows, and knows nothing of Kubernetes.
+// a pure function of recent samples, and knows nothing of Kubernetes.
+//
+// Demand is the work being done (plain.go or batching.go) plus what the queue shows
+// that the pod cannot do (this file). For a batching server, capacity.go learns what a pod can do.
 package demand
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Terms are the parts of gpu_demand, each in percent of one pod. They add up to it.
 type Terms struct {
-	// FromRequests is set if Busy is running requests against the capacity, not the GPU's utilization.
+	// FromRequests is set if Busy comes from the server's requests and tokens, not from the GPU's utilization.
 	FromRequests bool
 	// Queue is set if the pod reports one. Without it, demand is just Busy.
 	Queue bool
@@ -15,34 +21,21 @@ type Terms struct {
 	Busy, Growth, Backlog float64
 }
 
-// Pod is what one pod's windows show.
-type Pod struct {
-	// Window is the width that was asked for.
-	Window time.Duration
-	// Capacity is how many requests the pod runs at once, or 0 if that is unknown.
-	Capacity float64
+// Total is the value of gpu_demand.
+func Total(t Terms) float64 { return t.Busy + t.Growth + t.Backlog }
 
-	// Busy is in percent of the pod, over Window. LongBusy is its mean over up to CostWindow.
-	Busy, LongBusy float64
-	// FromRequests is set if those two come from running requests, and not from utilization.
-	FromRequests bool
-	// RanNothing is set if the server reports its running requests, and had none in Window.
-	RanNothing bool
-	// WasIdle is set if it had none at some time in RecentWindow.
-	WasIdle bool
-
-	// Queue and Completions are nil if the pod does not report them.
-	Queue       *Queue
+// Queue is a pod's waiting requests over RecentWindow, and the requests that it finishes.
+type Queue struct {
+	Mean, Min float64
+	// Growth is in requests per second, and negative if the queue shrinks.
+	Growth float64
+	// Others is needed only if Growth is not 0.
+	Others Queues
+	// Completions is nil if the pod does not report them.
 	Completions *Completions
 }
 
-// Queue is the waiting requests over RecentWindow.
-type Queue struct {
-	Mean, Min       float64
-	GrowthPerSecond float64
-}
-
-// Completions are finished requests per second, over RecentWindow and over the time of LongBusy.
+// Completions are finished requests per second, over RecentWindow and over up to CostWindow.
 type Completions struct{ Recent, Long float64 }
 
 // CostWindow is how far back the cost of a request is measured. It is no longer
@@ -53,95 +46,81 @@ const CostWindow = 5 * time.Minute
 func RecentWindow(window time.Duration) time.Duration { return window / 2 }
 
 const (
+	// full is one pod's whole time.
+	full = 100
+
 	// drainTime is how soon a backlog should be cleared. If a request costs 2 s of
-	// a pod, 30 waiting are 60 s of work: one more pod, so 100.
+	// a pod, 15 waiting are 30 s of work: half a pod, so 50.
 	drainTime = time.Minute
+	// maxBacklog is low, because a queue keeps growing while new pods start, and they will not take it over.
+	maxBacklog = 50
 
-	// The caps keep a queue that builds while new pods start from being answered again and again.
-	maxGrowth  = 100
-	maxBacklog = 400
-
-	// Where no counter tells, a request is taken to need this long of a whole pod, or of one batch slot.
-	assumedWork     = 2 * time.Second
-	assumedSlotTime = 30 * time.Second
-
-	// A full pod that finishes fewer requests than this in RecentWindow is better judged by its utilization.
-	fewCompletions = 3
-	// spinning is a utilization that cannot be real work if the server has no request.
-	spinning = 90
+	// maxGrowth bounds a measured growth, and maxGuessedGrowth one for which the cost of a request is only assumed.
+	maxGrowth        = 900
+	maxGuessedGrowth = 100
 )
 
-// Of returns the work offered to a pod: what it does, plus what its queue shows that it cannot do.
-func Of(pod Pod) Terms {
-	if pod.Queue == nil {
-		return Terms{FromRequests: pod.FromRequests, Busy: pod.Busy}
+// requestCost is the work in one request, in percent of a pod for one second. longBusy
+// is over the time of Completions.Long. assumed is in seconds, for a pod that counts no completions.
+func (q *Queue) requestCost(longBusy, assumed float64) float64 {
+	if !q.countsCompletions() {
+		return longBusy * assumed
 	}
-	cost := pod.requestCost()
-	return Terms{
-		FromRequests: pod.FromRequests,
-		Queue:        true,
-		Busy:         pod.workDone(cost),
-		Growth:       min(maxGrowth, cost*pod.queueGrowth()),
-		Backlog:      min(maxBacklog, cost*pod.Queue.Mean/drainTime.Seconds()),
-	}
+	return longBusy / q.Completions.Long
 }
 
-// Total is the value of gpu_demand.
-func Total(t Terms) float64 { return t.Busy + t.Growth + t.Backlog }
+func (q *Queue) countsCompletions() bool { return q.Completions != nil && q.Completions.Long > 0 }
 
-// requestCost is the work in one request, in percent of a pod for one second.
-// It is 0 for a server that is idle or finishes nothing: more pods would not move its queue.
-func (p Pod) requestCost() float64 {
+// addTo adds the queue's terms. A pod that does 100 while its queue grows by 3 times what it finishes is offered 400.
+func (q *Queue) addTo(terms Terms, cost float64) Terms {
+	limit := float64(maxGrowth)
+	if !q.countsCompletions() {
+		limit = maxGuessedGrowth
+	}
+	growth := cost * q.Growth
+	draining := max(0, -growth)
+	backlog := min(maxBacklog, cost*q.Mean/drainTime.Seconds())
+
+	terms.Queue = true
 	switch {
-	case p.Completions != nil && p.Completions.Long == 0:
-		return 0
-	case p.Completions != nil:
-		return p.LongBusy / p.Completions.Long
-	case p.Capacity > 0:
-		return min(100, p.LongBusy) * assumedSlotTime.Seconds() / p.Capacity
+	case growth > 0:
+		terms.Growth = min(limit, growth) * q.Others.NetShare
+		terms.Backlog = backlog * q.Others.NetShare
+	case q.isBypassed(draining):
+		// New requests go to other pods, and count there. The old ones were answered when they came.
+		terms.Busy = max(0, terms.Busy-draining)
+		terms.Backlog = backlog
 	default:
-		return p.LongBusy * assumedWork.Seconds()
+		terms.Backlog = max(0, backlog-draining)
 	}
+	return terms
 }
 
-// queueGrowth is 0 for a pod that has only just been given traffic. Its queue
-// jumps from nothing to its usual length, and that says nothing about the load.
-func (p Pod) queueGrowth() float64 {
-	if p.WasIdle {
-		return 0
-	}
-	return max(0, p.Queue.GrowthPerSecond)
+// isBypassed reports whether the pod mostly works off an old queue, while another has a far shorter one.
+func (q *Queue) isBypassed(draining float64) bool {
+	return draining >= full/2 && q.Others.Shortest < q.Mean/4
 }
 
-// workDone corrects utilization by what the server itself reports.
-func (p Pod) workDone(cost float64) float64 {
-	if p.FromRequests {
-		return p.Busy
-	}
-	if p.spinsIdle() {
-		return 0
-	}
-	if !p.finishesOften(cost) {
-		return p.Busy
-	}
-	// Utilization is a few instants. Completions count all that happened between them.
-	completed := min(100, cost*p.Completions.Recent)
-	if p.Queue.Min > 0 {
-		// Under a standing queue, fewer completions mean heavier requests and not less work.
-		return max(completed, p.Busy)
-	}
-	return completed
+// Queues sums up the queues of all of a workload's pods.
+type Queues struct {
+	// NetShare, from 0 to 1, is how much of their growth is not made up for by others that shrink.
+	// When a router only moves a backlog from old pods to new ones, no more work is offered.
+	NetShare float64
+	// Shortest is the lowest Mean.
+	Shortest float64
 }
 
-// spinsIdle reports whether the GPU is kept busy by a server that has no request.
-func (p Pod) spinsIdle() bool {
-	return p.RanNothing && p.Queue.Mean == 0 && p.Busy >= spinning
-}
-
-func (p Pod) finishesOften(cost float64) bool {
-	if p.Completions == nil || cost <= 0 {
-		return false
+// SumUp needs only the Mean and the Growth of each queue.
+func SumUp(queues []Queue) Queues {
+	all := Queues{NetShare: 1, Shortest: math.Inf(1)}
+	var net, gross float64
+	for _, q := range queues {
+		net += q.Growth
+		gross += max(0, q.Growth)
+		all.Shortest = min(all.Shortest, q.Mean)
 	}
-	completionsWhenFull := 100 * RecentWindow(p.Window).Seconds() / cost
-	return completionsWhenFull >= fewCompletions
+	if gross > 0 {
+		all.NetShare = max(0, net) / gross
+	}
+	return all
 }

@@ -3,92 +3,168 @@ package replay
 import (
 	"time"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/rules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
-// adapter feeds the fleet's readings to the real aggregator.
+// Timings of the control loop, in seconds. Its three stages run out of step, as real ones do.
+const (
+	exporterPeriod = 30
+	// Period is that of the scrapes, the polls and the HPA.
+	Period    = 15
+	pollPhase = 5
+	// HPAPhase is how long after a scrape the HPA acts on it.
+	HPAPhase = 10
+)
+
+const utilizationSeries = "DCGM_FI_DEV_GPU_UTIL"
+
+// plainSeries gives Triton's name for each series that a server that does not batch has.
+var plainSeries = map[string]string{
+	"vllm:num_requests_waiting":  "nv_inference_pending_request_count",
+	"vllm:request_success_total": "nv_inference_request_success",
+}
+
+// template makes the fleet's pods siblings.
+var template = cluster.TrimPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+	OwnerReferences: []metav1.OwnerReference{{Kind: string(cluster.StatefulSet), Name: "replay", Controller: new(true)}},
+}}).Template
+
+// adapter is a Scaler made of the real aggregator and the model of a stock HPA.
 type adapter struct {
-	fleet   *fleet
-	query   aggregator.Query
-	view    aggregator.View
-	scraped map[gpu.Signal][]scraped
+	target     float64
+	query      aggregate.Query
+	view       attribution.View
+	controller hpa.Controller
+	// scraped holds the last scrape, by the name of the series.
+	scraped map[string][]scraped
 }
 
 type scraped struct {
 	pod    *pod
-	sample [1]gpu.Sample
+	sample gpu.Sample
 }
 
 // clock puts the replay's start well after the epoch, so that earlier times are positive too.
 func clock(second int) gpu.Time { return gpu.Time(1e12).Add(time.Duration(second) * time.Second) }
 
-func newAdapter(f *fleet, policy Policy) *adapter {
-	rules := aggregator.DefaultRules()
-	metric, _ := gpu.LookupMetric(policy.Metric)
+func newAdapter(terms Terms, policy Policy) *adapter {
+	catalog, _ := dialect.NewCatalog(dialect.Choices{}) // only a choice can be wrong
+	metric, _ := catalog.Metric(policy.Metric)
 	a := &adapter{
-		fleet: f, query: aggregator.NewQuery(metric, rules), scraped: map[gpu.Signal][]scraped{},
-		view: aggregator.View{Snapshot: aggregator.Snapshot{}, Cluster: noNeighbours{}, Rules: rules},
+		target:     policy.Target,
+		query:      aggregate.NewQuery(metric, rules.Default()),
+		view:       attribution.View{Snapshot: history.Snapshot{}, Rules: rules.Default()},
+		controller: hpa.Controller{Min: terms.Min, Max: terms.Max, Behavior: policy.Behavior},
+		scraped:    map[string][]scraped{},
 	}
-	if a.query.Window = policy.Window; f.Capacity > 1 {
-		a.query.Capacity = float64(f.Capacity)
+	a.query.Window = policy.Window
+	if terms.TellsCapacity {
+		a.query.Capacity = float64(terms.Server.MaxBatch)
 	}
 	for _, signal := range metric.Signals {
-		// Like Triton, a server that does not batch reports its queue and its completions only.
-		if traits, _ := signal.Traits(); signal != gpu.Running || f.Capacity > 1 {
-			a.view.Snapshot[signal] = []*aggregator.History{aggregator.NewHistory(&dialect.Source{Series: dialect.Series{Signal: signal}, Traits: traits})}
+		for _, source := range catalog.Sources(signal) {
+			if source.Name == utilizationSeries || source.Dialect == "vllm" || source.Dialect == "triton" {
+				a.view.Snapshot[signal] = append(a.view.Snapshot[signal], history.New(source))
+			}
 		}
 	}
 	return a
 }
 
-func (a *adapter) scrape(now int) {
-	f := a.fleet
-	for signal := range a.view.Snapshot {
-		readings := a.scraped[signal][:0]
-		for _, p := range f.pods[:f.ready] {
-			value := p.utilization
-			switch signal {
-			case gpu.Waiting:
-				value = float64(f.arrived-f.started) / float64(f.ready)
-			case gpu.Running:
-				value = float64(p.running)
-			case gpu.Finished:
-				value = float64(p.finished)
-			}
-			readings = append(readings, scraped{p, [1]gpu.Sample{{At: clock(now), Value: value}}})
+func (a *adapter) Scale(now int, f *Fleet) int {
+	switch now % Period {
+	case 0:
+		a.scrape(now, f)
+	case pollPhase:
+		a.poll(now)
+	case HPAPhase:
+		return a.decide(now, f)
+	}
+	return f.Replicas()
+}
+
+func (a *adapter) scrape(now int, f *Fleet) {
+	for name := range a.scraped {
+		a.scraped[name] = a.scraped[name][:0]
+	}
+	for i, server := range f.servers {
+		add := func(name string, value float64) {
+			a.scraped[name] = append(a.scraped[name], scraped{f.pods[i], gpu.Sample{At: clock(now), Value: value}})
 		}
-		a.scraped[signal] = readings
+		add(utilizationSeries, f.pods[i].utilization)
+		for _, reading := range server.Scrape() {
+			if f.terms.Server.Batches() {
+				add(reading.Name, reading.Value)
+			} else if name, exists := plainSeries[reading.Name]; exists {
+				add(name, reading.Value)
+			}
+		}
 	}
 }
 
 func (a *adapter) poll(now int) {
-	for signal, histories := range a.view.Snapshot {
-		update := histories[0].Update(a.view.Rules)
-		for i := range a.scraped[signal] {
-			s := &a.scraped[signal][i]
-			update.Add(uint64(s.pod.id), func() gpu.Labels { return gpu.Labels{"namespace": s.pod.Namespace, "pod": s.pod.Name} }, s.sample[:], clock(now))
+	for _, histories := range a.view.Snapshot {
+		for i, h := range histories {
+			series := a.scraped[h.Source().Name]
+			if len(series) == 0 {
+				continue
+			}
+			update := h.Update(a.view.Rules)
+			for _, s := range series {
+				labels := func() gpu.Labels { return gpu.Labels{"namespace": s.pod.Namespace, "pod": s.pod.Name} }
+				update.Add(uint64(s.pod.id), labels, []gpu.Sample{s.sample}, clock(now))
+			}
+			histories[i], _ = update.Finish(clock(now))
 		}
-		histories[0], _ = update.Finish(clock(now))
 	}
 }
 
-func (a *adapter) values(now int) []float64 {
+// read returns what the HPA sees.
+func (a *adapter) read(now int, f *Fleet) hpa.Pods {
 	a.view.Now = clock(now)
-	values := make([]float64, 0, len(a.fleet.pods))
-	for _, p := range a.fleet.pods {
-		if reading := a.view.Pod(&p.Pod, a.query); reading.Omitted == "" {
-			values = append(values, reading.Value)
+	a.view.Cluster = fleetCluster{f}
+	aggregator := aggregate.Aggregator{View: a.view}
+	seen := hpa.Pods{Replicas: f.Replicas()}
+	for _, p := range f.pods {
+		if reading := aggregator.Pod(&p.Pod, a.query); reading.Omitted == "" {
+			seen.Values = append(seen.Values, reading.Value)
+		} else {
+			seen.Missing++
 		}
 	}
-	return values
+	return seen
 }
 
-// noNeighbours is enough of a cluster for pods that share nothing.
-type noNeighbours struct{}
+func (a *adapter) decide(now int, f *Fleet) int {
+	seen := a.read(now, f)
+	if len(seen.Values) == 0 {
+		return f.Replicas()
+	}
+	wish := seen.Propose(a.target, hpa.Stock()).Replicas
+	return a.controller.Decide(time.Duration(now)*time.Second, f.Replicas(), wish)
+}
 
-func (noNeighbours) Pod(gpu.Ref) *cluster.Pod     { return nil }
-func (noNeighbours) PodsOn(string) []*cluster.Pod { return nil }
-func (noNeighbours) HasNode(string) bool          { return false }
+// fleetCluster is enough of a cluster for pods that share no GPU.
+type fleetCluster struct{ *Fleet }
+
+func (fleetCluster) Pod(gpu.Ref) *cluster.Pod     { return nil }
+func (fleetCluster) PodsOn(string) []*cluster.Pod { return nil }
+func (fleetCluster) HasNode(string) bool          { return false }
+
+func (c fleetCluster) PodsOfTemplate(string, cluster.Owner) []*cluster.Pod {
+	pods := make([]*cluster.Pod, 0, len(c.pods))
+	for _, p := range c.pods {
+		pods = append(pods, &p.Pod)
+	}
+	return pods
+}

@@ -1,161 +1,165 @@
 package replay
 
 import (
-	"container/heap"
-	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/servermodel"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
-// fleet serves requests first come, first served, from one queue, each on the least busy pod.
-type fleet struct {
-	*Scenario
+// Fleet is a workload's pods. Each has its own queue, and a request goes to the one with the fewest.
+type Fleet struct {
+	terms  Terms
 	random *rand.Rand
-	// pods are oldest first, so the first ready of them are the ones that serve.
+	// pods are oldest first, so the first of them are the ones that serve. servers are theirs.
 	pods    []*pod
-	ready   int
-	created int
+	servers []*servermodel.Server
+	// draining servers have been removed, and finish what they hold.
+	draining        []*servermodel.Server
+	router          servermodel.Router
+	created, routed int
 
-	// requests[started:arrived] are waiting.
-	started, arrived int
-	running          completions
-
-	backlog, podSeconds, work, lateWork float64
+	podSeconds float64
+	// offered is the work that has arrived, and late that which waited too long. Both are in pod-seconds.
+	offered, late float64
+	// These two hold the times of the servers that are gone.
+	firstToken, tokenTime servermodel.Histogram
 }
 
 type pod struct {
 	cluster.Pod
-	id, readyAt       int
-	running, finished int
-	// removedAt is set for a pod that is finishing its last requests.
-	removedAt float64
+	id, readyAt int
 	// The exporter looks at the GPU at its own moment in each period, and repeats what it saw.
 	exporterPhase int
 	utilization   float64
 }
 
-func newFleet(s *Scenario, replicas int) *fleet {
-	f := &fleet{Scenario: s, random: rand.New(rand.NewPCG(s.seed, 2))}
-	f.resize(replicas, -int(s.ColdStart.Seconds())-3600)
+func newFleet(terms Terms, replicas int, seed uint64) *Fleet {
+	f := &Fleet{terms: terms, random: rand.New(rand.NewPCG(seed, 2)), firstToken: servermodel.NewHistogram(), tokenTime: servermodel.NewHistogram()}
+	const anHourAgo = -3600
+	f.resize(replicas, anHourAgo-int(terms.ColdStart.Seconds()))
+	f.turnReady(0)
 	return f
 }
 
+// Replicas counts the pods, starting ones included.
+func (f *Fleet) Replicas() int { return len(f.pods) }
+
+// Servers are those of the Ready pods. They must not be changed.
+func (f *Fleet) Servers() []*servermodel.Server { return f.servers }
+
+// Offered is the work that has arrived so far, in pod-seconds. No real autoscaler knows it.
+func (f *Fleet) Offered() float64 { return f.offered }
+
+// Latencies returns the times to first token and per token of all requests so far.
+func (f *Fleet) Latencies() (firstToken, tokenTime servermodel.Histogram) {
+	firstToken, tokenTime = servermodel.NewHistogram(), servermodel.NewHistogram()
+	firstToken.Add(f.firstToken, 1)
+	tokenTime.Add(f.tokenTime, 1)
+	for _, server := range slices.Concat(f.servers, f.draining) {
+		firstToken.Add(server.Totals().FirstToken, 1)
+		tokenTime.Add(server.Totals().TokenTime, 1)
+	}
+	return firstToken, tokenTime
+}
+
 // resize removes the newest pods first, as a ReplicaSet does.
-func (f *fleet) resize(replicas, now int) {
+func (f *Fleet) resize(replicas, now int) {
 	for len(f.pods) < replicas {
-		f.created++
-		f.pods = append(f.pods, &pod{
-			id: f.created, readyAt: now + int(f.ColdStart.Seconds()), exporterPhase: f.random.IntN(exporterPeriod),
-			Pod: cluster.Pod{
-				Ref: gpu.Ref{Namespace: "replay", Name: strconv.Itoa(f.created)}, State: cluster.Loading, Started: clock(now),
-				HoldsDevice: true, WantsGPU: true, Devices: 1,
-			},
-		})
+		f.pods = append(f.pods, f.newPod(now))
 	}
-	for _, p := range f.pods[replicas:] {
-		p.removedAt = float64(now)
+	f.pods = f.pods[:replicas]
+	if len(f.servers) > replicas {
+		f.draining = append(f.draining, f.servers[replicas:]...)
+		f.servers = f.servers[:replicas]
 	}
-	f.pods, f.ready = f.pods[:replicas], min(f.ready, replicas)
+}
+
+func (f *Fleet) newPod(now int) *pod {
+	f.created++
+	p := &pod{id: f.created, readyAt: now + int(f.terms.ColdStart.Seconds()), exporterPhase: f.random.IntN(exporterPeriod)}
+	p.Pod = cluster.Pod{
+		Ref:         gpu.Ref{Namespace: "replay", Name: strconv.Itoa(p.id)},
+		Template:    template,
+		State:       cluster.Loading,
+		Started:     clock(now),
+		HoldsDevice: true,
+		WantsGPU:    true,
+		Devices:     1,
+	}
+	return p
+}
+
+func (f *Fleet) turnReady(now int) {
+	for _, p := range f.pods[len(f.servers):] {
+		if p.readyAt > now {
+			return
+		}
+		p.State = cluster.Ready
+		p.ReadySince = clock(p.readyAt)
+		server := servermodel.New(f.terms.Server, float64(p.readyAt))
+		server.OnFirstToken = f.noteWait
+		f.servers = append(f.servers, server)
+	}
+}
+
+func (f *Fleet) noteWait(r servermodel.Request, waited float64) {
+	if waited > f.terms.LateAfter.Seconds() {
+		f.late += f.terms.Server.Work(r)
+	}
 }
 
 // advance plays the second that ends at now.
-func (f *fleet) advance(now int) {
-	for {
-		arrival, completion := math.Inf(1), math.Inf(1)
-		if f.arrived < len(f.requests) {
-			arrival = f.requests[f.arrived].At
-		}
-		if len(f.running) > 0 {
-			completion = f.running[0].at
-		}
-		if min(arrival, completion) > float64(now) {
-			break
-		}
-		if arrival < completion {
-			f.backlog += f.requests[f.arrived].Work
-			f.arrived++
-		} else {
-			f.complete(heap.Pop(&f.running).(running))
-		}
-		f.dispatch(min(arrival, completion))
+func (f *Fleet) advance(now int, arrivals []servermodel.Request) {
+	f.router.Use(f.servers)
+	for _, r := range arrivals {
+		f.routed++
+		f.offered += f.terms.Server.Work(r)
+		f.router.Send(r)
 	}
-	for ; f.ready < len(f.pods) && f.pods[f.ready].readyAt <= now; f.ready++ {
-		f.pods[f.ready].State, f.pods[f.ready].ReadySince = cluster.Ready, clock(f.pods[f.ready].readyAt)
-	}
-	f.dispatch(float64(now))
-	f.podSeconds += float64(len(f.pods))
-	for _, p := range f.pods {
-		if now%exporterPeriod == p.exporterPhase {
-			p.utilization = 100 * float64(min(1, p.running))
+	for i, server := range f.servers {
+		server.Advance(float64(now))
+		if p := f.pods[i]; now%exporterPeriod == p.exporterPhase {
+			p.utilization = 100 * float64(min(1, server.Running()))
 		}
 	}
+	f.drain(now)
+	f.podSeconds += float64(len(f.pods) + len(f.draining))
+	f.turnReady(now)
 }
 
-func (f *fleet) complete(r running) {
-	r.pod.finished++
-	if r.pod.running--; r.pod.running == 0 && r.pod.removedAt > 0 {
-		f.podSeconds += r.at - r.pod.removedAt
-	}
-}
-
-func (f *fleet) dispatch(now float64) {
-	for f.started < f.arrived {
-		p := f.leastBusy()
-		if p == nil {
-			return
-		}
-		request := f.requests[f.started]
-		f.started++
-		p.running++
-		f.backlog -= request.Work
-		f.account(request.Work, now-request.At)
-		heap.Push(&f.running, running{at: now + request.Work*float64(f.Capacity), pod: p})
-	}
-}
-
-// leastBusy returns nil if all are full. It starts looking at another pod each time, to spread ties.
-func (f *fleet) leastBusy() *pod {
-	var best *pod
-	for i, least := 0, f.Capacity; i < f.ready && least > 0; i++ {
-		if p := f.pods[(f.started+i)%f.ready]; p.running < least {
-			best, least = p, p.running
+func (f *Fleet) drain(now int) {
+	for _, server := range f.draining {
+		server.Advance(float64(now))
+		if server.InFlight() == 0 {
+			f.firstToken.Add(server.Totals().FirstToken, 1)
+			f.tokenTime.Add(server.Totals().TokenTime, 1)
 		}
 	}
-	return best
+	f.draining = slices.DeleteFunc(f.draining, func(server *servermodel.Server) bool { return server.InFlight() == 0 })
 }
 
-func (f *fleet) account(work, waited float64) {
-	if f.work += work; waited > f.LateAfter.Seconds() {
-		f.lateWork += work
+// backlog estimates the waiting work, in pod-seconds, from the mean request.
+func (f *Fleet) backlog() float64 {
+	waiting := 0
+	for _, server := range f.servers {
+		waiting += len(server.Queue())
 	}
+	return float64(waiting) * f.offered / float64(max(1, f.routed))
 }
 
 // lateShare ends the replay, counting what is still waiting by how long it has.
-func (f *fleet) lateShare(end float64) float64 {
-	for _, request := range f.requests[f.started:] {
-		f.account(request.Work, end-request.At)
+func (f *Fleet) lateShare(end int) float64 {
+	for _, server := range slices.Concat(f.servers, f.draining) {
+		for _, r := range server.Queue() {
+			f.noteWait(r, float64(end)-r.At)
+		}
 	}
-	return f.lateWork / max(f.work, math.SmallestNonzeroFloat64)
-}
-
-type running struct {
-	at  float64
-	pod *pod
-}
-
-// completions is a heap, the soonest first.
-type completions []running
-
-func (c completions) Len() int           { return len(c) }
-func (c completions) Less(i, j int) bool { return c[i].at < c[j].at }
-func (c completions) Swap(i, j int)      { c[i], c[j] = c[j], c[i] }
-func (c *completions) Push(x any)        { *c = append(*c, x.(running)) }
-
-func (c *completions) Pop() any {
-	last := (*c)[len(*c)-1]
-	*c = (*c)[:len(*c)-1]
-	return last
+	if f.offered == 0 {
+		return 0
+	}
+	return f.late / f.offered
 }

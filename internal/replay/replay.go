@@ -5,35 +5,27 @@ package replay
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/servermodel"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/trace"
-)
-
-// Timings of the control loop, in seconds. Its three stages run out of step, as real ones do.
-const (
-	exporterPeriod = 30
-	period         = 15
-	pollPhase      = 5
-	hpaPhase       = 10
 )
 
 // Terms are everything about a replay but the autoscaler's policy.
 type Terms struct {
 	ColdStart time.Duration
-	// LateAfter is the wait from which a request's work counts as late.
+	// LateAfter is the wait for a first token from which a request's work counts as late.
 	LateAfter time.Duration
-	// Capacity is how many requests a pod runs at once. At 1, its busy time follows
-	// its load. Above, it is a batching server that reads 100% with one request.
-	Capacity int
-	Min, Max int
+	Server    servermodel.Spec
+	// TellsCapacity gives gpu_demand the server's MaxBatch as its capacity option.
+	TellsCapacity bool
+	Min, Max      int
 }
 
-// DefaultTerms are those of the published benchmark, for a server that does not batch.
+// DefaultTerms are for a server that does not batch.
 func DefaultTerms() Terms {
-	return Terms{ColdStart: 2 * time.Minute, LateAfter: 10 * time.Second, Capacity: 1, Min: 1, Max: 100}
+	return Terms{ColdStart: 2 * time.Minute, LateAfter: 10 * time.Second, Server: servermodel.Plain(), Min: 1, Max: 100}
 }
 
 // Policy is an HPA's metric and target.
@@ -41,38 +33,31 @@ type Policy struct {
 	Metric string
 	Window time.Duration
 	Target float64
+	// Behavior is nil for an HPA that has none.
+	Behavior *hpa.Behavior
 }
 
-// Scenario is a trace as single requests. Every policy gets the same ones.
+// Scaler is any autoscaler. It is asked each second for the size that the fleet should have.
+type Scaler interface {
+	Scale(now int, f *Fleet) int
+}
+
+// Scenario is a trace on one kind of server. Every policy gets the same requests.
 type Scenario struct {
 	Terms
-	Trace    *trace.Trace
-	requests []trace.Request
-	seed     uint64
+	Trace *trace.Trace
+	seed  uint64
 }
 
-// meanWork is the size of a request, in pod-seconds, where a trace gives only the load.
-const meanWork = 2
+// maxWork, in pod-seconds, bounds the time that a replay takes.
+const maxWork = 60e6
 
-// maxRequests bounds the memory that drawn requests take, to about a gigabyte.
-const maxRequests = 30e6
-
-// NewScenario draws random requests for a trace that lists none. The seed also shifts the exporters' clocks.
+// NewScenario takes a seed for the random requests, and for the exporters' clocks.
 func NewScenario(t *trace.Trace, terms Terms, seed uint64) (*Scenario, error) {
-	s := &Scenario{Terms: terms, Trace: t, requests: t.Requests, seed: seed}
-	if s.requests != nil {
-		return s, nil
-	}
-	if work := t.Mean() * float64(len(t.Load)); work > maxRequests*meanWork {
+	if work := t.Mean() * float64(len(t.Load)); work > maxWork {
 		return nil, fmt.Errorf("%.0f pod-hours of work are too many to simulate: replay a shorter span, or scale the load down", work/3600)
 	}
-	random := rand.New(rand.NewPCG(seed, 1))
-	for second, load := range t.Load {
-		for at := random.ExpFloat64() * meanWork / load; at < 1; at += random.ExpFloat64() * meanWork / load {
-			s.requests = append(s.requests, trace.Request{At: float64(second) + at, Work: random.ExpFloat64() * meanWork})
-		}
-	}
-	return s, nil
+	return &Scenario{Terms: terms, Trace: t, seed: seed}, nil
 }
 
 // Result is what a policy cost and how well it served.
@@ -80,8 +65,10 @@ type Result struct {
 	Policy
 	PodHours float64
 	// Late is the share of all work that waited too long, from 0 to 1.
-	Late   float64
-	Events int
+	Late float64
+	// FirstToken and TokenTime are the 90th percentiles, in seconds.
+	FirstToken, TokenTime float64
+	Events                int
 	// Timeline has a point for each HPA period.
 	Timeline []Point
 }
@@ -93,33 +80,41 @@ type Point struct {
 	Backlog float64
 }
 
-// Run replays the scenario under one policy. It starts at the size that keeps the first five minutes 70% busy.
+// Run replays the scenario under a stock HPA on one of the adapter's metrics.
 func (s *Scenario) Run(policy Policy) Result {
-	seconds := len(s.Trace.Load)
-	replicas := max(s.Min, min(s.Max, int(math.Ceil(trace.Mean(s.Trace.Load[:min(seconds, 300)])/0.7))))
-	f := newFleet(s, replicas)
-	adapter := newAdapter(f, policy)
-	controller := hpa.Controller{Min: s.Min, Max: s.Max}
-	result := Result{Policy: policy}
-	for now := range seconds {
-		f.advance(now)
-		switch now % period {
-		case 0:
-			adapter.scrape(now)
-		case pollPhase:
-			adapter.poll(now)
-		case hpaPhase:
-			if values := adapter.values(now); len(values) > 0 {
-				seen := hpa.Pods{Replicas: len(f.pods), Values: values, Missing: len(f.pods) - len(values)}
-				next := controller.Decide(time.Duration(now)*time.Second, len(f.pods), seen.Propose(policy.Target, hpa.Stock()).Replicas)
-				if next != len(f.pods) {
-					result.Events++
-					f.resize(next, now)
-				}
-			}
-			result.Timeline = append(result.Timeline, Point{Replicas: len(f.pods), Ready: f.ready, Backlog: max(0, f.backlog)})
-		}
-	}
-	result.PodHours, result.Late = f.podSeconds/3600, f.lateShare(float64(seconds))
+	result := s.RunScaler(newAdapter(s.Terms, policy))
+	result.Policy = policy
 	return result
 }
+
+// RunScaler replays the scenario under any autoscaler.
+func (s *Scenario) RunScaler(scaler Scaler) Result {
+	fleet := newFleet(s.Terms, s.firstSize(), s.seed)
+	arrivals := newArrivals(s.Trace, s.Server, s.seed)
+	var result Result
+	for second := range s.Trace.Load {
+		now := second + 1
+		fleet.advance(now, arrivals.in(second))
+		if next := s.withinLimits(scaler.Scale(now, fleet)); next != fleet.Replicas() {
+			result.Events++
+			fleet.resize(next, now)
+		}
+		if now%Period == HPAPhase {
+			result.Timeline = append(result.Timeline, Point{Replicas: fleet.Replicas(), Ready: len(fleet.servers), Backlog: fleet.backlog()})
+		}
+	}
+	result.PodHours = fleet.podSeconds / 3600
+	result.Late = fleet.lateShare(len(s.Trace.Load))
+	firstToken, tokenTime := fleet.Latencies()
+	result.FirstToken, _ = firstToken.Buckets().Quantile(0.9)
+	result.TokenTime, _ = tokenTime.Buckets().Quantile(0.9)
+	return result
+}
+
+// firstSize keeps the first five minutes 70% busy.
+func (s *Scenario) firstSize() int {
+	opening := s.Trace.Load[:min(len(s.Trace.Load), 300)]
+	return s.withinLimits(int(math.Ceil(trace.Mean(opening) / 0.7)))
+}
+
+func (s *Scenario) withinLimits(replicas int) int { return max(s.Min, min(s.Max, replicas)) }

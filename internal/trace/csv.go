@@ -40,18 +40,17 @@ func Read(file io.Reader) (*Trace, error) {
 }
 
 func (t *table) requests(times []float64) (*Trace, error) {
+	prompts, err := t.numbers(promptRole)
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := t.numbers(generatedRole)
+	if err != nil {
+		return nil, err
+	}
 	requests := make([]Request, len(times))
-	for _, part := range []struct {
-		role
-		weight float64
-	}{{promptRole, promptWeight}, {generatedRole, 1}} {
-		tokens, err := t.numbers(part.role)
-		if err != nil {
-			return nil, err
-		}
-		for i, n := range tokens {
-			requests[i] = Request{At: times[i], Work: requests[i].Work + part.weight*n}
-		}
+	for i, at := range times {
+		requests[i] = Request{At: at, Work: promptWeight*prompts[i] + outputs[i], Prompt: prompts[i], Output: outputs[i]}
 	}
 	return fromRequests(requests)
 }

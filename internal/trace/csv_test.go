@@ -44,7 +44,7 @@ func TestReadsTheSameHoweverItWasSaved(t *testing.T) {
 
 func TestRequests(t *testing.T) {
 	got, err := parse("TIMESTAMP,ContextTokens,GeneratedTokens\n301,0,5\n0.5,\"1,000\",20")
-	if want := []Request{{0, 120}, {300.5, 5}}; err != nil || !slices.Equal(got.Requests, want) {
+	if want := []Request{{At: 0, Work: 120, Prompt: 1000, Output: 20}, {At: 300.5, Work: 5, Output: 5}}; err != nil || !slices.Equal(got.Requests, want) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 }

@@ -29,8 +29,8 @@ type Trace struct {
 	LowerBound []bool
 }
 
-// Request is one arrival, in seconds from the start.
-type Request struct{ At, Work float64 }
+// Request is one arrival, in seconds from the start. Prompt and Output are its tokens.
+type Request struct{ At, Work, Prompt, Output float64 }
 
 // Reading is the load on one pod, where 1 is fully busy, at a time in seconds.
 type Reading struct{ At, Load float64 }
@@ -81,7 +81,9 @@ func (t *Trace) checked() (*Trace, error) {
 }
 
 func fromRequests(requests []Request) (*Trace, error) {
-	slices.SortFunc(requests, func(a, b Request) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Work, b.Work)) })
+	slices.SortFunc(requests, func(a, b Request) int {
+		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Work, b.Work), cmp.Compare(a.Prompt, b.Prompt))
+	})
 	first := requests[0].At
 	t, err := blank(first, requests[len(requests)-1].At)
 	if err != nil {

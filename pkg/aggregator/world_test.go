@@ -36,7 +36,7 @@ type scenario struct {
 	config string
 	// series may abbreviate DCGM's fields: UTIL, USED, FREE, TEMP, POWER and ENGINE.
 	series string
-	// want maps "OBJECT [METRIC [OPTIONS]]" to a number or a reason. OBJECT is a
+	// want maps "OBJECT [METRIC [OPTIONS]]" to a reason, a number, or "about" a whole number. OBJECT is a
 	// pod, or "group", "node" or "outside". METRIC defaults to gpu_utilization.
 	want want
 }
@@ -129,7 +129,11 @@ func run(t *testing.T, scenarios map[string]scenario) {
 			w := s.build(t)
 			for question, want := range s.want {
 				reading := w.read(t, question)
-				if got := cmp.Or(string(reading.Omitted), fmt.Sprintf("%.12g", math.Round(reading.Value*100)/100)); got != want {
+				number := fmt.Sprintf("%.12g", math.Round(reading.Value*100)/100)
+				if strings.HasPrefix(want, "about ") {
+					number = fmt.Sprintf("about %.0f", reading.Value)
+				}
+				if got := cmp.Or(string(reading.Omitted), number); got != want {
 					t.Errorf("%s = %s, want %s", question, got, want)
 				}
 				if reading.Omitted != "" && (reading.Omitted.Cause() == "" || reading.Omitted.NextStep() == "") {

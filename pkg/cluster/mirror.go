@@ -108,6 +108,22 @@ func (m *Mirror) Members(kind Kind, object *Object) []*Pod {
 	return where(ns.byOwner, func(owner Owner) bool { return m.controls(kind, object, owner) })
 }
 
+// PodsOfTemplate returns a namespace's pods that have the given Template, by name.
+func (m *Mirror) PodsOfTemplate(namespace string, template Owner) []*Pod {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	ns := m.pods.namespaces[namespace]
+	if ns == nil {
+		return nil
+	}
+	return where(ns.byOwner, func(owner Owner) bool {
+		for pod := range ns.byOwner[owner] {
+			return pod.Template == template // all pods of one owner have the same
+		}
+		return false
+	})
+}
+
 // controls reports whether a pod's owner is the workload, or acts for it as a
 // ReplicaSet does for a Deployment. The caller holds mu.
 func (m *Mirror) controls(kind Kind, workload *Object, podOwner Owner) bool {

@@ -54,6 +54,8 @@ type Pod struct {
 	WantsGPU bool
 	// WantsSlice is set when it is a MIG slice.
 	WantsSlice bool
+	// RunsLLM is set if the image or the command of a GPU container names a known LLM server.
+	RunsLLM bool
 }
 
 // State is where a pod is in its life.
@@ -99,6 +101,7 @@ func TrimPod(pod *corev1.Pod) *Pod {
 	p.RandomName = pod.GenerateName != "" && p.Owner.value().kind != StatefulSet
 	p.Template = templateOf(p.Owner, pod.Labels)
 	p.readDevices(&pod.Spec)
+	p.RunsLLM = runsLLM(&pod.Spec)
 	p.readStatus(pod)
 	return p
 }

@@ -51,11 +51,10 @@ func (c *checker) signals(specs []signalSpec) []dialect.Custom {
 	var customs []dialect.Custom
 	for i, spec := range specs {
 		path := item("signals", i)
-		_, builtin := gpu.LookupMetric(spec.Name)
 		switch {
 		case !servedName.MatchString(spec.Name):
 			c.fail(path+".name", "give the name that HPAs will use, in letters, digits and underscores")
-		case builtin:
+		case isReserved(spec.Name):
 			c.fail(path+".name", "%q is built in: choose another name, or feed it through dialects.define", spec.Name)
 		case slices.ContainsFunc(customs, func(other dialect.Custom) bool { return other.Metric.Name == spec.Name }):
 			c.fail(path+".name", "%q is defined twice: rename one", spec.Name)
@@ -63,6 +62,12 @@ func (c *checker) signals(specs []signalSpec) []dialect.Custom {
 		customs = append(customs, c.signal(path, spec))
 	}
 	return customs
+}
+
+// isReserved leaves out the latencies. Config version 1 is older than they are, so a file may define those names, and its definition wins.
+func isReserved(name string) bool {
+	metric, builtin := gpu.LookupMetric(name)
+	return builtin && metric.Kind != gpu.Histogram
 }
 
 func (c *checker) signal(path string, spec signalSpec) dialect.Custom {

@@ -20,7 +20,7 @@ type Choices struct {
 	Enable, Disable []string
 	// Dialects rank above the built-in ones, and replace one of the same name.
 	Dialects []Dialect
-	// Custom metrics are served beside the built-in ones.
+	// Custom metrics are served beside the built-in ones, and replace one of the same name.
 	Custom []Custom
 	// Match applies to every query, and ExporterMatch to those for hardware.
 	Match, ExporterMatch []Matcher
@@ -56,10 +56,13 @@ func NewCatalog(choices Choices) (*Catalog, error) {
 		}
 		for _, series := range d.Series {
 			traits, _ := series.Signal.Traits()
-			add(Source{Series: series, Traits: traits, Dialect: d.Name, Layout: d.Layout})
+			layout := d.Layout
+			layout.Histogram = layout.Histogram || traits.Histogram
+			add(Source{Series: series, Traits: traits, Dialect: d.Name, Layout: layout})
 		}
 	}
 	for _, custom := range choices.Custom {
+		c.metrics = slices.DeleteFunc(c.metrics, func(m gpu.Metric) bool { return m.Name == custom.Metric.Name })
 		c.metrics = append(c.metrics, custom.Metric)
 		add(custom.Source)
 	}

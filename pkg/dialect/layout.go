@@ -31,6 +31,8 @@ type Layout struct {
 	EnginesEnd bool
 	// Share labels together tell apart series that add up to one device's value.
 	Share []string
+	// Batches is set for a server that always runs many requests at once.
+	Batches bool
 	// Histogram series carry a bucket bound.
 	Histogram bool
 }
@@ -62,6 +64,7 @@ var (
 		{"kubernetes_namespace", "kubernetes_pod_name", "container"},
 	}
 
+	modelLabels   = []string{"modelName", "card_model", "model"}
 	hostLabels    = []string{"Hostname"}
 	nodeLabels    = []string{"exported_node", "node", "node_name", "nodename", "kubernetes_node", "k8s_node_name", "k8s.node.name"}
 	clusterLabels = []string{"cluster", "k8s_cluster_name", "k8s.cluster.name", "kubernetes_cluster", "cluster_name", "cluster_id"}
@@ -86,6 +89,7 @@ func (l *Layout) origin(raw gpu.Labels, scope gpu.Scope) (gpu.Origin, bool) {
 			Index: labels.first(l.Index...),
 			Slice: labels.first(l.Slice...),
 		}
+		origin.Model = labels.first(modelLabels...) + labels.first("GPU_I_PROFILE")
 		origin.Assigned = origin.Assigned || labels.first("vgpu", "dra_claim_name") != ""
 	} else {
 		origin.Job, origin.Device.Engine = labels.first("job"), l.engine(labels, origin.Target)

@@ -11,24 +11,32 @@ import (
 func servers() []Dialect {
 	return []Dialect{{
 		Name:   "vllm",
-		Layout: Layout{Engine: []string{"container", "model_name", "engine"}, Share: []string{"finished_reason"}},
+		Layout: Layout{Engine: []string{"container", "model_name", "engine"}, Share: []string{"finished_reason"}, Batches: true},
 		Series: slices.Concat(vllm("vllm:"), vllm("vllm_")),
 	}, {
 		// Tensor-parallel ranks repeat the same requests, so they are not engines.
 		Name: "sglang",
 		Layout: Layout{
-			Engine: []string{"container", "model_name", "engine_type", "dp_rank"},
-			Share:  []string{"priority"},
+			Engine:  []string{"container", "model_name", "engine_type", "dp_rank"},
+			Share:   []string{"priority"},
+			Batches: true,
 		},
 		Series: slices.Concat(sglang("sglang:"), sglang("sglang_")),
 	}, {
 		Name:   "tgi",
-		Layout: Layout{Engine: []string{"container"}},
+		Layout: Layout{Engine: []string{"container"}, Batches: true},
 		Series: []Series{
 			{Signal: gpu.Waiting, Name: "tgi_queue_size"},
 			{Signal: gpu.Running, Name: "tgi_batch_current_size"},
 			{Signal: gpu.Finished, Name: "tgi_request_success"},
+			{Signal: gpu.Tokens, Name: "tgi_request_generated_tokens_sum"},
+			{Signal: gpu.TokenSeconds, Name: "tgi_request_inference_duration_sum"},
+			{Signal: gpu.TimePerToken, Name: "tgi_request_mean_time_per_token_duration_bucket"},
 		},
+	}, {
+		Name:   "llama-cpp",
+		Layout: Layout{Engine: []string{"container"}, Batches: true},
+		Series: slices.Concat(llamaCpp("llamacpp:"), llamaCpp("llamacpp_")),
 	}, {
 		Name:   "triton",
 		Layout: Layout{Engine: []string{"container", "model", "version"}, EnginesEnd: true},
@@ -40,10 +48,15 @@ func servers() []Dialect {
 		},
 	}, {
 		Name:   "trtllm",
-		Layout: Layout{Engine: []string{"container", "model_name"}},
+		Layout: Layout{Engine: []string{"container", "model_name", "dp_rank"}, Share: []string{"finished_reason"}, Batches: true},
 		Series: []Series{
 			{Signal: gpu.Waiting, Name: "trtllm_num_requests_waiting"},
 			{Signal: gpu.Running, Name: "trtllm_num_requests_running"},
+			{Signal: gpu.Finished, Name: "trtllm_request_success_total"},
+			{Signal: gpu.Tokens, Name: "trtllm_generation_tokens_total"},
+			{Signal: gpu.TokenSeconds, Name: "trtllm_request_decode_time_seconds_sum"},
+			{Signal: gpu.TimeToFirstToken, Name: "trtllm_time_to_first_token_seconds_bucket"},
+			{Signal: gpu.TimePerToken, Name: "trtllm_time_per_output_token_seconds_bucket"},
 		},
 	}, {
 		// That these are 0-1 is unconfirmed.
@@ -56,12 +69,16 @@ func servers() []Dialect {
 		},
 	}, {
 		Name:   "nim",
-		Layout: Layout{Engine: []string{"container", "model_name"}},
+		Layout: Layout{Engine: []string{"container", "model_name"}, Batches: true},
 		Series: []Series{
 			{Signal: gpu.Waiting, Name: "num_requests_waiting"},
 			{Signal: gpu.Running, Name: "num_requests_running"},
 			{Signal: gpu.Finished, Name: "request_finish_total"},
 			{Signal: gpu.KVCache, Name: "gpu_cache_usage_perc", Scale: ratio},
+			{Signal: gpu.Tokens, Name: "generation_tokens_total"},
+			{Signal: gpu.TokenSeconds, Name: "e2e_request_latency_seconds_sum"},
+			{Signal: gpu.TimeToFirstToken, Name: "time_to_first_token_seconds_bucket"},
+			{Signal: gpu.TimePerToken, Name: "time_per_output_token_seconds_bucket"},
 		},
 	}}
 }
@@ -73,6 +90,13 @@ func vllm(prefix string) []Series {
 		{Signal: gpu.Finished, Name: prefix + "request_success_total"},
 		{Signal: gpu.KVCache, Name: prefix + "kv_cache_usage_perc", Scale: ratio},
 		{Signal: gpu.KVCache, Name: prefix + "gpu_cache_usage_perc", Scale: ratio},
+		// Not the histogram's count: with speculative decoding, one observation is several tokens.
+		{Signal: gpu.Tokens, Name: prefix + "generation_tokens_total"},
+		{Signal: gpu.TokenSeconds, Name: prefix + "inter_token_latency_seconds_sum", EachToken: true},
+		{Signal: gpu.TokenSeconds, Name: prefix + "time_per_output_token_seconds_sum", EachToken: true},
+		{Signal: gpu.TimeToFirstToken, Name: prefix + "time_to_first_token_seconds_bucket"},
+		{Signal: gpu.TimePerToken, Name: prefix + "inter_token_latency_seconds_bucket"},
+		{Signal: gpu.TimePerToken, Name: prefix + "time_per_output_token_seconds_bucket"},
 	}
 }
 
@@ -82,5 +106,21 @@ func sglang(prefix string) []Series {
 		{Signal: gpu.Running, Name: prefix + "num_running_reqs"},
 		{Signal: gpu.Finished, Name: prefix + "num_requests_total"},
 		{Signal: gpu.KVCache, Name: prefix + "token_usage", Scale: ratio},
+		// The histogram counts each token as it comes, and the counter only when its request ends.
+		{Signal: gpu.Tokens, Name: prefix + "inter_token_latency_seconds_count"},
+		{Signal: gpu.Tokens, Name: prefix + "generation_tokens_total"},
+		{Signal: gpu.TokenSeconds, Name: prefix + "inter_token_latency_seconds_sum", EachToken: true},
+		{Signal: gpu.TimeToFirstToken, Name: prefix + "time_to_first_token_seconds_bucket"},
+		{Signal: gpu.TimePerToken, Name: prefix + "inter_token_latency_seconds_bucket"},
+		{Signal: gpu.TimePerToken, Name: prefix + "time_per_output_token_seconds_bucket"},
+	}
+}
+
+func llamaCpp(prefix string) []Series {
+	return []Series{
+		{Signal: gpu.Waiting, Name: prefix + "requests_deferred"},
+		{Signal: gpu.Running, Name: prefix + "requests_processing"},
+		{Signal: gpu.Tokens, Name: prefix + "tokens_predicted_total"},
+		{Signal: gpu.TokenSeconds, Name: prefix + "tokens_predicted_seconds_total"},
 	}
 }

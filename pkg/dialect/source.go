@@ -33,6 +33,8 @@ type Series struct {
 	Sharing Sharing
 	// ZeroIsAbsent is for fields that read 0 on hardware without the sensor.
 	ZeroIsAbsent bool
+	// EachToken is for a count of seconds that grows with each token, and not only when a request ends.
+	EachToken bool
 }
 
 // Partitioning restricts a series to the devices on which it is truthful.

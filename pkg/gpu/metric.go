@@ -28,6 +28,7 @@ const (
 	Watts    Unit = "watts"
 	Requests Unit = "requests"
 	Devices  Unit = "devices"
+	Seconds  Unit = "seconds"
 )
 
 // Kind selects the arithmetic that turns signals into a metric.
@@ -106,6 +107,12 @@ func Metrics() []Metric {
 	metric := func(name string, unit Unit, kind Kind, combine Combine, signals ...Signal) Metric {
 		return Metric{Name: name, Unit: unit, Kind: kind, Scope: builtin[signals[0]].Scope, Combine: combine, Signals: signals}
 	}
+	// A group's latency is its worst pod's, since quantiles cannot be averaged.
+	latency := func(name string, histogram Signal) Metric {
+		m := metric(name, Seconds, Histogram, Max, histogram, Running, Waiting)
+		m.Quantile = 0.9
+		return m
+	}
 	return []Metric{
 		metric(UtilizationMetric, Percent, Plain, Mean, Utilization),
 		metric(MemoryUsedMetric, Bytes, Plain, Sum, MemoryUsed),
@@ -118,7 +125,9 @@ func Metrics() []Metric {
 		metric(WaitingMetric, Requests, Plain, Sum, Waiting),
 		metric("inference_requests_running", Requests, Plain, Sum, Running),
 		metric("inference_kv_cache_utilization", Percent, Plain, Mean, KVCache),
-		metric(DemandMetric, Percent, Demand, Mean, Utilization, Waiting, Running, Finished),
+		metric(DemandMetric, Percent, Demand, Mean, Utilization, Waiting, Running, Finished, Tokens, TokenSeconds, KVCache),
+		latency("inference_time_to_first_token_seconds", TimeToFirstToken),
+		latency("inference_time_per_token_seconds", TimePerToken),
 		// No one signal covers every device: a MIG slice may lack either of the first two.
 		metric(CountMetric, Devices, DeviceCount, Sum, Utilization, MemoryUsed, Temperature),
 		metric(AllocatedMetric, Devices, AllocatedCount, Sum, Utilization, MemoryUsed, Temperature),

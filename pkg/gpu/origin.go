@@ -65,6 +65,8 @@ type Origin struct {
 	// Job is the scrape's, for a signal that is not about hardware.
 	Job    string
 	Device Device
+	// Model is the kind of GPU or slice, if the exporter says.
+	Model string
 	// Share tells apart series that add up to one device's value. Series with
 	// the same Share are copies, and the empty one is the total.
 	Share string

@@ -32,6 +32,8 @@ const (
 	TooFewSamples  Reason = "TooFewSamples"
 	NoMemoryTotal  Reason = "NoMemoryTotal"
 	NoObservations Reason = "NoObservations"
+	NoServerSeries Reason = "NoServerSeries"
+	Stalled        Reason = "Stalled"
 )
 
 // Reasons that leave one device or engine out of a value, and need no action.
@@ -104,6 +106,14 @@ var advice = map[Reason]struct{ cause, next string }{
 		"export DCGM_FI_DEV_FB_FREE, or scale on gpu_memory_used_bytes",
 	},
 	NoObservations: {"the histogram observed nothing in the window", "choose a longer window, or add a second metric for idle times"},
+	NoServerSeries: {
+		"it runs an LLM server, whose GPU utilization does not show its load, and no series counts its running requests",
+		"turn on the server's own metrics, and have Prometheus scrape them with namespace and pod labels",
+	},
+	Stalled: {
+		"it holds requests and has made no progress on them",
+		"check the server's logs; if it is idle and only its gauges are stuck, one new request resets them",
+	},
 
 	SeriesEnded: {"its series has ended while its target is still scraped", "do nothing, since it no longer counts"},
 	SeriesBegan: {"its series has only just begun", "wait for the next scrape"},

@@ -21,6 +21,12 @@ const (
 	Running         Signal = "requests_running"
 	Finished        Signal = "requests_finished"
 	KVCache         Signal = "kv_cache"
+	// Tokens counts the tokens generated, and TokenSeconds the time that requests spent on getting them.
+	Tokens       Signal = "tokens_generated"
+	TokenSeconds Signal = "token_seconds"
+	// TimeToFirstToken and TimePerToken are histograms, in seconds.
+	TimeToFirstToken Signal = "time_to_first_token"
+	TimePerToken     Signal = "time_per_token"
 )
 
 // Scope says what one series of a signal describes.
@@ -51,6 +57,8 @@ type Traits struct {
 	Valid Range
 	// Counter signals only grow, and are read as a rate per second.
 	Counter bool
+	// Histogram signals are the counters of a histogram's buckets.
+	Histogram bool
 	// Additive signals of a card are the sum of its slices'.
 	Additive bool
 	// Busy is a level that a card does not reach with no process on it.
@@ -65,6 +73,7 @@ var (
 	percent  = Range{Max: 100}
 	memory   = Range{Max: 2 << 40}
 	requests = Range{Max: 1e9}
+	seconds  = Range{Max: 1e6}
 
 	builtin = map[Signal]Traits{
 		Utilization:     {Valid: percent, Busy: 10},
@@ -82,6 +91,11 @@ var (
 		Running:         {Scope: PerPod, Valid: requests},
 		Finished:        {Scope: PerPod, Valid: requests, Counter: true},
 		KVCache:         {Scope: PerPod, Valid: percent},
+
+		Tokens:           {Scope: PerPod, Valid: requests, Counter: true},
+		TokenSeconds:     {Scope: PerPod, Valid: requests, Counter: true},
+		TimeToFirstToken: {Scope: PerPod, Valid: seconds, Counter: true, Histogram: true},
+		TimePerToken:     {Scope: PerPod, Valid: seconds, Counter: true, Histogram: true},
 	}
 )
 
@@ -96,5 +110,6 @@ func Signals() []Signal {
 	return []Signal{
 		Utilization, MemoryUsed, MemoryFree, MemoryReserved, MemoryTotal, MemoryFill, Temperature, Power,
 		SMActivity, TensorActivity, MemoryBandwidth, Waiting, Running, Finished, KVCache,
+		Tokens, TokenSeconds, TimeToFirstToken, TimePerToken,
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
 
-const validOptions = "window, stat, gpus, pods, container and, for gpu_demand, capacity"
+const validOptions = "window, stat, gpus, pods, container and, for gpu_demand, capacity and tpot"
 
 // ParseQuery reads the options in an HPA's metric selector. Nothing is ignored:
 // an option that had no effect would scale the workload on the wrong number.
@@ -40,6 +40,9 @@ func ParseQuery(metric gpu.Metric, options labels.Selector, rules aggregator.Rul
 
 func setOption(q *aggregate.Query, name, value string, rules aggregator.Rules) (err error) {
 	formula := aggregate.FormulaOf(q.Metric)
+	if (name == "capacity" || name == "tpot") && !formula.TakesCapacity {
+		return fmt.Errorf("option %s is not valid for %s: valid options are %s", name, q.Metric.Name, validOptions)
+	}
 	switch name {
 	case "window":
 		q.Window, err = parseWindow(value, rules.MaxWindow)
@@ -52,10 +55,9 @@ func setOption(q *aggregate.Query, name, value string, rules aggregator.Rules) (
 	case "container":
 		q.Container, err = parseContainer(value, q.Metric)
 	case "capacity":
-		if !formula.TakesCapacity {
-			return fmt.Errorf("option capacity is not valid for %s: valid options are %s", q.Metric.Name, validOptions)
-		}
 		q.Capacity, err = parseCapacity(value)
+	case "tpot":
+		q.TokenTime, err = parseTokenTime(value)
 	default:
 		err = fmt.Errorf("unknown option %q: valid options are %s", name, validOptions)
 	}
@@ -83,6 +85,14 @@ func parseCapacity(value string) (float64, error) {
 		return 0, fmt.Errorf("capacity=%s is not valid: give the number of requests that one pod runs at once, from 1 to 1000000", value)
 	}
 	return capacity, nil
+}
+
+func parseTokenTime(value string) (time.Duration, error) {
+	target, err := time.ParseDuration(value)
+	if err != nil || target <= 0 {
+		return 0, fmt.Errorf("tpot=%s is not valid: give the longest time that one token should take, such as 50ms", value)
+	}
+	return target, nil
 }
 
 // oneOf reads a word from all that an option knows. The metric may take only some of them.

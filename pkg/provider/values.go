@@ -45,6 +45,8 @@ func (w valueWriter) value(s serving.Subject, reading aggregate.Reading, outage 
 		Combine:    reading.Combine,
 		SteadyPods: reading.SteadyPods,
 		Terms:      termsOf(&reading),
+		Capacity:   capacityOf(&reading),
+		LLMServer:  hasBatchingServer(reading),
 	}
 	switch {
 	case outage != nil:
@@ -111,6 +113,28 @@ func termsOf(reading *aggregate.Reading) *report.Terms {
 		basis = report.FromRequests
 	}
 	return &report.Terms{Basis: basis, Queue: t.Queue, Busy: t.Busy, Growth: t.Growth, Backlog: t.Backlog}
+}
+
+func hasBatchingServer(reading aggregate.Reading) bool {
+	return reading.Batches || slices.ContainsFunc(reading.Members, hasBatchingServer)
+}
+
+func capacityOf(reading *aggregate.Reading) *report.Capacity {
+	c := reading.Capacity
+	if c == nil {
+		return nil
+	}
+	return &report.Capacity{
+		Batch:             c.Batch,
+		Limit:             string(c.Limit),
+		TokensPerSecond:   c.TokensPerSecond(),
+		TokenSecondsAlone: c.TokenTime(1),
+		TokenSecondsFull:  c.TokenTime(c.Batch),
+		Confidence:        c.Confidence,
+		Pods:              c.Pods,
+		Samples:           c.Intervals,
+		TargetIgnored:     c.TargetIgnored,
+	}
 }
 
 // windowsOf returns the samples of every device behind a value.

@@ -158,6 +158,11 @@ type Value struct {
 	// last time when their number held still. It is that number.
 	SteadyPods int `json:"steadyPods,omitempty"`
 
+	// LLMServer is set for gpu_demand of a pod that runs a batching server, or of a group with such a pod.
+	LLMServer bool `json:"llmServer,omitempty"`
+	// Capacity is what gpu_demand has learned of such a pod.
+	Capacity *Capacity `json:"capacity,omitempty"`
+
 	Terms   *Terms   `json:"terms,omitempty"`
 	Devices []Device `json:"devices,omitempty"`
 	Pods    []Item   `json:"pods,omitempty"`
@@ -210,4 +215,23 @@ type Terms struct {
 	Busy    float64 `json:"busy"`
 	Growth  float64 `json:"growth"`
 	Backlog float64 `json:"backlog"`
+}
+
+// Capacity is what one pod of a batching server can sustain, and how the adapter knows.
+type Capacity struct {
+	// Batch is the most requests that it can usefully run at once. Limit says what
+	// sets that: "capacity", "queue", "cache", "tpot" or "peak".
+	Batch float64 `json:"batch"`
+	Limit string  `json:"limit"`
+	// TokensPerSecond is its throughput with that batch. These three are 0 if it has counted no tokens lately.
+	TokensPerSecond   float64 `json:"tokensPerSecond,omitempty"`
+	TokenSecondsAlone float64 `json:"tokenSecondsAlone,omitempty"`
+	TokenSecondsFull  float64 `json:"tokenSecondsFull,omitempty"`
+	// Confidence, from 0 to 1, is how much of the slowdown in a batch is measured. The rest is a cautious guess.
+	Confidence float64 `json:"confidence"`
+	// Pods and Samples count what it was learned from.
+	Pods    int `json:"pods"`
+	Samples int `json:"samples"`
+	// TargetIgnored is set if the tpot option has no effect.
+	TargetIgnored bool `json:"targetIgnored,omitempty"`
 }

@@ -5,6 +5,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -24,18 +25,58 @@ func stock(spec *autoscalingv2.HorizontalPodAutoscalerSpec) {
 }
 
 // stepUp raises the load from 1.4 pods' worth to 5. No new pod ever becomes Ready, so the test does not depend on timing.
-func (w *workload) stepUp(batch float64, example string) {
-	w.SetLoad(w.namespace, lab.Load{Busy: 1.4, Batch: batch})
+func (w *workload) stepUp(batch float64, metric, example string) {
+	w.SetLoad(w.namespace, lab.Load{Busy: 1.4, Batch: batch, Open: true})
 	w.kubectl("scale", "deployment", name, "--replicas=2")
-	w.awaitSteady(2, "gpu_temperature", 30+60*max(0.7, min(1, batch)))
+	w.awaitValues(2, metric)
 	w.autoscale(example, stock)
 	w.awaitHPA(corev1.ConditionTrue)
 	w.SetLoad(w.namespace, lab.Load{Busy: 5, Batch: batch, Open: true, LoadTime: time.Hour})
 }
 
+// awaitValues waits for so many pods with a value, whatever it is.
+func (w *workload) awaitValues(pods int, metric string) {
+	w.t.Helper()
+	w.await(func() error {
+		values, err := w.Values(w.pods(metric))
+		if len(values) != pods {
+			return errors.Join(fmt.Errorf("got %v, want %d values", values, pods), err)
+		}
+		return nil
+	})
+}
+
+// The traffic is 3.9 pods' worth, so 6 are right at a target of 70. The HPA sets no option, and waits a lab's 5 minutes to scale down.
+func steadyLLMTrafficHoldsStill(t *testing.T) {
+	w := shared(t).deploy("steady-llm", "gpu-workload.yaml", lab.Load{Batch: 64, Open: true}, lab.Node{GPUs: 24})
+	w.kubectl("scale", "deployment", name, "--replicas=6")
+	w.awaitSteady(6, "gpu_demand", 0)
+	w.SetLoad(w.namespace, lab.Load{Busy: 3.9, Batch: 64, Open: true, LoadTime: 8 * time.Second})
+	w.awaitScrapes(15)
+	w.history()
+	w.autoscale("demand-hpa.yaml", func(spec *autoscalingv2.HorizontalPodAutoscalerSpec) {
+		spec.MaxReplicas = 24
+		spec.Behavior.ScaleDown.StabilizationWindowSeconds = new(int32(20))
+	})
+	w.awaitHPA(corev1.ConditionTrue)
+	w.awaitScrapes(45)
+	if sizes := w.history(); slices.Min(sizes) < 5 || slices.Max(sizes) > 8 {
+		t.Errorf("replicas went %v, want them from 5 to 8", sizes)
+	}
+	w.awaitHPA(corev1.ConditionTrue)
+	w.pluginSays("explain hpa/gpu-hpa -n "+w.namespace, "can sustain", "Learned from")
+	w.await(func() error {
+		times, err := w.Values(w.pods("inference_time_per_token_seconds"))
+		if len(times) == 0 || slices.Min(slices.Collect(maps.Values(times))) <= 0 {
+			return errors.Join(fmt.Errorf("got %v, want times above 0", times), err)
+		}
+		return nil
+	})
+}
+
 func TestDemandAnswersAStepInOneRound(t *testing.T) {
 	w := shared(t).deploy("step-demand", "gpu-workload.yaml", lab.Load{}, lab.Node{GPUs: 24})
-	w.stepUp(16, "demand-hpa.yaml")
+	w.stepUp(16, "gpu_demand", "demand-hpa.yaml")
 	w.await(func() error {
 		if sizes := w.history(); slices.Max(sizes) < 7 {
 			return fmt.Errorf("replicas went %v, want 7 or more", sizes)
@@ -46,7 +87,7 @@ func TestDemandAnswersAStepInOneRound(t *testing.T) {
 
 func TestUtilizationAnswersAStepWithOnePod(t *testing.T) {
 	w := shared(t).deploy("step-utilization", "gpu-workload.yaml", lab.Load{}, lab.Node{GPUs: 24})
-	w.stepUp(0, "gpu-hpa.yaml")
+	w.stepUp(0, "gpu_utilization", "gpu-hpa.yaml")
 	w.await(func() error {
 		values, err := w.Values(w.pods("gpu_utilization"))
 		return errors.Join(err, allNear(values, 2, 100), w.sized(3))

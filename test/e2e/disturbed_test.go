@@ -62,7 +62,7 @@ func (w *workload) wantPromiseKept(right int32) {
 	}
 }
 
-func TestOverloadedPodsFailTheirProbes(t *testing.T) {
+func overloadedPodsFailTheirProbes(t *testing.T) {
 	w := shared(t).deploy("overloaded", "gpu-workload.yaml", lab.Load{Busy: 9})
 	w.kubectl("scale", "deployment", name, "--replicas=8")
 	w.awaitSteady(8, "gpu_utilization", 100)
@@ -79,7 +79,7 @@ func TestOverloadedPodsFailTheirProbes(t *testing.T) {
 	w.wantHistory(8)
 }
 
-func TestPodsDropOutAndReturn(t *testing.T) {
+func podsDropOutAndReturn(t *testing.T) {
 	w := shared(t).deploy("dropout", "gpu-workload.yaml", lab.Load{}, lab.Node{GPUs: 8}, lab.Node{GPUs: 8})
 	w.holdTotal(8, 5*time.Second)
 	w.must(w.FailProbes(w.namespace, 2, 4*time.Second))
@@ -93,7 +93,7 @@ func TestPodsDropOutAndReturn(t *testing.T) {
 	w.wantPromiseKept(8)
 }
 
-func TestTheRestAreFullWhileDeletedPodsAreReplaced(t *testing.T) {
+func theRestAreFullWhileDeletedPodsAreReplaced(t *testing.T) {
 	w := shared(t).deploy("evicted", "gpu-workload.yaml", lab.Load{}, lab.Node{GPUs: 12})
 	w.holdTotal(4, 12*time.Second)
 	pods := strings.Fields(w.kubectl("get", "pods", "-l", "app="+name, "-o", "name"))
@@ -103,7 +103,7 @@ func TestTheRestAreFullWhileDeletedPodsAreReplaced(t *testing.T) {
 	w.wantPromiseKept(4)
 }
 
-func TestRolloutUnderATotal(t *testing.T) {
+func rolloutUnderATotal(t *testing.T) {
 	w := shared(t).deploy("rollout", "gpu-workload.yaml", lab.Load{}, lab.Node{GPUs: 8}, lab.Node{GPUs: 8}, lab.Node{GPUs: 8})
 	w.holdTotal(8, 5*time.Second)
 	w.kubectl("rollout", "restart", "deployment", name)

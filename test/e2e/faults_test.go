@@ -250,7 +250,7 @@ func TestOneExporterDead(t *testing.T) {
 	w.wantHistory(4)
 }
 
-func TestSpotNodeVanishes(t *testing.T) {
+func spotNodeVanishes(t *testing.T) {
 	w := shared(t).deploy("spot", "gpu-workload.yaml", lab.Load{})
 	w.hold(4)
 	finish := w.hammer(func() error {

@@ -20,15 +20,13 @@ import (
 func TestGeneratedHPAsScale(t *testing.T) {
 	t.Parallel()
 	for profile, test := range map[string]struct {
-		flags string
-		load  lab.Load
-		want  int32
+		load lab.Load
+		want int32
 	}{
 		"inference": {load: lab.Load{Busy: 0.9}, want: 2},
 		"training":  {load: lab.Load{Busy: 0.9}, want: 2},
 		// A priority of a million makes the target 50, where 80 would leave it alone.
 		"mixed": {load: lab.Load{Busy: 0.7}, want: 2},
-		"llm":   {flags: "--capacity=16", load: lab.Load{Busy: 1.9, Batch: 16}, want: 3},
 	} {
 		t.Run(profile, func(t *testing.T) {
 			w := shared(t).deploy("auto-"+profile, "gpu-workload.yaml", test.load)
@@ -36,7 +34,7 @@ func TestGeneratedHPAsScale(t *testing.T) {
 				w.kubectl("create", "priorityclass", "urgent", "--value=1000000")
 				w.kubectl("patch", "deployment", name, "-p", `{"spec":{"template":{"spec":{"priorityClassName":"urgent"}}}}`)
 			}
-			line := fmt.Sprintf("autoscale deployment/%s -n %s --profile=%s %s", name, w.namespace, profile, test.flags)
+			line := fmt.Sprintf("autoscale deployment/%s -n %s --profile=%s", name, w.namespace, profile)
 			w.pluginSays(line+" --window=20m", "over the adapter's limit of 2m")
 			w.pluginSays(line+" --keda", "KEDA is not installed")
 			w.pluginSays(line, "horizontalpodautoscaler.autoscaling/gpu-workload created")
@@ -44,6 +42,16 @@ func TestGeneratedHPAsScale(t *testing.T) {
 			w.await(func() error { return w.sized(test.want) })
 		})
 	}
+}
+
+// The image does not say what it is, so only its series show the LLM server.
+func TestAutoscaleSeesAnLLMServer(t *testing.T) {
+	w := shared(t).deploy("auto-llm", "gpu-workload.yaml", lab.Load{Busy: 1.9, Batch: 16})
+	w.awaitValues(1, "inference_requests_running")
+	line := fmt.Sprintf("autoscale deployment/%s -n %s --max=3", name, w.namespace)
+	w.pluginSays(line+" --dry-run=client -o yaml", "name: gpu_demand")
+	w.pluginSays(line, "created")
+	w.await(func() error { return w.sized(3) })
 }
 
 // KEDA itself does not run here. Its account must be able to read the one value, and nothing else.
@@ -102,7 +110,7 @@ func TestKro(t *testing.T) {
 
 	w.kubectl("patch", "gpuservices.kro.run", name, "--type=merge", "-p", `{"spec":{"profile":"llm","spot":false,"gpuCount":2}}`)
 	expanded := expand()
-	if w.must(contains(expanded, "inference_requests_waiting", `"nvidia.com/gpu":"2"`)); strings.Contains(expanded, "gke-spot") {
+	if w.must(contains(expanded, "gpu_demand", `"nvidia.com/gpu":"2"`)); strings.Contains(expanded, "gke-spot") {
 		t.Error("it still asks for a Spot node")
 	}
 }

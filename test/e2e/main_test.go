@@ -63,6 +63,17 @@ func shared(t *testing.T) cluster {
 	return c
 }
 
+// TestOnAQuietMachine ends before the parallel tests begin. In its parts, an HPA follows a single
+// low value at once. A lab's second stands for 15, so a starved machine would look like a fault of minutes.
+func TestOnAQuietMachine(t *testing.T) {
+	t.Run("overloaded pods fail their probes", overloadedPodsFailTheirProbes)
+	t.Run("pods drop out and return", podsDropOutAndReturn)
+	t.Run("the rest are full while deleted pods are replaced", theRestAreFullWhileDeletedPodsAreReplaced)
+	t.Run("a rollout under a total", rolloutUnderATotal)
+	t.Run("a Spot node vanishes", spotNodeVanishes)
+	t.Run("steady LLM traffic holds still", steadyLLMTrafficHoldsStill)
+}
+
 // own starts a cluster for one test, with nothing installed.
 func own(t *testing.T, options lab.Options) cluster {
 	t.Helper()

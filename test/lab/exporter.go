@@ -67,15 +67,11 @@ func (f *Fleet) read(sharers []*worker) reading {
 		}
 		r.holder = w
 		load := f.workload(w.pod.Namespace)
-		share := 0.0
-		if slices.Contains(load.serving, w) || w.app() == workerApp && len(load.serving) > 0 {
-			share = load.busy()
-		}
+		share := load.busy(w)
+		r.busy += share
 		if load.Batch > 0 {
-			r.busy += math.Ceil(share)
 			r.memory += 0.95
 		} else {
-			r.busy += share
 			r.memory += 0.8 * share
 		}
 	}
@@ -121,20 +117,7 @@ func (f *Fleet) serversPage() string {
 	var out strings.Builder
 	f.mu.Lock()
 	for namespace := range f.workloads {
-		load := f.workload(namespace)
-		if load.Batch == 0 {
-			continue
-		}
-		for _, w := range load.serving {
-			labels := fmt.Sprintf(`{engine="0",model_name="simulated",namespace=%q,pod=%q,track=%q}`, namespace, w.pod.Name, changingLabel())
-			fmt.Fprintln(&out, "vllm:num_requests_running"+labels, load.busy()*load.Batch)
-			fmt.Fprintln(&out, "vllm:num_requests_waiting"+labels, load.waiting())
-			fmt.Fprintln(&out, "vllm:kv_cache_usage_perc"+labels, load.busy()*0.9)
-			fmt.Fprintln(&out, "vllm:request_success_total"+labels, w.finished)
-			if load.hasRouter {
-				fmt.Fprintf(&out, "vllm:num_requests_waiting{namespace=%q,pod=%q,server=%q} %g\n", namespace, routerApp, w.pod.Name, load.waiting())
-			}
-		}
+		f.workload(namespace).writeServers(&out, namespace)
 	}
 	pages := slices.Collect(maps.Values(f.pages))
 	f.mu.Unlock()

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/servermodel"
 )
 
 // Node describes a simulated node. One with GPUs has the usual taint.
@@ -44,16 +46,13 @@ type Load struct {
 	Busy float64
 	// LoadTime is how long a new pod takes to become Ready.
 	LoadTime time.Duration
-	// Batch makes the pods vLLM servers that run so many requests at once. They
+	// Batch makes the pods vLLM servers that run so many requests at once (llm.go). They
 	// preallocate memory, and read 100% with a single request.
 	Batch float64
-	// Open traffic keeps arriving however long the queue is. Otherwise each
-	// client waits for its answer, and the queue is just the excess.
+	// Open traffic to such servers arrives at random, however long the queues are.
+	// Otherwise there are Busy times Batch clients, and each waits for its answer.
 	Open bool
 }
-
-// requestTime is how long a simulated request runs.
-const requestTime = 10 * time.Second
 
 // Fleet is the simulated GPUs and the work on them. It is safe for concurrent use.
 type Fleet struct {
@@ -80,7 +79,8 @@ type worker struct {
 	pod        *corev1.Pod
 	clockError time.Duration
 	mishaps    chan mishap
-	finished   float64
+	// server is set once it has had requests as an LLM server. A crash drops it.
+	server *servermodel.Server
 }
 
 func (w *worker) app() string { return w.pod.Labels["app"] }
@@ -90,9 +90,9 @@ type workload struct {
 	serving []*worker
 	// hasRouter is set if a router repeats the queue.
 	hasRouter bool
-	// backlog is in pod-seconds, as of the time advanced.
-	backlog  float64
-	advanced time.Time
+	// advanced is the time up to which its LLM servers have worked.
+	advanced float64
+	router   servermodel.Router
 }
 
 func newFleet() *Fleet {
@@ -124,35 +124,26 @@ func (f *Fleet) Expose(name string, page func() string) {
 func (f *Fleet) workload(namespace string) *workload {
 	w := f.workloads[namespace]
 	if w == nil {
-		w = &workload{advanced: time.Now()}
+		w = &workload{}
 		f.workloads[namespace] = w
 	}
-	elapsed := time.Since(w.advanced).Seconds()
-	w.advanced = time.Now()
-	for _, worker := range w.serving {
-		worker.finished += w.busy() * w.Batch * elapsed / requestTime.Seconds()
-	}
-	if w.Open {
-		w.backlog = max(0, w.backlog+(w.Busy-float64(len(w.serving)))*elapsed)
-	}
+	w.serveRequests(time.Since(epoch).Seconds())
 	return w
 }
 
-// busy is the part of its time that each serving pod works.
-func (w *workload) busy() float64 {
-	if w.backlog > 0 {
-		return 1
+// busy is the part of its time that a pod's GPU works. A multi-node server's worker is as busy as its leaders.
+func (w *workload) busy(pod *worker) float64 {
+	if pod.app() == workerApp && len(w.serving) > 0 {
+		pod = w.serving[0]
 	}
-	return min(1, w.Busy/float64(len(w.serving)))
-}
-
-// waiting is the queue of each serving pod.
-func (w *workload) waiting() float64 {
-	pods := float64(len(w.serving))
-	if w.Open {
-		return w.backlog / requestTime.Seconds() * w.Batch / pods
+	switch {
+	case !slices.Contains(w.serving, pod):
+		return 0
+	case pod.server != nil:
+		return float64(min(1, pod.server.Running()))
+	default:
+		return min(1, w.Busy/float64(len(w.serving)))
 	}
-	return max(0, w.Busy/pods-1) * w.Batch
 }
 
 func (f *Fleet) addMachine(name string, spec Node, clockError time.Duration) {
@@ -220,6 +211,12 @@ func (f *Fleet) setServing(w *worker, serving bool) {
 	if serving && holdsGPU && w.app() != workerApp {
 		load.serving = append(load.serving, w)
 	}
+}
+
+func (f *Fleet) dropServer(w *worker) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	w.server = nil
 }
 
 func (f *Fleet) isOverloaded(w *worker) bool {

@@ -82,14 +82,16 @@ func (p *simulatedPod) load(ctx context.Context) {
 	p.started = p.now()
 	p.report(false, p.started)
 	if sleep(ctx, p.lab.loadTime(p.worker)) {
-		p.lab.setServing(p.worker, true)
+		// A Service sends traffic only after the API server has taken the status.
 		p.report(true, p.now())
+		p.lab.setServing(p.worker, true)
 	}
 }
 
 func (p *simulatedPod) suffer(ctx context.Context, m mishap) {
 	p.lab.setServing(p.worker, false)
 	if m.crash {
+		p.lab.dropServer(p.worker)
 		p.load(ctx)
 		return
 	}

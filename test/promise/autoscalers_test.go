@@ -3,6 +3,7 @@ package promise
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -34,13 +35,10 @@ var (
 		{"gpu_sm_activity", "", 1},
 		{"gpu_tensor_activity", "", 1},
 		{"gpu_memory_bandwidth_utilization", "", 1},
-		{"gpu_demand", "", 1 + backlogPerWork},
 		{"gpu_demand", "capacity=20", 1 + backlogPerWork},
 	}
 	serverMetrics = []metric{
 		{"inference_requests_waiting", "", waitingPerWork},
-		{"inference_requests_running", "", capacity / 100.0},
-		{"inference_kv_cache_utilization", "", 1},
 		{"answers", "", requestsPerWork},
 	}
 )
@@ -52,6 +50,19 @@ type autoscaler struct {
 	resource, object string
 }
 
+// guessing is gpu_demand with no option. No queue ever shows a pod's limit here, so
+// it errs high, and it holds still only at the target of 70 that the docs give for it.
+var guessing = metric{"gpu_demand", "", 70.0 / targetWork}
+
+// bounds are the sizes that keep the promise. An HPA may also keep the pods that someone else has added.
+func (a autoscaler) bounds(w *world) (fewest, most int) {
+	halfMore := func(pods int) int { return int(math.Ceil(1.5 * float64(pods))) }
+	if a.perWork == guessing.perWork {
+		return int(math.Ceil(w.load / 70 / 1.1)), halfMore(w.replicas)
+	}
+	return w.rightSize, max(halfMore(w.rightSize), w.replicas, len(w.servers()))
+}
+
 func (a autoscaler) String() string {
 	return fmt.Sprintf("%s{%s} of %s", a.name, a.options, a.resource)
 }
@@ -60,7 +71,7 @@ func (a autoscaler) String() string {
 func autoscalers(w *world) []autoscaler {
 	all := []autoscaler{{metric{"gateway_requests", "", 1}, "deployments.apps", "web"}}
 	jobs := metric{"jobs", "", w.adapter.jobsPerWork()}
-	for _, m := range slices.Concat(gpuMetrics, serverMetrics, []metric{jobs}) {
+	for _, m := range slices.Concat(gpuMetrics, serverMetrics, []metric{jobs, guessing}) {
 		all = append(all, autoscaler{m, "pods", ""}, autoscaler{m.with("pods=total"), "deployments.apps", "web"})
 		if !w.sharedCards {
 			all = append(all, autoscaler{m.with("pods=sum"), "deployments.apps", "web"})

@@ -91,6 +91,7 @@ func crash(w *world, random *rand.Rand) {
 		w.update(p, func() {
 			p.started = time.Time{}
 			p.finished = 0
+			p.requestSeconds = 0
 			p.setReady(false)
 		})
 		w.after(1+random.IntN(20), func() { w.startAndLoad(p, func() { p.disturbed = false }) })

@@ -40,6 +40,8 @@ type pod struct {
 	weight float64
 	// work is the part of its time, in percent, that it works now. finished counts its requests.
 	work, finished float64
+	// requestSeconds is the time that its requests have spent running.
+	requestSeconds float64
 	exporter       exporter
 	scrapePhase    int
 }

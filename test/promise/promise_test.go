@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -90,6 +89,12 @@ func TestPromiseAtKnownSeeds(t *testing.T) {
 	}
 }
 
+func TestPromiseWhenANewPodFailsItsProbe(t *testing.T) {
+	needed := []string{"a rollout", "the model is replaced", "sidecars restart"}
+	events := slices.DeleteFunc(randomSequence(5), func(e event) bool { return !slices.Contains(needed, e.name) })
+	holdsOrShrink(t, trial{seed: 5, events: events})
+}
+
 func sequenceOf(names []string, seed uint64) []event {
 	var events []event
 	for i, name := range names {
@@ -172,19 +177,14 @@ func watchWishes(t *testing.T, w *world, recovery int) (breach string) {
 		synctest.Wait()
 		for _, a := range autoscalers(w) {
 			wish, seen, err := a.wish(t.Context(), w, calm == recovery)
+			fewest, most := a.bounds(w)
 			switch {
 			case err != nil && calm == recovery:
 				return fmt.Sprintf("at %d s, %s has not returned: %v", w.second-start, a, err)
-			case err == nil && !w.allows(wish):
-				return fmt.Sprintf("at %d s, %s asks for %d pods where %d are right: it sees %s", w.second-start, a, wish, w.rightSize, seen)
+			case err == nil && (wish < fewest || wish > most):
+				return fmt.Sprintf("at %d s, %s asks for %d pods where %d are right: it sees %s", w.second-start, a, wish, fewest, seen)
 			}
 		}
 	}
 	return ""
-}
-
-// allows is the promise. An HPA may also keep the pods that someone else has added.
-func (w *world) allows(wish int) bool {
-	most := max(int(math.Ceil(1.5*float64(w.rightSize))), w.replicas, len(w.servers()))
-	return wish >= w.rightSize && wish <= most
 }

@@ -20,9 +20,19 @@ const (
 	memoryMiB       = 80_000
 	wattsPerWork    = 5
 	capacity        = 20
-	waitingPerWork  = 0.05
+	waitingPerWork  = 0.005
 	requestsPerWork = 0.02
+
+	// The running requests are the exception. With n of them, a token takes baseTime x (1 + n/knee).
+	baseTime, knee = 0.02, 10.0
+	tokensPerWork  = capacity / (baseTime * (1 + capacity/knee)) / 100
 )
+
+// runningAt is the batch that keeps up with so much work.
+func runningAt(work float64) float64 {
+	ifAlone := work * tokensPerWork * baseTime
+	return ifAlone / (1 - ifAlone/knee)
+}
 
 // store is Prometheus's samples.
 type store struct {
@@ -139,10 +149,12 @@ func (w *world) scrapePod(p *pod) {
 
 func (w *world) scrapeServer(p *pod, labels gpu.Labels) {
 	engine := with(labels, "model_name", w.scrapes.model)
-	w.store.add("vllm:num_requests_running", engine, p.work/100*capacity)
+	w.store.add("vllm:num_requests_running", engine, runningAt(p.work))
 	w.store.add("vllm:num_requests_waiting", engine, p.work*waitingPerWork)
-	w.store.add("vllm:kv_cache_usage_perc", engine, p.work/100)
+	w.store.add("vllm:kv_cache_usage_perc", engine, runningAt(p.work)/capacity)
 	w.store.add("vllm:request_success_total", engine, p.finished)
+	w.store.add("vllm:generation_tokens_total", engine, p.finished/requestsPerWork*tokensPerWork)
+	w.store.add("vllm:inter_token_latency_seconds_sum", engine, p.requestSeconds)
 
 	w.store.add("jobs_in_progress", labels, p.work)
 	w.store.add("jobs_in_progress_percent", labels, p.work*100)

@@ -123,6 +123,7 @@ func (w *world) shareLoad() {
 			p.work = min(100, w.load*p.weight/weights)
 		}
 		p.finished += p.work * requestsPerWork
+		p.requestSeconds += runningAt(p.work)
 	}
 }
 

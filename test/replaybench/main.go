@@ -1,34 +1,27 @@
-// Command replaybench compares gpu_demand with two baselines, in simulation.
+// Command replaybench compares gpu_demand with other autoscalers, in simulation.
 //
-// usage: replaybench TRACE...
+// usage: replaybench [-detail] TRACE...
 package main
 
 import (
-	"context"
+	"flag"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/replay"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/servermodel"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/trace"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
 const (
 	meanPods = 10
-	batch    = 16
-	seeds    = 3
+	// longest is how much of a trace is played, in seconds.
+	longest = 24 * 3600
 )
 
-// The one setting of gpu_demand, and all that the baselines may choose from.
-var (
-	demand      = replay.Policy{Metric: gpu.DemandMetric, Window: time.Minute, Target: 70}
-	utilization = replay.Grid(gpu.UtilizationMetric, replay.Windows(), []float64{20, 30, 40, 45, 50, 55, 60, 65, 70, 75, 80, 85, 90, 95})
-	queue       = replay.Grid(gpu.WaitingMetric, replay.Windows(), []float64{0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128})
-)
+var detail = flag.Bool("detail", false, "Add the latencies of each rival.")
 
 type load struct {
 	name string
@@ -36,12 +29,20 @@ type load struct {
 }
 
 func main() {
-	loads, err := readLoads(os.Args[1:])
+	flag.Parse()
+	loads, err := readLoads(flag.Args())
 	exitOn(err)
-	fmt.Println("| Load | Server | GPU-hours | `gpu_demand` | Utilization | Queue | Fixed size |\n|---|---|--:|--:|--:|--:|--:|")
+
+	fmt.Println(llmHeading())
 	for _, l := range loads {
-		compare(l, "plain", 1)
-		compare(l, "batching", batch)
+		for _, start := range []time.Duration{2 * time.Minute, 8 * time.Minute} {
+			compareLLM(newContest(l, "small", servermodel.Small(), start))
+			compareLLM(newContest(l, "large", servermodel.Large(), start))
+		}
+	}
+	fmt.Println("\n" + plainHeading)
+	for _, l := range loads {
+		comparePlain(newContest(l, "plain", servermodel.Plain(), replay.DefaultTerms().ColdStart))
 	}
 }
 
@@ -64,60 +65,9 @@ func readLoads(paths []string) ([]load, error) {
 		if err != nil {
 			return nil, err
 		}
+		t.Load = t.Load[:min(len(t.Load), longest)]
 		t.ScaleTo(meanPods)
 		loads = append(loads, load{filepath.Base(path), t})
 	}
 	return loads, nil
-}
-
-// compare prints the late work of each policy at gpu_demand's GPU-hours.
-func compare(l load, server string, capacity int) {
-	terms := replay.DefaultTerms()
-	terms.Capacity = capacity
-	results := average(l, terms, slices.Concat([]replay.Policy{demand}, utilization, queue))
-	ours := results[0]
-
-	var fixed []replay.Result
-	for below := int(ours.PodHours / l.Duration().Hours()); len(fixed) < 2; below++ {
-		terms.Min, terms.Max = below, below
-		fixed = append(fixed, average(l, terms, utilization[:1])...)
-	}
-	fmt.Printf("| %s | %s | %.1f | %.1f%% | %s | %s | %s |\n", l.name, server, ours.PodHours, 100*ours.Late,
-		lateAt(results[1:1+len(utilization)], ours.PodHours), lateAt(results[1+len(utilization):], ours.PodHours), lateAt(fixed, ours.PodHours))
-}
-
-func average(l load, terms replay.Terms, policies []replay.Policy) []replay.Result {
-	means := make([]replay.Result, len(policies))
-	for seed := range uint64(seeds) {
-		scenario, err := replay.NewScenario(l.Trace, terms, seed)
-		exitOn(err)
-		results, err := scenario.RunAll(context.Background(), policies, func(int) {})
-		exitOn(err)
-		for i, r := range results {
-			means[i].PodHours += r.PodHours / seeds
-			means[i].Late += r.Late / seeds
-		}
-	}
-	return means
-}
-
-// lateAt gives a baseline the benefit of every doubt: the best of its settings
-// that cost no more, or of any straight line from one of those to a dearer one.
-func lateAt(results []replay.Result, hours float64) string {
-	best := math.Inf(1)
-	for _, cheap := range results {
-		if cheap.PodHours > hours {
-			continue
-		}
-		best = min(best, cheap.Late)
-		for _, dear := range results {
-			if dear.PodHours > hours {
-				best = min(best, cheap.Late+(dear.Late-cheap.Late)*(hours-cheap.PodHours)/(dear.PodHours-cheap.PodHours))
-			}
-		}
-	}
-	if math.IsInf(best, 1) {
-		return "always dearer"
-	}
-	return fmt.Sprintf("%.1f%%", 100*best)
 }

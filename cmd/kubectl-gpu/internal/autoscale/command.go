@@ -42,18 +42,21 @@ func Command(e *env.Env) *cobra.Command {
   inference  gpu_utilization at 55
   training   gpu_utilization at 75
   mixed      gpu_utilization from 80 down to 50, as the pods' priority rises to a million
-  llm        gpu_demand at 70, given --capacity; otherwise 4 waiting requests per pod`,
-		Example:           "  kubectl gpu autoscale deployment/web --max=10\n  kubectl gpu autoscale deployment/chat --profile=llm --capacity=16 --dry-run=client -o yaml",
+  llm        gpu_demand at 70
+
+Without --profile, an LLM server gets llm and any other workload gets inference.`,
+		Example:           "  kubectl gpu autoscale deployment/web --max=10\n  kubectl gpu autoscale deployment/chat --dry-run=client -o yaml",
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: e.CompleteTarget(kinds...),
 	}
 	o := &options{Env: e, flags: command.Flags(), format: show.AddFormat(command)}
-	o.flags.StringVar(&o.profile, "profile", "inference", "Kind of workload: inference, training, mixed or llm.")
+	o.flags.StringVar(&o.profile, "profile", "", "Kind of workload: inference, training, mixed or llm. The default is llm for an LLM server, and otherwise inference.")
 	o.flags.StringVar(&o.plan.Metric, "metric", "", "Metric to scale on, in place of the profile's.")
 	o.flags.Float64Var(&o.plan.Target, "target", 0, "Value to hold per pod, in place of the profile's.")
 	o.flags.Int32Var(&o.plan.Min, "min", 1, "Fewest replicas. 0 needs a signal from outside the pods.")
 	o.flags.Int32Var(&o.plan.Max, "max", 10, "Most replicas.")
-	o.flags.IntVar(&o.plan.Capacity, "capacity", 0, "Requests that one pod runs at once, for gpu_demand.")
+	o.flags.IntVar(&o.plan.Capacity, "capacity", 0, "Most requests that one pod runs at once, for gpu_demand. The default is to learn it.")
+	o.flags.DurationVar(&o.plan.TokenTime, "tpot", 0, "Longest time that one token should take, for gpu_demand.")
 	o.flags.DurationVar(&o.plan.Window, "window", 0, "Smoothing window. The default is the adapter's.")
 	o.flags.StringVar(&o.object, "object", "", "Name of the object that a signal from outside the pods is about, if it is not the workload's.")
 	o.flags.BoolVar(&o.keda, "keda", false, "Write a KEDA ScaledObject, with its credentials, in place of an HPA.")

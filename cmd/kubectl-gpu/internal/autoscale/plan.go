@@ -20,9 +20,9 @@ type Plan struct {
 	Metric   string
 	Target   float64
 	Min, Max int32
-	// Window and Capacity are options of the metric, if not 0.
-	Window   time.Duration
-	Capacity int
+	// Window, TokenTime and Capacity are options of the metric, if not 0.
+	Window, TokenTime time.Duration
+	Capacity          int
 	// Behavior is nil for the HPA's own defaults.
 	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior
 	// Outside is the object of a signal from outside the pods.
@@ -54,6 +54,9 @@ func (p *Plan) options() map[string]string {
 	}
 	if p.Capacity != 0 {
 		options["capacity"] = strconv.Itoa(p.Capacity)
+	}
+	if p.TokenTime != 0 {
+		options["tpot"] = ShortDuration(p.TokenTime)
 	}
 	return options
 }

@@ -24,14 +24,24 @@ var usual = map[string]struct {
 	target float64
 	// knowsSize is set if the metric gives the right size at once, so that a slow climb would only delay it.
 	knowsSize bool
+	// misleadsOnLLM says why it does not suit an LLM server.
+	misleadsOnLLM string
 }{
-	gpu.DemandMetric:  {target: 70, knowsSize: true},
-	gpu.WaitingMetric: {target: 4},
+	gpu.DemandMetric:      {target: 70, knowsSize: true},
+	gpu.WaitingMetric:     {target: 4, misleadsOnLLM: "Its queue is empty until it is overloaded."},
+	gpu.UtilizationMetric: {misleadsOnLLM: "Its GPU reads 100% with a single request."},
 }
 
 // applyProfile fills in the metric and the target, where flags have not.
 func (o *options) applyProfile(ctx context.Context) error {
 	p := &o.plan
+	isLLM := o.profile == "llm" || o.isLLMServer(ctx)
+	if o.profile == "" {
+		o.profile = "inference"
+		if isLLM && p.Metric == "" {
+			o.profile = "llm"
+		}
+	}
 	metric, target, err := o.chooseForProfile(ctx)
 	if err != nil {
 		return err
@@ -39,6 +49,9 @@ func (o *options) applyProfile(ctx context.Context) error {
 	p.Metric = cmp.Or(p.Metric, metric)
 	if p.Metric != metric {
 		target = usual[p.Metric].target
+	}
+	if why := usual[p.Metric].misleadsOnLLM; isLLM && why != "" {
+		fmt.Fprintf(o.ErrOut, "Warning: %s runs an LLM server. %s Leave out --profile and --metric to scale on gpu_demand.\n", p.Workload, why)
 	}
 	if !o.flags.Changed("target") {
 		p.Target = target
@@ -61,14 +74,41 @@ func (o *options) chooseForProfile(ctx context.Context) (metric string, target f
 		return gpu.UtilizationMetric, mixedTarget(priority), err
 	case "llm":
 		metric = gpu.DemandMetric
-		if o.plan.Capacity == 0 && o.plan.Metric == "" {
+		if o.targetCountsWaitingRequests() {
 			metric = gpu.WaitingMetric
-			fmt.Fprintln(o.ErrOut, "Scaling on the queue. With --capacity, the requests that one pod runs at once, it would use gpu_demand, which scales before requests wait.")
 		}
 		return metric, usual[metric].target, nil
 	default:
 		return "", 0, fmt.Errorf("unknown profile %q: choose from training, inference, llm, mixed", o.profile)
 	}
+}
+
+// targetCountsWaitingRequests keeps the released meaning of "--profile=llm --target=8". As a gpu_demand, 8 would run to the maximum.
+func (o *options) targetCountsWaitingRequests() bool {
+	hasDemandOption := o.plan.Capacity > 0 || o.plan.TokenTime > 0
+	return o.flags.Changed("profile") && o.flags.Changed("target") && !hasDemandOption
+}
+
+// isLLMServer goes by the flags, the pod template and the adapter's report, in that order. With
+// no cluster or no adapter it answers from what it has, since a dry run needs neither.
+func (o *options) isLLMServer(ctx context.Context) bool {
+	if o.plan.Capacity > 0 || o.plan.TokenTime > 0 {
+		return true
+	}
+	if !o.HasCluster() {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	spec, _, err := o.template(ctx)
+	if err != nil {
+		return false
+	}
+	if cluster.TrimPod(&corev1.Pod{Spec: *spec}).RunsLLM {
+		return true
+	}
+	w := o.plan.Workload
+	return o.RunsLLMServer(ctx, report.Request{Namespace: w.Namespace, Kind: string(w.Kind), Name: w.Name})
 }
 
 // podsOption is how to add up the pods for KEDA. The adapter may be installed later, so only its answer can choose the older way.
@@ -159,6 +199,8 @@ func (o *options) check(metric gpu.Metric) error {
 	refuse(activation && (!o.keda || p.Min != 0 || !(o.activation >= 0)), "--activation goes with --keda and --min=0, and must not be negative")
 	refuse(o.object != "" && p.Outside == nil, "--object goes with a signal from outside the pods")
 	refuse(p.Capacity < 0 || p.Capacity > 0 && !takesCapacity, "--capacity must be positive, and goes with --profile=llm or --metric=gpu_demand")
+	refuse(p.TokenTime < 0 || p.TokenTime%time.Millisecond != 0, "--tpot must be a positive number of whole milliseconds, such as 50ms")
+	refuse(p.TokenTime > 0 && !takesCapacity, "--tpot goes with --profile=llm or --metric=gpu_demand")
 	refuse(p.Window < 0 || p.Window%time.Second != 0, "--window must be a positive number of whole seconds")
 	return errors.Join(problems...)
 }

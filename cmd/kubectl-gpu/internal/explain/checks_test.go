@@ -153,3 +153,38 @@ func TestWhyPending(t *testing.T) {
 		}
 	}
 }
+
+func TestLLMServers(t *testing.T) {
+	learned := func(c report.Capacity) *Metric {
+		value := report.Value{Value: new(50.0), Capacity: &c, Terms: &report.Terms{Queue: true, Basis: report.FromRequests}}
+		return metricOf(percent, item("Pod", "a", value), item("Pod", "b", value))
+	}
+	onLLM := func(signal gpu.Signal) *Metric {
+		m := metricOf(report.Metric{Name: name, Signal: signal}, podAt("a", 30))
+		m.onLLMServer = true
+		return m
+	}
+	measured := report.Capacity{Batch: 48, Limit: "queue", TokensPerSecond: 960, TokenSecondsAlone: 0.02, TokenSecondsFull: 0.05, Confidence: 0.93, Pods: 2, Samples: 120}
+	tooSlow := measured
+	tooSlow.TargetIgnored = true
+	for want, m := range map[string]*Metric{
+		"":                           learned(measured),
+		"warning UnreachableLatency": learned(tooSlow),
+		"note NoTokenSeries":         learned(report.Capacity{Batch: 16, Limit: "capacity"}),
+		"warning PinnedUtilization":  onLLM(gpu.Utilization),
+		"warning QueueAlone":         onLLM(gpu.Waiting),
+	} {
+		var findings show.Findings
+		checkValues(&findings, m)
+		if got := summary(findings); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+
+	text := strings.Join(learned(measured).describeCapacities(), "\n")
+	for _, want := range []string{"48 requests at once", "while requests waited", "960 tokens a second", "20ms alone", "120 scrapes of 2 pods", "93% measured"} {
+		if strings.Count(text, want) != 1 {
+			t.Errorf("want %q once in:\n%s", want, text)
+		}
+	}
+}

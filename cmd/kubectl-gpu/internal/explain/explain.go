@@ -55,6 +55,8 @@ type Metric struct {
 	adapter report.Adapter
 	// power and memoryFill are longer looks at the same pods, for the checks that need them.
 	power, memoryFill trends
+	// onLLMServer is set if the metric is read from an LLM server, and does not suit one.
+	onLLMServer bool
 }
 
 // analysis is an explanation in the making.

@@ -87,6 +87,9 @@ func (a *analysis) read(m *Metric, request report.Request) error {
 	if m.adapter.Problem != nil || len(m.servedPods()) == 0 {
 		return nil
 	}
+	if _, misleads := misleadingOnLLM[m.info.Signal]; misleads && !m.allServed(hasTerms) {
+		m.onLLMServer = a.env.RunsLLMServer(a.ctx, request)
+	}
 	request.Options = "window=" + min(10*time.Minute, m.adapter.MaxWindow.Duration).String()
 	m.power = a.trends(request, gpu.PowerMetric)
 	if m.info.Signal == gpu.MemoryUsed {

@@ -42,7 +42,7 @@ func (m *Metric) print(w io.Writer) {
 	if len(rows) > 1 {
 		show.Table(w, "  ", rows)
 	}
-	for _, line := range append(notes, m.Arithmetic...) {
+	for _, line := range slices.Concat(notes, m.describeCapacities(), m.Arithmetic) {
 		fmt.Fprintln(w, " ", show.Text(line))
 	}
 	fmt.Fprintln(w)

@@ -19,20 +19,21 @@ func checkValues(findings *show.Findings, m *Metric) {
 		return
 	}
 	checkOmitted(findings, m)
-	if m.allServed(m.isPinned) {
+	checkCapacity(findings, m)
+	if !m.onLLMServer && m.allServed(m.isPinned) {
 		findings.Add(show.Warning, "PinnedUtilization",
 			"Utilization is pinned at 100%, so it cannot show how much more is needed. An LLM server reads that with a single request.",
-			"scale on gpu_demand, and for an LLM server give it the capacity option")
+			"scale on gpu_demand, and have Prometheus scrape the server's own metrics")
 	}
 	if m.allServed(lacksQueue) {
 		findings.Add(show.Note, "NoQueueSignal",
-			"The pods report no queue, so gpu_demand falls back to utilization and stops at 100.",
+			"The pods report no queue, so gpu_demand shows only the work that they do, and stops at about 100.",
 			"have Prometheus scrape the inference server's own metrics")
 	}
 	if len(m.memoryFill.where(isFullAndFlat)) > 0 {
 		findings.Add(show.Warning, "PreallocatedMemory",
 			"GPU memory is nearly full and does not move, as when a server takes it all at start. More replicas will not lower it.",
-			"scale on gpu_demand or inference_kv_cache_utilization")
+			"scale on gpu_demand")
 	}
 	if frozen := m.power.where(isFrozen); len(frozen) > 0 {
 		findings.Add(show.Warning, "FrozenExporter",

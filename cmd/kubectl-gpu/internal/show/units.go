@@ -25,6 +25,11 @@ func Amount(value *float64, unit gpu.Unit) string {
 		return Number(v, 0) + "°C"
 	case gpu.Watts:
 		return Number(v, 0) + "W"
+	case gpu.Seconds:
+		if v < 1 {
+			return Number(1000*v, 1) + "ms"
+		}
+		return Number(v, 2) + "s"
 	case gpu.Bytes:
 		if v < 1<<30 {
 			return Number(v/(1<<20), 0) + "MiB"

@@ -16,6 +16,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/backend"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/replay"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/servermodel"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/trace"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
@@ -34,7 +35,7 @@ type options struct {
 	terms          replay.Terms
 	only           replay.Policy
 	meanPods       float64
-	gpus           int
+	capacity, gpus int
 	price, maxLate float64
 	report         string
 	format         *show.Format
@@ -59,7 +60,7 @@ func Command(e *env.Env) *cobra.Command {
 	flags.Float64Var(&o.meanPods, "mean-pods", 0, "Scale the load to keep so many pods busy on average. The default is 10 for requests, and otherwise as recorded.")
 	flags.DurationVar(&o.terms.ColdStart, "cold-start", o.terms.ColdStart, "Time from a pod's creation until it serves.")
 	flags.DurationVar(&o.terms.LateAfter, "late-after", o.terms.LateAfter, "Wait from which work is late.")
-	flags.IntVar(&o.terms.Capacity, "capacity", o.terms.Capacity, "Requests that one pod runs at once. Above 1 it is a batching server, which reads 100% with one request.")
+	flags.IntVar(&o.capacity, "capacity", 1, "Requests that one pod runs at once. Above 1 it is an LLM server, as fast as a 70B model on eight H100s.")
 	flags.IntVar(&o.terms.Min, "min", o.terms.Min, "Fewest replicas.")
 	flags.IntVar(&o.terms.Max, "max", o.terms.Max, "Most replicas.")
 	flags.IntVar(&o.gpus, "gpus-per-pod", 1, "GPUs that each pod holds.")
@@ -95,7 +96,7 @@ func (o *options) check(named bool) error {
 	want((o.file == "") != (o.backend.URL == ""), "give either --trace FILE, or a workload and --prometheus-url")
 	want(named || o.backend.URL == "", "name the workload whose history to read, such as deployment/NAME")
 	want(o.since > 0 && t.ColdStart >= 0 && t.LateAfter >= 0, "--since must be positive, and --cold-start and --late-after not negative")
-	want(t.Capacity >= 1 && o.gpus >= 1, "--capacity and --gpus-per-pod must be at least 1")
+	want(o.capacity >= 1 && o.gpus >= 1, "--capacity and --gpus-per-pod must be at least 1")
 	want(t.Min >= 1 && t.Max >= t.Min && t.Max <= 10_000, "--min must be at least 1, and --max from there to 10000")
 	want(o.meanPods >= 0 && o.price >= 0 && o.price < 1e12 && o.maxLate >= 0 && o.maxLate <= 100, "--mean-pods and --price must not be negative, and --max-late is from 0 to 100")
 	want(o.only.Metric == "" || slices.Contains(metrics, o.only.Metric), "--metric must be one of "+strings.Join(metrics, ", "))
@@ -118,6 +119,11 @@ func (o *options) run(ctx context.Context) error {
 	}
 	if mean := history.Mean(); !(mean <= float64(o.terms.Max)) {
 		return fmt.Errorf("the load keeps %.4g pods busy on average, more than --max=%d: raise that, or if the load is in another unit, set --mean-pods", mean, o.terms.Max)
+	}
+	if o.capacity > 1 {
+		o.terms.Server = servermodel.Large()
+		o.terms.Server.MaxBatch = o.capacity
+		o.terms.TellsCapacity = true
 	}
 	scenario, err := replay.NewScenario(history, o.terms, 0)
 	if err != nil {

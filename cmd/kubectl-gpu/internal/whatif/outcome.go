@@ -43,6 +43,9 @@ type row struct {
 	Cost        *float64 `json:"cost,omitempty"`
 	LatePercent float64  `json:"latePercent"`
 	Events      int      `json:"scalingEvents"`
+	// These are 90th percentiles, for an LLM server.
+	FirstTokenSeconds float64 `json:"firstTokenSeconds,omitempty"`
+	PerTokenSeconds   float64 `json:"perTokenSeconds,omitempty"`
 
 	timeline []replay.Point
 	// efficient is set if no other policy is both cheaper and less late.
@@ -61,16 +64,20 @@ func (o *options) summarize(history *trace.Trace, results []replay.Result) *outc
 			GPUHours: result.PodHours * float64(o.gpus), LatePercent: 100 * result.Late, timeline: result.Timeline,
 			efficient: slices.ContainsFunc(frontier, func(f replay.Result) bool { return f.Policy == result.Policy }),
 		}
+		if o.terms.Server.Batches() {
+			r.FirstTokenSeconds = result.FirstToken
+			r.PerTokenSeconds = result.TokenTime
+		}
 		if o.price > 0 {
 			r.Cost = new(r.GPUHours * o.price)
 		}
 		return r
 	}
-	best, met := replay.Recommend(results, o.maxLate/100)
+	best, met := replay.Recommend(o.advisable(results), o.maxLate/100)
 	plan := autoscale.Plan{Workload: o.workload, Metric: best.Metric, Window: best.Window, Target: best.Target, Min: int32(o.terms.Min), Max: int32(o.terms.Max)}
 	metric, _ := gpu.LookupMetric(best.Metric)
-	if aggregate.FormulaOf(metric).TakesCapacity && o.terms.Capacity > 1 {
-		plan.Capacity = o.terms.Capacity
+	if aggregate.FormulaOf(metric).TakesCapacity && o.terms.TellsCapacity {
+		plan.Capacity = o.capacity
 	}
 	out := &outcome{
 		Seconds: len(history.Load), MeanPods: history.Mean(), PeakPods: slices.Max(condense(history.Load, len(history.Load)/60, trace.Mean)),
@@ -88,6 +95,15 @@ func (o *options) summarize(history *trace.Trace, results []replay.Result) *outc
 		}
 	}
 	return out
+}
+
+// advisable leaves an LLM server only gpu_demand, unless the user has asked for another metric. Utilization
+// and a queue can win on one trace, by running to the maximum or by luck, but neither follows its load.
+func (o *options) advisable(results []replay.Result) []replay.Result {
+	if !o.terms.Server.Batches() || o.only.Metric != "" {
+		return results
+	}
+	return slices.DeleteFunc(slices.Clone(results), func(r replay.Result) bool { return r.Metric != gpu.DemandMetric })
 }
 
 // marks is 1 for each second that is a lower bound.
@@ -145,11 +161,18 @@ func comesFromServer(signal gpu.Signal) bool {
 
 func table(rows []row) [][]string {
 	cells := [][]string{{"METRIC", "WINDOW", "TARGET", "GPU-HOURS", "LATE", "EVENTS"}}
+	hasLatency := rows[0].FirstTokenSeconds > 0
+	if hasLatency {
+		cells[0] = append(cells[0], "P90 FIRST TOKEN", "P90 PER TOKEN")
+	}
 	if rows[0].Cost != nil {
 		cells[0] = append(cells[0], "COST")
 	}
 	for _, r := range rows {
 		line := []string{r.Metric, r.Window, fmt.Sprint(r.Target), fmt.Sprintf("%.1f", r.GPUHours), fmt.Sprintf("%.1f%%", r.LatePercent), fmt.Sprint(r.Events)}
+		if hasLatency {
+			line = append(line, show.Amount(&r.FirstTokenSeconds, gpu.Seconds), show.Amount(&r.PerTokenSeconds, gpu.Seconds))
+		}
 		if r.Cost != nil {
 			line = append(line, fmt.Sprintf("%.2f", *r.Cost))
 		}

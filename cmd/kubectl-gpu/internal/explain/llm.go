@@ -1,0 +1,91 @@
+package explain
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/demand"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
+)
+
+// misleadingOnLLM are the signals that do not follow the load of an LLM server.
+var misleadingOnLLM = map[gpu.Signal]struct{ code, why string }{
+	gpu.Utilization: {"PinnedUtilization", "Its GPU reads 100% with a single request, so utilization does not show its load."},
+	gpu.Waiting:     {"QueueAlone", "Its queue is empty until it is overloaded, so a queue alone shrinks it until requests wait."},
+}
+
+func hasTerms(value report.Value) bool { return value.Terms != nil }
+
+// checkCapacity finds what is wrong with the way an LLM server is measured.
+func checkCapacity(findings *show.Findings, m *Metric) {
+	if m.onLLMServer {
+		misleading := misleadingOnLLM[m.info.Signal]
+		findings.Add(show.Warning, misleading.code, "The pods run an LLM server. "+misleading.why, "scale on gpu_demand, or add it as a second metric")
+	}
+	for _, learned := range m.capacities() {
+		if learned.TokensPerSecond == 0 && learned.isBusy {
+			findings.Add(show.Note, "NoTokenSeries",
+				"No tokens are counted for "+show.Some(learned.pods)+", so gpu_demand uses a cautious guess of their speed, and ignores any tpot option.",
+				"let Prometheus keep the server's token counter and its latency histogram")
+		}
+		if learned.TokensPerSecond > 0 && learned.TargetIgnored {
+			findings.Add(show.Warning, "UnreachableLatency",
+				"A token takes "+seconds(learned.TokenSecondsAlone)+" even with one request on a pod. No number of pods can meet the tpot option, so it is ignored.",
+				"raise tpot, or use a faster GPU")
+		}
+	}
+}
+
+// learned is a capacity with the pods that are measured against it.
+type learned struct {
+	report.Capacity
+	pods   []string
+	isBusy bool
+}
+
+func (m *Metric) capacities() []learned {
+	var all []learned
+	values := m.podValues()
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		value := values[name]
+		if value.Capacity == nil {
+			continue
+		}
+		i := slices.IndexFunc(all, func(known learned) bool { return known.Capacity == *value.Capacity })
+		if i < 0 {
+			i = len(all)
+			all = append(all, learned{Capacity: *value.Capacity})
+		}
+		all[i].pods = append(all[i].pods, name)
+		all[i].isBusy = all[i].isBusy || value.Value != nil && *value.Value > 0
+	}
+	return all
+}
+
+var limits = map[demand.Limit]string{
+	demand.ByOption: "That is the capacity option.",
+	demand.ByQueue:  "That many ran while requests waited.",
+	demand.ByCache:  "That many fill the KV cache.",
+	demand.ByTarget: "More would be slower than the tpot option.",
+	demand.ByPeak:   "That is a guess from the most that were seen, since no queue has shown the limit.",
+}
+
+func seconds(value float64) string { return show.Amount(&value, gpu.Seconds) }
+
+// describeCapacities says what gpu_demand has learned, from what, and how sure it is.
+func (m *Metric) describeCapacities() []string {
+	var lines []string
+	for _, c := range m.capacities() {
+		lines = append(lines, fmt.Sprintf("%s: one pod can sustain %s requests at once. %s", show.Some(c.pods), show.Number(c.Batch, 0), limits[demand.Limit(c.Limit)]))
+		if c.TokensPerSecond > 0 {
+			lines = append(lines, fmt.Sprintf("  It then makes %s tokens a second. A token takes %s alone, and %s in that batch.",
+				show.Number(c.TokensPerSecond, 0), seconds(c.TokenSecondsAlone), seconds(c.TokenSecondsFull)))
+		}
+		lines = append(lines, fmt.Sprintf("  Learned from %s of %s. The speed is %s%% measured, and the rest is a cautious guess.",
+			show.Count(c.Samples, "scrape"), show.Count(c.Pods, "pod"), show.Number(100*c.Confidence, 0)))
+	}
+	return lines
+}

@@ -1,0 +1,190 @@
+package aggregate
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/demand"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
+)
+
+// server is what a pod's inference server reports.
+type server struct {
+	waiting, running, finished  attribution.Found
+	tokens, tokenSeconds, cache attribution.Found
+}
+
+func findServer(find finder) server {
+	return server{
+		waiting:      find(gpu.Waiting),
+		running:      find(gpu.Running),
+		finished:     find(gpu.Finished),
+		tokens:       find(gpu.Tokens),
+		tokenSeconds: find(gpu.TokenSeconds),
+		cache:        find(gpu.KVCache),
+	}
+}
+
+func isReported(found attribution.Found) bool {
+	return found.Absent != gpu.NoSeries && found.Absent != gpu.NoContainer
+}
+
+func (s server) tracks() []attribution.Track {
+	return slices.Concat(s.waiting.Tracks, s.running.Tracks, s.finished.Tracks)
+}
+
+// batches reports whether the server has any series that only a batching server has.
+func (s server) batches() bool {
+	if isReported(s.running) || isReported(s.tokens) || isReported(s.cache) {
+		return true
+	}
+	return slices.ContainsFunc(s.waiting.Tracks, func(t attribution.Track) bool { return t.Source.Layout.Batches })
+}
+
+// isStalled reports whether the server held requests all through a time, and its counters show no progress in it.
+func (s server) isStalled(width time.Duration) bool {
+	tokens := read(s.tokens, width, window.Max, gpu.Max)
+	if tokens.Omitted != "" {
+		width = max(width, demand.CostWindow) // one request can take minutes
+	}
+	finished := read(s.finished, width, window.Max, gpu.Max)
+	hasCounter := tokens.Omitted == "" || finished.Omitted == ""
+	if !hasCounter || tokens.Value > 0 || finished.Value > 0 {
+		return false
+	}
+	held := read(s.running, width, window.Min, gpu.Max).Value + read(s.waiting, width, window.Min, gpu.Max).Value
+	return held > 0
+}
+
+// costWindow is no longer than the completions go back, so that a request's cost compares
+// work and completions of the same time. A replaced model starts a new counter.
+func (s server) costWindow() time.Duration {
+	var longest time.Duration
+	for i := range s.finished.Tracks {
+		if t := &s.finished.Tracks[i]; t.Usable() {
+			span := t.Span()
+			longest = max(longest, span.Last.Sub(span.First-1)) // a window leaves out its first instant
+		}
+	}
+	return min(cmp.Or(longest, demand.CostWindow), demand.CostWindow)
+}
+
+func (s server) completions(recent time.Duration, stat window.Stat) *demand.Completions {
+	long := read(s.finished, s.costWindow(), window.Mean, gpu.Sum)
+	if long.Omitted != "" {
+		return nil
+	}
+	return &demand.Completions{Recent: read(s.finished, recent, stat, gpu.Sum).Value, Long: long.Value}
+}
+
+// queueGrowth is in requests per second. It uses two samples even if the window holds one.
+func (s server) queueGrowth(width time.Duration) float64 {
+	// When a pod is first given traffic, its queue jumps from nothing to its usual length. That says nothing of the load.
+	fewestRunning := read(s.running, width, window.Min, gpu.Max)
+	if fewestRunning.Omitted == "" && fewestRunning.Value == 0 {
+		return 0
+	}
+	total := 0.0
+	for i := range s.waiting.Tracks {
+		t := &s.waiting.Tracks[i]
+		if !t.Usable() || len(t.Samples) < 2 {
+			continue
+		}
+		count := max(2, len(window.Tail(t.Samples, width)))
+		first, last := t.Samples[len(t.Samples)-count], window.Newest(t.Samples)
+		total += (last.Value - first.Value) / last.At.Sub(first.At).Seconds()
+	}
+	return total
+}
+
+// maxCounterLag is how many samples of the gauges a counter's newest may stand for. With more, it is too old to use.
+const maxCounterLag = 3
+
+// history lines the signals up at the scrapes of the running gauge.
+func (s server) history() demand.History {
+	running := overEngines(s.running, gpu.Sum)
+	waiting := overEngines(s.waiting, gpu.Sum)
+	cache := overEngines(s.cache, gpu.Mean)
+	tokens := overEngines(s.tokens, gpu.Sum)
+	tokenSeconds := overEngines(s.tokenSeconds, gpu.Sum)
+	timing := s.timing()
+	// The two counters are polled apart, so one may be a scrape ahead. Their ratio means something only at one instant.
+	bothKnown := min(newestTime(tokens), newestTime(tokenSeconds))
+	if lag := len(running) - len(window.Before(running, bothKnown)); lag > maxCounterLag {
+		tokens = nil
+	}
+
+	history := make(demand.History, len(running))
+	for n, sample := range running {
+		i := &history[n]
+		i.At = sample.At
+		i.Running = sample.Value
+		i.MeanRunning = (sample.Value + running[max(0, n-1)].Value) / 2
+		i.Waiting = valueNear(waiting, sample.At)
+		i.CacheFill = valueNear(cache, sample.At)
+		i.Tokens = valueNear(tokens, min(sample.At, bothKnown))
+		i.Timing = timing
+		i.Generating = i.MeanRunning
+		if timing != demand.Untimed {
+			i.Generating = valueNear(tokenSeconds, min(sample.At, bothKnown))
+		}
+	}
+	return history
+}
+
+func (s server) timing() demand.Timing {
+	usable := slices.IndexFunc(s.tokenSeconds.Tracks, func(t attribution.Track) bool { return t.Usable() })
+	switch {
+	case usable < 0:
+		return demand.Untimed
+	case s.tokenSeconds.Tracks[usable].Source.EachToken:
+		return demand.PerToken
+	default:
+		return demand.PerRequest
+	}
+}
+
+// newestTime is the end of time if there are no samples.
+func newestTime(samples []gpu.Sample) gpu.Time {
+	if len(samples) == 0 {
+		return math.MaxInt64
+	}
+	return window.Newest(samples).At
+}
+
+// valueNear is 0 if there are no samples.
+func valueNear(samples []gpu.Sample, at gpu.Time) float64 {
+	if len(samples) == 0 {
+		return 0
+	}
+	return window.Nearest(samples, at).Value
+}
+
+// overEngines combines a pod's engines at each scrape of the first.
+func overEngines(found attribution.Found, how gpu.Combine) []gpu.Sample {
+	first := slices.IndexFunc(found.Tracks, func(t attribution.Track) bool { return t.Usable() })
+	if first < 0 {
+		return nil
+	}
+	if len(found.Tracks) == 1 {
+		return found.Tracks[0].Samples
+	}
+	combined := slices.Clone(found.Tracks[first].Samples)
+	for n := range combined {
+		var engines tally
+		for i := range found.Tracks {
+			switch t := &found.Tracks[i]; {
+			case t.Usable():
+				engines.add(valueNear(t.Samples, combined[n].At), combined[n].At)
+			case t.Presence == attribution.Silent:
+				engines.addSilent(t.Omitted)
+			}
+		}
+		combined[n].Value = engines.combine(how).Value
+	}
+	return combined
+}

@@ -1,0 +1,64 @@
+package demand
+
+import (
+	"math"
+	"time"
+)
+
+// Plain is what the windows show of a server that does not batch, so that its utilization follows its load.
+type Plain struct {
+	// Window is the width that was asked for.
+	Window time.Duration
+	// Busy is the utilization over Window, and LeastBusy its lowest sample. LongBusy is its mean over up to CostWindow.
+	Busy, LeastBusy, LongBusy float64
+	// Queue is nil if the pod does not report one.
+	Queue *Queue
+}
+
+const (
+	// assumedWork is how long a request is taken to need, where no counter tells.
+	assumedWork = 2 * time.Second
+	// A full pod that finishes fewer requests than this in RecentWindow is better judged by its utilization.
+	fewCompletions = 3
+	// neverIdle is a utilization with no room for a pause.
+	neverIdle = 90
+)
+
+// Demand returns the work offered to the pod.
+func (p Plain) Demand() Terms {
+	if p.Queue == nil {
+		return Terms{Busy: p.Busy}
+	}
+	cost := p.Queue.requestCost(p.LongBusy, assumedWork.Seconds())
+	return p.Queue.addTo(Terms{Busy: p.workDone(cost)}, cost)
+}
+
+// workDone steadies utilization, which is a few instants, by the completions, which count all that happened between them.
+func (p Plain) workDone(cost float64) float64 {
+	if !p.finishesOften(cost) {
+		return p.Busy
+	}
+	completed := min(full, cost*p.Queue.Completions.Recent)
+	if p.Queue.Min > 0 || p.requestsGotHeavier() {
+		// Fewer completions then mean heavier requests, and not less work.
+		return max(completed, p.Busy)
+	}
+	return completed
+}
+
+func (p Plain) finishesOften(cost float64) bool {
+	if !p.Queue.countsCompletions() || cost <= 0 {
+		return false
+	}
+	completionsWhenFull := full * RecentWindow(p.Window).Seconds() / cost
+	return completionsWhenFull >= fewCompletions
+}
+
+// requestsGotHeavier reports whether the GPU never paused, while completions fell by more than chance explains.
+func (p Plain) requestsGotHeavier() bool {
+	seconds := RecentWindow(p.Window).Seconds()
+	expected := p.Queue.Completions.Long * seconds
+	counted := p.Queue.Completions.Recent * seconds
+	fell := counted < expected-2*math.Sqrt(expected)
+	return fell && p.LeastBusy >= neverIdle
+}

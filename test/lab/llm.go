@@ -1,0 +1,102 @@
+package lab
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/servermodel"
+)
+
+// epoch is time 0 of the LLM servers.
+var epoch = time.Now()
+
+// meanRequest is that of the measurements behind servermodel.Small.
+var meanRequest = servermodel.Request{Prompt: 200, Output: 140}
+
+// spec is the small model, 15 times as fast, like everything in a lab.
+func (w *workload) spec() servermodel.Spec {
+	const speedUp = 15
+	spec := servermodel.Small()
+	spec.Alone /= speedUp
+	spec.PerRequest /= speedUp
+	spec.PerPromptToken /= speedUp
+	spec.SlowFor /= speedUp
+	spec.MaxBatch = int(w.Batch)
+	return spec
+}
+
+// serveRequests plays the traffic since the last call, if the pods are LLM servers.
+func (w *workload) serveRequests(now float64) {
+	from := w.advanced
+	w.advanced = now
+	if w.Batch == 0 || len(w.serving) == 0 {
+		return
+	}
+	var servers []*servermodel.Server
+	for _, pod := range w.serving {
+		if pod.server == nil {
+			pod.server = servermodel.New(w.spec(), from)
+		}
+		servers = append(servers, pod.server)
+	}
+	if w.Open {
+		w.sendAtRandom(servers, from, now)
+	} else {
+		w.keepInFlight(servers, from, now)
+	}
+	for _, server := range servers {
+		server.Advance(now)
+	}
+}
+
+func randomRequest(at float64) servermodel.Request {
+	return servermodel.Request{At: at, Prompt: meanRequest.Prompt * (0.5 + rand.Float64()), Output: meanRequest.Output * (0.5 + rand.Float64())}
+}
+
+func (w *workload) sendAtRandom(servers []*servermodel.Server, from, until float64) {
+	perSecond := w.Busy / w.spec().Work(meanRequest)
+	w.router.Use(servers)
+	for at := from + rand.ExpFloat64()/perSecond; at < until; at += rand.ExpFloat64() / perSecond {
+		w.router.Send(randomRequest(at))
+	}
+}
+
+// keepInFlight sends a new request whenever one ends.
+func (w *workload) keepInFlight(servers []*servermodel.Server, from, until float64) {
+	clients := int(math.Ceil(w.Busy * w.Batch))
+	for at := from; at < until; {
+		idleClients := clients
+		for _, server := range servers {
+			server.Advance(at)
+			idleClients -= server.InFlight()
+		}
+		w.router.Use(servers)
+		for range idleClients {
+			w.router.Send(randomRequest(at))
+		}
+		at = math.Inf(1)
+		for _, server := range servers {
+			at = min(at, server.NextEvent())
+		}
+	}
+}
+
+// writeServers writes what each vLLM pod exposes.
+func (w *workload) writeServers(out io.Writer, namespace string) {
+	for _, pod := range w.serving {
+		if pod.server == nil {
+			continue
+		}
+		labels := fmt.Sprintf(`engine="0",model_name="simulated",namespace=%q,pod=%q,track=%q`, namespace, pod.pod.Name, changingLabel())
+		for _, r := range slices.Concat(pod.server.Scrape(), pod.server.ScrapeBuckets()) {
+			fmt.Fprintf(out, "%s{%s,le=%q} %g\n", r.Name, labels, r.Bound, r.Value) // Prometheus drops an empty label
+		}
+		if w.hasRouter {
+			fmt.Fprintf(out, "vllm:num_requests_waiting{namespace=%q,pod=%q,server=%q} %d\n", namespace, routerApp, pod.pod.Name, len(pod.server.Queue()))
+		}
+	}
+}
