@@ -76,6 +76,38 @@ func (c *contest) score(play entry) score {
 	return s
 }
 
+// tune plays a rival as shipped, then with its list of constants, and then narrows in on the given cost.
+func (c *contest) tune(r rival, hours float64) []score {
+	constants := append([]float64{r.shipped(c.terms.Server)}, r.tried...)
+	scores := c.scores(r.with(constants...)...)
+	for range 2 {
+		closer := constantsAround(constants, scores, hours)
+		constants = append(constants, closer...)
+		scores = append(scores, c.scores(r.with(closer...)...)...)
+	}
+	return scores
+}
+
+// constantsAround returns two between the lowest constant that costs no more than hours, and the one below it.
+func constantsAround(constants []float64, scores []score, hours float64) []float64 {
+	cheap, dear := math.Inf(1), 0.0
+	for i, constant := range constants {
+		if scores[i].hours <= hours {
+			cheap = min(cheap, constant)
+		}
+	}
+	for _, constant := range constants {
+		if constant < cheap {
+			dear = max(dear, constant)
+		}
+	}
+	if dear == 0 || math.IsInf(cheap, 1) {
+		return nil
+	}
+	step := math.Cbrt(cheap / dear)
+	return []float64{dear * step, cheap / step}
+}
+
 // bestAt gives a rival the benefit of every doubt: the least late of its settings that cost no
 // more, or of any straight line from one of those to a dearer one. It fails if all of them cost more.
 func bestAt(scores []score, hours float64) (best score, ok bool) {

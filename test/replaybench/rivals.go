@@ -14,7 +14,7 @@ import (
 type rival struct {
 	name  string
 	build func(constant float64, terms replay.Terms) replay.Scaler
-	// shipped is the constant that it comes with, or 0 if it has none.
+	// shipped is the constant that it comes with. A higher one is cheaper.
 	shipped func(servermodel.Spec) float64
 	tried   []float64
 }
@@ -23,12 +23,12 @@ func always(constant float64) func(servermodel.Spec) float64 {
 	return func(servermodel.Spec) float64 { return constant }
 }
 
-var requestsPerPod = []float64{4, 8, 13, 20, 30, 45, 70, 200, 1500}
+var requestsPerPod = []float64{4, 12, 32, 80, 300, 1500}
 
 var rivals = []rival{
 	{name: "llm-d", build: newInFlight, shipped: always(16), tried: requestsPerPod},
 	{name: "llm-d, guarded", build: newGuardedQueue, shipped: always(16), tried: requestsPerPod},
-	{name: "llm-d, latency", build: newLatency, shipped: always(1), tried: []float64{0.6, 1.25, 1.5, 2, 3, 6, 30}},
+	{name: "llm-d, latency", build: newLatency, shipped: always(1), tried: []float64{0.6, 1.5, 3, 30}},
 	{name: "Knative", build: newKnative, shipped: func(s servermodel.Spec) float64 { return 0.7 * float64(s.MaxBatch) }, tried: requestsPerPod},
 	{name: "Ray Serve", build: newRay, shipped: always(2), tried: requestsPerPod},
 }

@@ -81,9 +81,7 @@ func compareLLM(c *contest) {
 		fmt.Sprintf("%.1f", us.hours), fmt.Sprint(us.peak), percent(us.late), us.latencies(),
 	}
 	for _, r := range rivals {
-		shipped := r.shipped(c.terms.Server)
-		scores := c.scores(r.with(append([]float64{shipped}, r.tried...)...)...)
-		cells = append(cells, describeRival(scores, us))
+		cells = append(cells, describeRival(c.tune(r, us.hours), us))
 	}
 	printRow(append(cells, lateAt(c.scores(oracles()...), us.hours))...)
 }
