@@ -53,7 +53,7 @@ func TestAutoscale(t *testing.T) {
 		"--target=NaN":             {"error: give a --target above 0"},
 		"--metric=gpu_temperature": {"error: give a --target above 0"},
 		"--min=0 --activation=1":   {"--min=0 needs a signal from outside the pods", "--activation needs a signal from outside"},
-		"--min=5 --max=2 --capacity=3 --profile=training": {"--max must be", "--capacity must be"},
+		"--min=5 --max=2 --capacity=3 --profile=training": {"--max must be", "--capacity goes with"},
 		"--profile=fast": {"error: unknown profile"},
 	} {
 		want(t, offline(t, "", "autoscale deploy/web --dry-run=client -o yaml "+flags), phrases...)

@@ -1,6 +1,9 @@
 package aggregate
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
@@ -28,7 +31,7 @@ var formulas = map[gpu.Kind]Formula{
 	gpu.Plain:          {compute: plain, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines()},
 	gpu.MemoryShare:    {compute: memoryFill, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines()},
 	gpu.Demand:         {compute: offeredWork, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines(), TakesCapacity: true, OfPods: true, PassesFull: true},
-	gpu.Histogram:      {compute: quantile, Stats: quantileStats(), GPUs: gpu.Combines(), Pods: PodCombines()},
+	gpu.Histogram:      {compute: quantile, Stats: slices.Sorted(maps.Keys(ranks)), GPUs: gpu.Combines(), Pods: PodCombines()},
 	gpu.DeviceCount:    {compute: countDevices, Stats: window.Stats(), GPUs: onlySum, Pods: onlySum},
 	gpu.AllocatedCount: {compute: countDevices, narrowOnNode: (*Aggregator).countAllocated, Stats: window.Stats(), GPUs: onlySum, Pods: onlySum},
 }
@@ -36,7 +39,14 @@ var formulas = map[gpu.Kind]Formula{
 var onlySum = []gpu.Combine{gpu.Sum}
 
 // FormulaOf returns a metric's row.
-func FormulaOf(metric gpu.Metric) Formula { return formulas[metric.Kind] }
+func FormulaOf(metric gpu.Metric) Formula {
+	formula := formulas[metric.Kind]
+	if metric.Kind == gpu.Histogram && metric.Unit == "" {
+		// A histogram of the config file has always taken stat=mean, and served its own quantile for it.
+		formula.Stats = append([]window.Stat{window.Mean}, formula.Stats...)
+	}
+	return formula
+}
 
 // PodCombines lists the ways to combine a group's pods.
 func PodCombines() []gpu.Combine { return append(gpu.Combines(), gpu.Total) }

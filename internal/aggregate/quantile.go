@@ -2,8 +2,6 @@ package aggregate
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
@@ -11,11 +9,6 @@ import (
 
 // ranks are the values of the stat option that replace a histogram metric's own quantile.
 var ranks = map[window.Stat]float64{window.P50: 0.5, window.P90: 0.9, window.P95: 0.95, window.P99: 0.99}
-
-// quantileStats begins with the default, which leaves the quantile as it is.
-func quantileStats() []window.Stat {
-	return append([]window.Stat{window.Mean}, slices.Sorted(maps.Keys(ranks))...)
-}
 
 // quantile pools the observations of all engines, because quantiles cannot be averaged.
 func quantile(_ *Aggregator, q Query, of object) Reading {

@@ -13,6 +13,8 @@ type Capacity struct {
 	// Batch is the most requests that a pod can usefully run at once, and Limit is what sets it.
 	Batch float64
 	Limit Limit
+	// Peak is the largest batch seen.
+	Peak float64
 	// TargetIgnored is set if the target time per token cannot be met even by one request alone, or cannot be judged.
 	TargetIgnored bool
 	// Pods and Intervals count what it was learned from.
@@ -54,7 +56,7 @@ const (
 
 // Learn takes the histories of pods of one template on one kind of GPU.
 func Learn(pods []History, options Options) Capacity {
-	c := Capacity{Curve: learnCurve(pods, options.Window), Batch: math.Inf(1), Pods: len(pods)}
+	c := Capacity{Curve: learnCurve(pods, options.Window), Batch: math.Inf(1), Peak: peakAfter(pods, 0), Pods: len(pods)}
 	for _, history := range pods {
 		c.Intervals += len(history)
 	}
@@ -62,7 +64,7 @@ func Learn(pods []History, options Options) Capacity {
 	c.lowerTo(options.MaxBatch, ByOption)
 	c.lowerTo(batchUnderQueue(pods), ByQueue)
 	if c.Limit == "" {
-		c.lowerTo(c.guessBatch(max(1, peakAfter(pods, 0))), ByPeak)
+		c.lowerTo(c.guessBatch(max(1, c.Peak)), ByPeak)
 	}
 	c.lowerTo(batchThatFillsCache(pods, options.Window), ByCache)
 	if options.TokenTime > 0 {

@@ -105,9 +105,9 @@ var advice = map[Reason]struct{ cause, next string }{
 		"the exporter reports neither its GPU's total nor its free memory",
 		"export DCGM_FI_DEV_FB_FREE, or scale on gpu_memory_used_bytes",
 	},
-	NoObservations: {"the histogram observed nothing in the window", "choose a longer window, or add a second metric for idle times"},
+	NoObservations: {"the histogram observed nothing in the window", "if requests wait, check that the server is not stuck; otherwise choose a longer window"},
 	NoServerSeries: {
-		"it runs an LLM server, whose GPU utilization does not show its load, and no series counts its running requests",
+		"no series counts its running requests, and its image, its series or a capacity or tpot option marks it as an LLM server",
 		"turn on the server's own metrics, and have Prometheus scrape them with namespace and pod labels",
 	},
 	Stalled: {

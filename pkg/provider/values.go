@@ -127,6 +127,7 @@ func capacityOf(reading *aggregate.Reading) *report.Capacity {
 	return &report.Capacity{
 		Batch:             c.Batch,
 		Limit:             string(c.Limit),
+		Peak:              c.Peak,
 		TokensPerSecond:   c.TokensPerSecond(),
 		TokenSecondsAlone: c.TokenTime(1),
 		TokenSecondsFull:  c.TokenTime(c.Batch),

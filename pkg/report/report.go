@@ -223,6 +223,8 @@ type Capacity struct {
 	// sets that: "capacity", "queue", "cache", "tpot" or "peak".
 	Batch float64 `json:"batch"`
 	Limit string  `json:"limit"`
+	// Peak is the most that a pod was seen to run.
+	Peak float64 `json:"peak"`
 	// TokensPerSecond is its throughput with that batch. These three are 0 if it has counted no tokens lately.
 	TokensPerSecond   float64 `json:"tokensPerSecond,omitempty"`
 	TokenSecondsAlone float64 `json:"tokenSecondsAlone,omitempty"`

@@ -40,6 +40,7 @@ func (o *options) applyProfile(ctx context.Context) error {
 		o.profile = "inference"
 		if isLLM && p.Metric == "" {
 			o.profile = "llm"
+			fmt.Fprintf(o.ErrOut, "%s runs an LLM server, so it scales on gpu_demand. Prometheus must scrape the server's own metrics.\n", p.Workload)
 		}
 	}
 	metric, target, err := o.chooseForProfile(ctx)
@@ -198,7 +199,8 @@ func (o *options) check(metric gpu.Metric) error {
 	refuse(activation && p.Outside == nil, "--activation "+cannotWake, p.Metric)
 	refuse(activation && (!o.keda || p.Min != 0 || !(o.activation >= 0)), "--activation goes with --keda and --min=0, and must not be negative")
 	refuse(o.object != "" && p.Outside == nil, "--object goes with a signal from outside the pods")
-	refuse(p.Capacity < 0 || p.Capacity > 0 && !takesCapacity, "--capacity must be positive, and goes with --profile=llm or --metric=gpu_demand")
+	refuse(p.Capacity < 0, "--capacity must be positive")
+	refuse(p.Capacity > 0 && !takesCapacity, "--capacity goes with --profile=llm or --metric=gpu_demand")
 	refuse(p.TokenTime < 0 || p.TokenTime%time.Millisecond != 0, "--tpot must be a positive number of whole milliseconds, such as 50ms")
 	refuse(p.TokenTime > 0 && !takesCapacity, "--tpot goes with --profile=llm or --metric=gpu_demand")
 	refuse(p.Window < 0 || p.Window%time.Second != 0, "--window must be a positive number of whole seconds")

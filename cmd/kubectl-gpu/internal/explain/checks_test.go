@@ -171,6 +171,8 @@ func TestLLMServers(t *testing.T) {
 		"":                           learned(measured),
 		"warning UnreachableLatency": learned(tooSlow),
 		"note NoTokenSeries":         learned(report.Capacity{Batch: 16, Limit: "capacity"}),
+		"warning CapacityTooLow":     learned(report.Capacity{Batch: 8, Peak: 37, Limit: "capacity", TokensPerSecond: 300}),
+		"warning TightLatency":       learned(report.Capacity{Batch: 2, Limit: "tpot", TokensPerSecond: 110, TokenSecondsAlone: 0.017, TokenSecondsFull: 0.018}),
 		"warning PinnedUtilization":  onLLM(gpu.Utilization),
 		"warning QueueAlone":         onLLM(gpu.Waiting),
 	} {

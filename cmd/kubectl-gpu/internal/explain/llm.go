@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
@@ -17,6 +18,9 @@ var misleadingOnLLM = map[gpu.Signal]struct{ code, why string }{
 	gpu.Waiting:     {"QueueAlone", "Its queue is empty until it is overloaded, so a queue alone shrinks it until requests wait."},
 }
 
+// tightLatency is a slowdown at which a pod does about a fifth of what it could, or less.
+const tightLatency = 1.2
+
 func hasTerms(value report.Value) bool { return value.Terms != nil }
 
 // checkCapacity finds what is wrong with the way an LLM server is measured.
@@ -30,6 +34,16 @@ func checkCapacity(findings *show.Findings, m *Metric) {
 			findings.Add(show.Note, "NoTokenSeries",
 				"No tokens are counted for "+show.Some(learned.pods)+", so gpu_demand uses a cautious guess of their speed, and ignores any tpot option.",
 				"let Prometheus keep the server's token counter and its latency histogram")
+		}
+		if demand.Limit(learned.Limit) == demand.ByOption && learned.Peak > learned.Batch {
+			findings.Add(show.Warning, "CapacityTooLow",
+				fmt.Sprintf("The capacity option is %g, but a pod has run %g requests at once. So gpu_demand reads high.", learned.Batch, learned.Peak),
+				"unless you mean to keep batches that small, raise capacity or remove it")
+		}
+		if demand.Limit(learned.Limit) == demand.ByTarget && learned.TokenSecondsFull < tightLatency*learned.TokenSecondsAlone {
+			findings.Add(show.Warning, "TightLatency",
+				"The tpot option is barely over the "+seconds(learned.TokenSecondsAlone)+" of a request alone. It allows only tiny batches, and so needs many pods.",
+				"raise tpot")
 		}
 		if learned.TokensPerSecond > 0 && learned.TargetIgnored {
 			findings.Add(show.Warning, "UnreachableLatency",
@@ -79,7 +93,12 @@ func seconds(value float64) string { return show.Amount(&value, gpu.Seconds) }
 func (m *Metric) describeCapacities() []string {
 	var lines []string
 	for _, c := range m.capacities() {
-		lines = append(lines, fmt.Sprintf("%s: one pod can sustain %s requests at once. %s", show.Some(c.pods), show.Number(c.Batch, 0), limits[demand.Limit(c.Limit)]))
+		if c.Peak == 0 && !c.isBusy {
+			lines = append(lines, show.Some(c.pods)+": no request has been seen lately, so there is nothing to learn from.")
+			continue
+		}
+		batch := show.Count(int(math.Round(c.Batch)), "request")
+		lines = append(lines, fmt.Sprintf("%s: one pod can sustain %s at once. %s", show.Some(c.pods), batch, limits[demand.Limit(c.Limit)]))
 		if c.TokensPerSecond > 0 {
 			lines = append(lines, fmt.Sprintf("  It then makes %s tokens a second. A token takes %s alone, and %s in that batch.",
 				show.Number(c.TokensPerSecond, 0), seconds(c.TokenSecondsAlone), seconds(c.TokenSecondsFull)))

@@ -103,8 +103,12 @@ func describe(name string, value report.Value) []string {
 }
 
 func describeTerms(pod string, t *report.Terms) string {
-	if !t.Queue {
-		return fmt.Sprintf("%s: busy %s%% by %s, and no queue signal", pod, show.Number(t.Busy, 1), t.Basis)
+	busy := "busy " + show.Number(t.Busy, 1) + "% by utilization"
+	if t.Basis == report.FromRequests {
+		busy = "busy " + show.Number(t.Busy, 1) + "% of what it can sustain"
 	}
-	return fmt.Sprintf("%s: busy %s%% by %s + queue growth %s%% + backlog %s%%", pod, show.Number(t.Busy, 1), t.Basis, show.Number(t.Growth, 1), show.Number(t.Backlog, 1))
+	if !t.Queue {
+		return fmt.Sprintf("%s: %s, and no queue signal", pod, busy)
+	}
+	return fmt.Sprintf("%s: %s + queue growth %s%% + backlog %s%%", pod, busy, show.Number(t.Growth, 1), show.Number(t.Backlog, 1))
 }

@@ -147,6 +147,9 @@ func (out *outcome) Verdict() string {
 	if !out.Met {
 		verdict = fmt.Sprintf("No policy keeps late work within %g%%; try a higher --min. The least late is %s.", out.maxLate, out.Recommended)
 	}
+	if out.terms.Server.Batches() && len(out.leaders) > 1 {
+		verdict += " Only gpu_demand was considered, because the other metrics do not follow the load of an LLM server."
+	}
 	metric, _ := gpu.LookupMetric(out.Recommended.Metric)
 	if slices.ContainsFunc(metric.Signals, comesFromServer) {
 		verdict += " It needs the server's own metrics in Prometheus."
