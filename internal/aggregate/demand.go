@@ -1,8 +1,6 @@
 package aggregate
 
 import (
-	"time"
-
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/demand"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
@@ -81,7 +79,7 @@ func (a *Aggregator) batchingDemand(of object, s server, q Query) Reading {
 
 // readQueue returns nil for a pod that reports no queue. It moves the reading's time back to the queue's, if that is older.
 func (a *Aggregator) readQueue(of object, s server, q Query, reading *Reading) (*demand.Queue, gpu.Reason) {
-	if s.isStalled(max(q.Window, stallTime)) {
+	if s.isStalled(a.Rules.MaxWindow) {
 		return nil, gpu.Stalled
 	}
 	if !isReported(s.waiting) {
@@ -101,10 +99,7 @@ func (a *Aggregator) readQueue(of object, s server, q Query, reading *Reading) (
 		Completions: s.completions(recent, q.Stat),
 	}
 	if queue.Growth != 0 {
-		queue.Others = a.workloadOf(of, q).queues()
+		queue.Workload = a.workloadOf(of, q).queues()
 	}
 	return queue, ""
 }
-
-// stallTime is the least time without a token that counts as no progress.
-const stallTime = time.Minute

@@ -41,7 +41,7 @@ var onlySum = []gpu.Combine{gpu.Sum}
 // FormulaOf returns a metric's row.
 func FormulaOf(metric gpu.Metric) Formula {
 	formula := formulas[metric.Kind]
-	if metric.Kind == gpu.Histogram && metric.Unit == "" {
+	if metric.Kind == gpu.Histogram && metric.Unit != gpu.Seconds {
 		// A histogram of the config file has always taken stat=mean, and served its own quantile for it.
 		formula.Stats = append([]window.Stat{window.Mean}, formula.Stats...)
 	}

@@ -21,7 +21,8 @@ func TestEveryMetricIsComplete(t *testing.T) {
 			t.Errorf("%s lacks its unit or its formula", metric.Name)
 		}
 		takesCombine := slices.Contains(formula.GPUs, metric.Combine) && slices.Contains(formula.Pods, metric.Combine)
-		if !takesCombine || !slices.Contains(formula.Stats, window.Mean) {
+		takesStat := slices.Contains(formula.Stats, window.Mean) || metric.Quantile > 0 // its quantile is its default
+		if !takesCombine || !takesStat {
 			t.Errorf("the formula of %s refuses its default options", metric.Name)
 		}
 		for _, signal := range metric.Signals {

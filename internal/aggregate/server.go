@@ -45,15 +45,25 @@ func (s server) batches() bool {
 	return slices.ContainsFunc(s.waiting.Tracks, func(t attribution.Track) bool { return t.Source.Layout.Batches })
 }
 
+// These times without progress make a stall. A counter that moves only when a request ends needs the longer one.
+const (
+	stallOfTokens   = time.Minute
+	stallOfRequests = 5 * time.Minute
+)
+
 // isStalled reports whether the server held requests all through a time, and its counters show no progress in it.
-func (s server) isStalled(width time.Duration) bool {
-	tokens := read(s.tokens, width, window.Max, gpu.Max)
-	if tokens.Omitted != "" {
-		width = max(width, demand.CostWindow) // one request can take minutes
+func (s server) isStalled(longestWindow time.Duration) bool {
+	width := stallOfRequests
+	if isReported(s.tokens) && s.timing() != demand.PerRequest {
+		width = stallOfTokens
 	}
-	finished := read(s.finished, width, window.Max, gpu.Max)
-	hasCounter := tokens.Omitted == "" || finished.Omitted == ""
-	if !hasCounter || tokens.Value > 0 || finished.Value > 0 {
+	width = min(width, longestWindow)
+	for _, counter := range []attribution.Found{s.tokens, s.finished} {
+		if read(counter, width, window.Max, gpu.Max).Value > 0 {
+			return false
+		}
+	}
+	if max(timeCovered(s.tokens), timeCovered(s.finished)) < width {
 		return false
 	}
 	held := read(s.running, width, window.Min, gpu.Max).Value + read(s.waiting, width, window.Min, gpu.Max).Value
@@ -63,14 +73,19 @@ func (s server) isStalled(width time.Duration) bool {
 // costWindow is no longer than the completions go back, so that a request's cost compares
 // work and completions of the same time. A replaced model starts a new counter.
 func (s server) costWindow() time.Duration {
+	return min(cmp.Or(timeCovered(s.finished), demand.CostWindow), demand.CostWindow)
+}
+
+// timeCovered is the width of a window that holds all samples of the longest usable track, or 0 if there is none.
+func timeCovered(found attribution.Found) time.Duration {
 	var longest time.Duration
-	for i := range s.finished.Tracks {
-		if t := &s.finished.Tracks[i]; t.Usable() {
+	for i := range found.Tracks {
+		if t := &found.Tracks[i]; t.Usable() {
 			span := t.Span()
 			longest = max(longest, span.Last.Sub(span.First-1)) // a window leaves out its first instant
 		}
 	}
-	return min(cmp.Or(longest, demand.CostWindow), demand.CostWindow)
+	return longest
 }
 
 func (s server) completions(recent time.Duration, stat window.Stat) *demand.Completions {

@@ -155,7 +155,7 @@ func (w *workload) histories(pods []*cluster.Pod, like likeness, skip time.Durat
 		period := attribution.Period{From: attribution.ServingSince(pod).Add(skip)}
 		s := findServer(w.finder(pod, period))
 		history := withoutChangesOfReadiness(s.history(), pod)
-		if len(history) > 0 && !s.isStalled(stallTime) {
+		if len(history) > 0 && !s.isStalled(w.aggregator.Rules.MaxWindow) {
 			histories = append(histories, history)
 		}
 	}

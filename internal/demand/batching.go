@@ -1,6 +1,7 @@
 package demand
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -46,7 +47,7 @@ func (b Batching) busySamples() []gpu.Sample {
 	for n, i := range history {
 		busy := b.Capacity.percentAt(i.Running)
 		if byTokens {
-			busy = full * i.Tokens / topRate
+			busy = wholePod * i.Tokens / topRate
 		}
 		samples[n] = gpu.Sample{At: i.At, Value: busy}
 	}
@@ -55,18 +56,29 @@ func (b Batching) busySamples() []gpu.Sample {
 
 // leastBusy is what the gauges prove, whatever the counters say.
 func (b Batching) leastBusy() float64 {
-	latest := b.History[len(b.History)-1]
-	if latest.hasLongQueue() || b.History.hasStandingQueue() {
-		return full
-	}
 	recent := b.History.tail(b.Window)
-	fewest := latest.Running
-	for _, i := range recent {
-		fewest = min(fewest, i.Running)
+	running := make([]float64, len(recent))
+	for n, i := range recent {
+		running[n] = i.Running
 	}
-	// Some servers count a request only at its end. Their counters then show fewer requests than ran all the time.
-	if _, generating := recent.throughput(); generating < fewest {
-		return b.Capacity.percentAt(fewest)
+	slices.Sort(running)
+	fewest, usual := running[0], running[len(running)/2]
+	if b.isFull(fewest) {
+		return wholePod
+	}
+	// A counter of seconds may leave out the reading of prompts, or count a request only at its end.
+	_, generating := recent.throughput()
+	if generating < fewest || generating < usual/2 {
+		return b.Capacity.percentAt(usual)
 	}
 	return 0
+}
+
+// isFull takes the fewest requests that ran at any scrape of the window.
+func (b Batching) isFull(fewest float64) bool {
+	latest := b.History[len(b.History)-1]
+	hasQueue := latest.hasLongQueue() || b.History.hasStandingQueue()
+	// Where no queue can show the limit, a batch that never moves from its peak is the only sign of it.
+	isStuckAtPeak := b.Queue == nil && b.Capacity.Limit == ByPeak && fewest >= max(1, b.Capacity.Peak)
+	return hasQueue || isStuckAtPeak || fewest >= b.Capacity.Batch
 }

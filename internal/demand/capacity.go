@@ -106,7 +106,7 @@ func (c Capacity) TokensPerSecond() float64 {
 
 // percentAt is how busy a pod is with so many requests running.
 func (c Capacity) percentAt(running float64) float64 {
-	return full * c.speed(running) / c.speed(c.Batch)
+	return wholePod * c.speed(running) / c.speed(c.Batch)
 }
 
 // batchUnderQueue is the largest batch around the latest standing queue and since, or 0 if there was no such queue.
@@ -152,5 +152,5 @@ func batchThatFillsCache(pods []History, window time.Duration) float64 {
 	if fill == 0 {
 		return 0
 	}
-	return running * full / fill
+	return running * wholePod / fill
 }

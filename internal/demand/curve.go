@@ -119,7 +119,9 @@ func fitSpans(pods []History) []fit {
 	return fits
 }
 
-// fitLine is a regression with the witness as its instrument. It fails if the batches are all alike.
+// fitLine finds how the time per token and the batch each rise with the witness. Their ratio is the slope:
+// if more of the witness brings 10 more requests and 5 ms more, a request costs 0.5 ms. From a mean
+// of 30 ms at 20 requests, the base is then 20 ms. It fails if the batches are all alike.
 func fitLine(points []point) (line fit, ok bool) {
 	if len(points) < fewestPoints {
 		return fit{}, false

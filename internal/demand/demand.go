@@ -29,8 +29,8 @@ type Queue struct {
 	Mean, Min float64
 	// Growth is in requests per second, and negative if the queue shrinks.
 	Growth float64
-	// Others is needed only if Growth is not 0.
-	Others Queues
+	// Workload sums up all its queues, this one included. It is needed only if Growth is not 0.
+	Workload Queues
 	// Completions is nil if the pod does not report them.
 	Completions *Completions
 }
@@ -46,8 +46,8 @@ const CostWindow = 5 * time.Minute
 func RecentWindow(window time.Duration) time.Duration { return window / 2 }
 
 const (
-	// full is one pod's whole time.
-	full = 100
+	// wholePod is one pod's whole time.
+	wholePod = 100
 
 	// drainTime is how soon a backlog should be cleared. If a request costs 2 s of
 	// a pod, 15 waiting are 30 s of work: half a pod, so 50.
@@ -84,8 +84,8 @@ func (q *Queue) addTo(terms Terms, cost float64) Terms {
 	terms.Queue = true
 	switch {
 	case growth > 0:
-		terms.Growth = min(limit, growth) * q.Others.NetShare
-		terms.Backlog = backlog * q.Others.NetShare
+		terms.Growth = min(limit, growth) * q.Workload.NetShare
+		terms.Backlog = backlog * q.Workload.NetShare
 	case q.isBypassed(draining):
 		// New requests go to other pods, and count there. The old ones were answered when they came.
 		terms.Busy = max(0, terms.Busy-draining)
@@ -98,7 +98,7 @@ func (q *Queue) addTo(terms Terms, cost float64) Terms {
 
 // isBypassed reports whether the pod mostly works off an old queue, while another has a far shorter one.
 func (q *Queue) isBypassed(draining float64) bool {
-	return draining >= full/2 && q.Others.Shortest < q.Mean/4
+	return q.countsCompletions() && draining >= wholePod/2 && q.Workload.Shortest < q.Mean/4
 }
 
 // Queues sums up the queues of all of a workload's pods.

@@ -38,7 +38,7 @@ func (p Plain) workDone(cost float64) float64 {
 	if !p.finishesOften(cost) {
 		return p.Busy
 	}
-	completed := min(full, cost*p.Queue.Completions.Recent)
+	completed := min(wholePod, cost*p.Queue.Completions.Recent)
 	if p.Queue.Min > 0 || p.requestsGotHeavier() {
 		// Fewer completions then mean heavier requests, and not less work.
 		return max(completed, p.Busy)
@@ -50,7 +50,7 @@ func (p Plain) finishesOften(cost float64) bool {
 	if !p.Queue.countsCompletions() || cost <= 0 {
 		return false
 	}
-	completionsWhenFull := full * RecentWindow(p.Window).Seconds() / cost
+	completionsWhenFull := wholePod * RecentWindow(p.Window).Seconds() / cost
 	return completionsWhenFull >= fewCompletions
 }
 

@@ -16,6 +16,8 @@ const (
 	fullGPU = "UTIL{UUID=a,@web} 100"
 )
 
+func forFiveMinutes(value string) string { return strings.Repeat(value+" ", 21) }
+
 func TestDemandOfAPlainServer(t *testing.T) {
 	const (
 		waiting  = "\n\tnv_inference_pending_request_count{+web} "
@@ -41,7 +43,8 @@ func TestDemandOfAPlainServer(t *testing.T) {
 		"requests get heavier, and wait elsewhere":  {series: fullGPU + waiting + "0" + finished + "0 150 300 450 480 510", want: want{demand: "100"}},
 		"a flood is capped":                         {series: fullGPU + waiting + "0 0 1e5 1e6" + finished + "0 15 30 45", want: want{demand: "1050"}},
 		"a flood of unknown cost is capped further": {series: fullGPU + waiting + "0 0 1e5 1e6", want: want{demand: "250"}},
-		"a queue that nothing leaves":               {series: fullGPU + waiting + "500" + finished + "77", want: want{demand: "Stalled"}},
+		"a queue that nothing leaves":               {series: fullGPU + waiting + "500" + finished + forFiveMinutes("77"), want: want{demand: "Stalled"}},
+		"nothing has finished yet":                  {series: fullGPU + waiting + "3 3 3" + finished + "0 0 0", want: want{demand: "110"}},
 		"the queue signal goes silent":              {series: fullGPU + waiting + "500 500" + silent, want: want{demand: "Stale"}},
 		"two pods on one card": {
 			pods:   pods{"web": nil, "b": nil},
@@ -92,27 +95,45 @@ func TestDemandOfABatchingServerWithLittleToGoBy(t *testing.T) {
 		finished  = "\n\tvllm:request_success_total{+web} "
 		tokens    = "\n\tvllm:generation_tokens_total{+web} "
 	)
+	llmArguments := edit(func(pod *corev1.Pod) { pod.Spec.Containers[0].Args = []string{"vllm serve m"} })
 	llmImage := edit(func(pod *corev1.Pod) { pod.Spec.Containers[0].Image = "vllm/vllm-openai:v0.12" })
 	run(t, map[string]scenario{
 		// On the cautious curve, 8 of 16 are (8/16) / (16/24) of the top speed. Without a limit, a pod has 1.4 times the speed seen.
-		"half a batch":                  {series: fullGPU + running + "8" + waiting + "0", want: want{ofSixteen: "75", demand: "71.43", "web": "100"}},
-		"no exporter":                   {series: running + "8" + waiting + "0", want: want{ofSixteen: "75"}},
-		"the cache is half full":        {series: running + "8" + waiting + "0\n\tvllm:kv_cache_usage_perc{+web} 0.5", want: want{demand + " capacity=256": "75"}},
-		"an idle server that spins":     {series: fullGPU + running + "0" + waiting + "0" + tokens + "900", want: want{demand: "0", ofSixteen: "0"}},
-		"a standing queue":              {series: running + "4" + waiting + "6" + finished + "0 15 30 45", want: want{demand: "110", ofSixteen: "110"}},
-		"a short queue that stands":     {series: running + "4" + waiting + "1" + finished + "0 15 30 45", want: want{ofSixteen: "101.67"}},
-		"a queue has shown the limit":   {series: running + "16 16 16 8 8 8 8" + waiting + "9 9 9 0 0 0 0", want: want{demand: "75"}},
-		"traffic returns":               {series: running + "0 0 0 16" + waiting + "0 0 0 4" + finished + "0 0 0 15", want: want{ofSixteen: "102.5"}},
-		"a queue and nothing running":   {series: running + "0" + waiting + "500", want: want{ofSixteen: "100"}},
-		"the engine is stuck":           {series: fullGPU + running + "0" + waiting + "500" + finished + "77", want: want{demand: "Stalled"}},
-		"the gauges are stuck":          {series: running + "96" + waiting + "0" + finished + "0 9 9 9 9 9 9" + tokens + "0 900 900 900 900 900 900", want: want{demand: "Stalled"}},
-		"embeddings make no tokens":     {series: running + "8" + waiting + "0" + finished + "0 15 30 45" + tokens + "0", want: want{ofSixteen: "75"}},
-		"the scrape has stopped":        {series: fullGPU + running + "2 2" + silent + waiting + "0 0" + silent, want: want{demand: "Stale"}},
-		"only the queue is kept":        {series: fullGPU + waiting + "0", want: want{demand: "NoServerSeries"}},
-		"never scraped, by its options": {series: fullGPU, want: want{ofSixteen: "NoServerSeries", demand + " tpot=50ms": "NoServerSeries"}},
-		"never scraped, by its image":   {pods: pods{"web": llmImage}, series: fullGPU, want: want{demand: "NoServerSeries"}},
-		"never scraped, by its sibling": {pods: siblings("web", "b"), series: fullGPU + "\n\tvllm:num_requests_running{+b} 3", want: want{demand: "NoServerSeries"}},
-		"a new pod is not scraped yet":  {pods: pods{"web": with(fixture.Turned(true, time.Minute))}, series: fullGPU, want: want{ofSixteen: "WarmingUp"}},
+		"half a batch":                {series: fullGPU + running + "8" + waiting + "0", want: want{ofSixteen: "75", demand: "71.43", "web": "100"}},
+		"no exporter":                 {series: running + "8" + waiting + "0", want: want{ofSixteen: "75"}},
+		"the cache is half full":      {series: running + "8" + waiting + "0\n\tvllm:kv_cache_usage_perc{+web} 0.5", want: want{demand + " capacity=256": "75"}},
+		"an idle server that spins":   {series: fullGPU + running + "0" + waiting + "0" + tokens + "900", want: want{demand: "0", ofSixteen: "0"}},
+		"a standing queue":            {series: running + "4" + waiting + "6" + finished + "0 15 30 45", want: want{demand: "110", ofSixteen: "110"}},
+		"a short queue that stands":   {series: running + "4" + waiting + "1" + finished + "0 15 30 45", want: want{ofSixteen: "101.67"}},
+		"a queue has shown the limit": {series: running + "16 16 16 8 8 8 8" + waiting + "9 9 9 0 0 0 0", want: want{demand: "75"}},
+		"traffic returns":             {series: running + "0 0 0 16" + waiting + "0 0 0 4" + finished + "0 0 0 15", want: want{ofSixteen: "102.5"}},
+		"a queue and nothing running": {series: running + "0" + waiting + "500", want: want{ofSixteen: "100"}},
+		"the engine is stuck":         {series: fullGPU + running + "0" + waiting + "500" + finished + forFiveMinutes("77"), want: want{demand: "Stalled"}},
+		"the gauges are stuck":        {series: running + "96" + waiting + "0" + finished + "0 9 9 9 9 9 9" + tokens + "0 900 900 900 900 900 900", want: want{demand: "Stalled"}},
+		"embeddings make no tokens":   {series: running + "8" + waiting + "0" + finished + "0 15 30 45" + tokens + "0", want: want{ofSixteen: "75"}},
+		"prompts take most of the time": {
+			series: running + "16 16 16 16 16 16 0 16" + waiting + "0" + tokens + "0 300 600 900 1200" +
+				"\n\tvllm:inter_token_latency_seconds_sum{+web} 0 7.5 15 22.5 30",
+			want: want{ofSixteen: "100"},
+		},
+		"no queue is reported, and the batch never moves": {series: running + "8", want: want{demand: "100"}},
+		"tokens are counted only at the end": {
+			series: "tgi_batch_current_size{+web} 16\n\ttgi_queue_size{+web} 8\n\ttgi_request_generated_tokens_sum{+web} 0 900 900 900 900 900 900" +
+				"\n\ttgi_request_inference_duration_sum{+web} 0 90 90 90 90 90 90",
+			want: want{demand: "125"},
+		},
+		"a short queue shrinks beside a pod with none": {
+			pods:   siblings("web", "b"),
+			series: running + "4" + waiting + "4 4 4 4 4 4 4 2\n\tvllm:num_requests_running{+b} 1\n\tvllm:num_requests_waiting{+b} 0",
+			want:   want{demand: "100"},
+		},
+		"never scraped, by its arguments": {pods: pods{"web": llmArguments}, series: fullGPU, want: want{demand: "NoServerSeries"}},
+		"the scrape has stopped":          {series: fullGPU + running + "2 2" + silent + waiting + "0 0" + silent, want: want{demand: "Stale"}},
+		"only the queue is kept":          {series: fullGPU + waiting + "0", want: want{demand: "NoServerSeries"}},
+		"never scraped, by its options":   {series: fullGPU, want: want{ofSixteen: "NoServerSeries", demand + " tpot=50ms": "NoServerSeries"}},
+		"never scraped, by its image":     {pods: pods{"web": llmImage}, series: fullGPU, want: want{demand: "NoServerSeries"}},
+		"never scraped, by its sibling":   {pods: siblings("web", "b"), series: fullGPU + "\n\tvllm:num_requests_running{+b} 3", want: want{demand: "NoServerSeries"}},
+		"a new pod is not scraped yet":    {pods: pods{"web": with(fixture.Turned(true, time.Minute))}, series: fullGPU, want: want{ofSixteen: "WarmingUp"}},
 	})
 }
 
@@ -172,6 +193,11 @@ func TestDemandLearns(t *testing.T) {
 			pods:   siblings("web", "b", "c", "d"),
 			series: twoT4s + vllm.steadyPod("c", "H100", 0.005, 8) + vllm.steadyPod("d", "H100", 0.005, 32),
 			want:   want{demand + " capacity=64": "about 30", "c gpu_demand capacity=64": "about 30"},
+		},
+		"a slow pod at its limit is full": {
+			pods:   siblings("web", "b", "c"),
+			series: vllm.steadyPod("web", "T4", 0.1, 64) + vllm.steadyPod("b", "T4", 0.02, 32) + vllm.steadyPod("c", "T4", 0.02, 32),
+			want:   want{demand + " capacity=64": "100"},
 		},
 		"nothing from another workload": {
 			pods:   pods{"web": nil, "b": nil},

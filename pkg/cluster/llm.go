@@ -7,8 +7,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// llmServers are words in the image or the command of a server that batches.
-var llmServers = []string{"vllm", "sglang", "text-generation-inference", "tensorrt-llm", "trtllm", "llama.cpp", "llama-server"}
+// llmServers are words in the image, the command or the arguments of a server that batches.
+// NVIDIA's own NIMs are often not LLMs, so only those of the model makers are listed.
+var llmServers = []string{
+	"vllm", "sglang", "text-generation-inference", "tensorrt-llm", "trtllm", "llama.cpp", "llama-server",
+	"llm-nim", "nim/meta/", "nim/mistralai/", "nim/deepseek-ai/", "nim/qwen/", "nim/openai/", "nim/google/", "nim/microsoft/",
+}
 
 // runsLLM looks at the containers that hold a GPU. A router often has the server's name too, and holds none.
 func runsLLM(spec *corev1.PodSpec) bool {
@@ -18,7 +22,8 @@ func runsLLM(spec *corev1.PodSpec) bool {
 		if !slices.Contains(holders, container.Name) {
 			continue
 		}
-		if namesLLMServer(container.Image) || slices.ContainsFunc(container.Command, namesLLMServer) {
+		words := slices.Concat([]string{container.Image}, container.Command, container.Args)
+		if slices.ContainsFunc(words, namesLLMServer) {
 			return true
 		}
 	}

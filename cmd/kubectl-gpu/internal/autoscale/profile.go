@@ -77,6 +77,7 @@ func (o *options) chooseForProfile(ctx context.Context) (metric string, target f
 		metric = gpu.DemandMetric
 		if o.targetCountsWaitingRequests() {
 			metric = gpu.WaitingMetric
+			fmt.Fprintln(o.ErrOut, "With --profile=llm, --target counts waiting requests per pod. For a target in percent, use --metric=gpu_demand.")
 		}
 		return metric, usual[metric].target, nil
 	default:
@@ -87,7 +88,7 @@ func (o *options) chooseForProfile(ctx context.Context) (metric string, target f
 // targetCountsWaitingRequests keeps the released meaning of "--profile=llm --target=8". As a gpu_demand, 8 would run to the maximum.
 func (o *options) targetCountsWaitingRequests() bool {
 	hasDemandOption := o.plan.Capacity > 0 || o.plan.TokenTime > 0
-	return o.flags.Changed("profile") && o.flags.Changed("target") && !hasDemandOption
+	return o.flags.Changed("profile") && o.flags.Changed("target") && !hasDemandOption && o.plan.Metric == ""
 }
 
 // isLLMServer goes by the flags, the pod template and the adapter's report, in that order. With
