@@ -1,5 +1,8 @@
 # AKS with Azure Monitor's managed Prometheus. Rendered, never run there.
 #
+# Azure's default scrape drops the pod from GPU series, and skips the servers' own metrics. Put the jobs of
+# ../examples/monitoring/aks.yaml and servers.yaml in the ConfigMap ama-metrics-prometheus-config of kube-system.
+#
 # Replace WORKSPACE, REGION, CLUSTER and CLIENT_ID. The identity needs the role
 # Monitoring Data Reader on the workspace, and a federated credential for the service account.
 prometheus:

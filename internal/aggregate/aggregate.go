@@ -18,6 +18,8 @@ import (
 // Aggregator answers queries at the instant of its view. It is not safe for concurrent use.
 type Aggregator struct {
 	attribution.View
+	// Abandoned, if set, is closed once nobody waits for the answer. Later readings are then empty.
+	Abandoned <-chan struct{}
 
 	workloads map[workloadKey]*workload
 }
@@ -90,6 +92,11 @@ type object struct {
 
 // compute applies a metric's formula to one object.
 func (a *Aggregator) compute(q Query, of object) Reading {
+	select {
+	case <-a.Abandoned:
+		return omitted(gpu.NoSeries)
+	default:
+	}
 	reading := formulas[q.Metric.Kind].compute(a, q, of)
 	reading.Combine = q.GPUs
 	return bounded(reading)

@@ -65,6 +65,9 @@ func (a *Aggregator) batchingDemand(of object, s server, q Query) Reading {
 		return omitted(reason)
 	}
 	history := s.history()
+	if s.runsUncounted(history) {
+		return omitted(gpu.NoServerSeries)
+	}
 	reading.Capacity = a.workloadOf(of, q).capacityOf(of.pod, history)
 	reading.Terms = new(demand.Batching{
 		Window:     q.Window,
@@ -74,6 +77,9 @@ func (a *Aggregator) batchingDemand(of object, s server, q Query) Reading {
 		Capacity:   *reading.Capacity,
 		Queue:      queue,
 	}.Demand())
+	if s.waiting.Absent == gpu.HiddenQueue {
+		reading.Terms.Busy = max(100, reading.Terms.Busy) // all its slots are in use
+	}
 	return reading
 }
 
@@ -82,7 +88,7 @@ func (a *Aggregator) readQueue(of object, s server, q Query, reading *Reading) (
 	if s.isStalled(a.Rules.MaxWindow) {
 		return nil, gpu.Stalled
 	}
-	if !isReported(s.waiting) {
+	if !isReported(s.waiting) || s.waiting.Absent == gpu.HiddenQueue {
 		return nil, ""
 	}
 	recent := demand.RecentWindow(q.Window)

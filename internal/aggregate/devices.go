@@ -56,8 +56,24 @@ func measure(tracks []attribution.Track, width time.Duration, stat window.Stat, 
 			d.Window = later
 		}
 		d.Value = stat.Of(d.Window, width)
+		if d.Source.OfWholeCard {
+			d.Value = min(100, d.Value)
+		}
+		if isMostlyImpossible(d, width) {
+			silenced := *d.Track
+			silenced.Silence(gpu.Impossible)
+			*d = DeviceReading{Track: &silenced}
+		}
 	}
 	return devices
+}
+
+// isMostlyImpossible reports whether over half of a window's samples were dropped. The rest are then
+// no fair sample: an exporter that gives garbage under load would leave only the idle moments.
+func isMostlyImpossible(d *DeviceReading, width time.Duration) bool {
+	windowStart := window.Newest(d.Samples).At.Add(-width) + 1
+	dropped := d.ImpossibleSince(windowStart)
+	return dropped > 1 && dropped > len(window.Tail(d.Samples, width))
 }
 
 // combineDevices combines the devices that have a value. A sum fills in the silent ones.

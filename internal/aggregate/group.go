@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"slices"
+
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -37,12 +39,16 @@ func (a *Aggregator) combineMembers(group Group, members []Reading, q Query) Rea
 	switch {
 	case len(served.values) == 0:
 		return omitted(members[0].Omitted)
+	case slices.ContainsFunc(members, hidesQueue):
+		return omitted(gpu.HiddenQueue) // the other pods have room, so they cannot stand in for it
 	case AddsUp(q.Pods):
 		return a.sum(group, members, served, q)
 	default:
 		return served.combine(q.Pods)
 	}
 }
+
+func hidesQueue(member Reading) bool { return member.Omitted == gpu.HiddenQueue }
 
 // tallyServed gathers the pods that have a value.
 func tallyServed(pods []*cluster.Pod, readings []Reading, q Query) tally {

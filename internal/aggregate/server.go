@@ -42,6 +42,9 @@ func (s server) batches() bool {
 	if isReported(s.running) || isReported(s.tokens) || isReported(s.cache) {
 		return true
 	}
+	if s.waiting.Absent == gpu.HiddenQueue {
+		return true
+	}
 	return slices.ContainsFunc(s.waiting.Tracks, func(t attribution.Track) bool { return t.Source.Layout.Batches })
 }
 
@@ -70,6 +73,13 @@ func (s server) isStalled(longestWindow time.Duration) bool {
 	return held > 0
 }
 
+// runsUncounted reports whether the server finishes a request every second, and has never counted a running or a
+// waiting one, nor the time of a token. SGLang's prefill servers did so. It is not idle, and its load is unknown.
+func (s server) runsUncounted(history demand.History) bool {
+	showsWork := func(i demand.Interval) bool { return i.Running+i.Waiting+i.Generating > 0 }
+	return !slices.ContainsFunc(history, showsWork) && read(s.finished, time.Minute, window.Mean, gpu.Sum).Value >= 1
+}
+
 // costWindow is no longer than the completions go back, so that a request's cost compares
 // work and completions of the same time. A replaced model starts a new counter.
 func (s server) costWindow() time.Duration {
@@ -89,11 +99,35 @@ func timeCovered(found attribution.Found) time.Duration {
 }
 
 func (s server) completions(recent time.Duration, stat window.Stat) *demand.Completions {
-	long := read(s.finished, s.costWindow(), window.Mean, gpu.Sum)
+	finished := s.finishedByQueueHolders(recent)
+	long := read(finished, s.costWindow(), window.Mean, gpu.Sum)
 	if long.Omitted != "" {
 		return nil
 	}
-	return &demand.Completions{Recent: read(s.finished, recent, stat, gpu.Sum).Value, Long: long.Value}
+	return &demand.Completions{Recent: read(finished, recent, stat, gpu.Sum).Value, Long: long.Value}
+}
+
+// finishedByQueueHolders keeps the completions of the engines that have a queue of note, if any has. Among engines
+// that come and go, which are Triton's models, there may be an ensemble. In
+// it one request is a success of each step, and the queue is in front of just one.
+func (s server) finishedByQueueHolders(recent time.Duration) attribution.Found {
+	if len(s.finished.Tracks) < 2 || !s.finished.Tracks[0].Source.Layout.EnginesEnd {
+		return s.finished
+	}
+	queues := measure(s.waiting.Tracks, recent, window.Mean, 0)
+	longest := 0.0
+	for _, queue := range queues {
+		longest = max(longest, queue.Value)
+	}
+	hasQueue := map[string]bool{}
+	for _, queue := range queues {
+		hasQueue[queue.Device.Engine] = queue.Value > longest/10
+	}
+	holders := slices.DeleteFunc(slices.Clone(s.finished.Tracks), func(t attribution.Track) bool { return !hasQueue[t.Device.Engine] })
+	if len(holders) == 0 {
+		return s.finished
+	}
+	return attribution.Found{Tracks: holders}
 }
 
 // queueGrowth is in requests per second. It uses two samples even if the window holds one.

@@ -57,7 +57,7 @@ type Track struct {
 	Presence Presence
 	Part     Part
 	Sharing  Sharing
-	// Card is set for a Share whose exporter also reports the whole card.
+	// Card is set for a Share or an Allotment, if the whole card is reported too.
 	Card *Card
 
 	history *history.History
@@ -109,36 +109,6 @@ func (t *Track) sameCard(other *Track) bool {
 		return same
 	}
 	return same || t.history != other.history
-}
-
-// addStrand files a series under its device.
-func addStrand(tracks []Track, h *history.History, origin *gpu.Origin, s strand) []Track {
-	device := origin.Device
-	if h.Source().Scope == gpu.PerCard && device.Slice != "" {
-		// A slice only repeats its card's temperature or power.
-		device.Slice = ""
-		s.cardsOwn = false
-	}
-	for i := range tracks {
-		if tracks[i].isOf(device, origin.Bucket) {
-			tracks[i].strands = append(tracks[i].strands, s)
-			return tracks
-		}
-	}
-	return append(tracks, Track{
-		Device:  device,
-		Bucket:  origin.Bucket,
-		Source:  h.Source(),
-		Part:    partOf(h.Source(), device),
-		history: h,
-		strands: []strand{s},
-	})
-}
-
-func (t *Track) isOf(device gpu.Device, bucket float64) bool {
-	sameCard, _ := t.Device.SameCard(device)
-	sameUnit := t.Device.Slice == device.Slice && t.Device.Engine == device.Engine
-	return sameCard && sameUnit && t.Bucket == bucket
 }
 
 // anyTrack is slices.ContainsFunc without a copy of each track.

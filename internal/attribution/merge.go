@@ -2,6 +2,7 @@ package attribution
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -97,6 +98,9 @@ func (t *Track) merge(samplesOf func(strand) []gpu.Sample) []gpu.Sample {
 	slices.SortFunc(points, comparePoints)
 	// Of the copies at one instant, the first in that order stands for all.
 	points = slices.CompactFunc(points, func(a, b point) bool { return a.At == b.At && a.of.share == b.of.share })
+	if t.Source.Averaged {
+		return averageShares(points)
+	}
 	return addUpShares(points, t.Source.Valid.Max)
 }
 
@@ -135,4 +139,30 @@ func addUpShares(points []point, limit float64) []gpu.Sample {
 		}
 	}
 	return merged
+}
+
+// averageShares makes one sample of each instant: the total if there is one, else the mean of the parts.
+func averageShares(points []point) []gpu.Sample {
+	merged := addUpShares(points, math.Inf(1))
+	for i := range merged {
+		count := 0
+		for count < len(points) && points[count].At == merged[i].At {
+			count++
+		}
+		if points[0].of.share != "" {
+			merged[i].Value /= float64(count)
+		}
+		points = points[count:]
+	}
+	return merged
+}
+
+// ImpossibleSince counts the samples that were dropped as impossible, from a time on. It takes the worst of the track's series.
+func (t *Track) ImpossibleSince(from gpu.Time) int {
+	most := 0
+	for _, s := range t.strands {
+		first, _ := slices.BinarySearch(s.Impossible, from)
+		most = max(most, len(s.Impossible)-first)
+	}
+	return most
 }

@@ -51,15 +51,15 @@ func rankForNode(histories []*history.History) []*history.History {
 
 // gatherNode files a node's series of one source under their devices.
 func (v *View) gatherNode(h *history.History, node string, pods []*cluster.Pod) []Track {
-	var tracks []Track
+	filed := filing{history: h}
 	for _, s := range v.seriesOn(h, node, pods) {
 		origin := s.Origin()
 		if origin.Device.Card() == "" {
 			continue // it cannot be told from the node's other devices
 		}
-		tracks = addStrand(tracks, h, &origin, strand{Series: s, share: origin.Share, cardsOwn: v.isCardsOwn(&origin)})
+		filed.add(&origin, strand{Series: s, share: origin.Share, cardsOwn: v.isCardsOwn(&origin)})
 	}
-	return tracks
+	return filed.tracks
 }
 
 // seriesOn finds a node's series, each once. A free GPU names no pod, so it is

@@ -9,13 +9,18 @@ import (
 func (v *View) Outside(object gpu.Ref, signal gpu.Signal) Found {
 	var tracks []Track
 	for _, h := range v.Snapshot[signal] {
+		if history.IsFlooding(h, object) {
+			return absent(gpu.TooManySeries)
+		}
+		filed := filing{history: h}
 		for s := range history.ByOwner(h, object) {
 			origin := s.Origin()
 			if v.mayBeOtherCluster(signal, &origin, "") {
 				return absent(gpu.MixedClusters)
 			}
-			tracks = addStrand(tracks, h, &origin, strand{Series: s})
+			filed.add(&origin, strand{Series: s})
 		}
+		tracks = append(tracks, filed.tracks...)
 	}
 	if len(tracks) == 0 {
 		return absent(gpu.NoSeries)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
@@ -18,9 +19,12 @@ type PodScope struct {
 
 // Pod finds a pod's devices or engines for one signal.
 func (v *View) Pod(scope PodScope, signal gpu.Signal) Found {
-	var chosen []Track
+	var chosen, corrections []Track
 	var refusal gpu.Reason
 	for _, h := range v.Snapshot[signal] {
+		if history.IsFlooding(h, scope.Pod.Ref) {
+			return absent(gpu.TooManySeries)
+		}
 		if h.Len() == 0 {
 			continue
 		}
@@ -32,21 +36,29 @@ func (v *View) Pod(scope PodScope, signal gpu.Signal) Found {
 		v.mergeSamples(tracks, scope.Period)
 		if h.Source().Scope.Hardware() {
 			decidePodDevicePresence(tracks, int(scope.Pod.Devices))
-			v.decideSharing(tracks)
+			v.decideSharing(tracks, scope.Pod)
 		} else {
 			decideEnginePresence(tracks, scope.Period)
 			tracks = dropDuplicateScrapes(tracks)
 		}
-		chosen = FillFromLowerRank(chosen, tracks)
+		if h.Source().Role == dialect.Standalone {
+			chosen = FillFromLowerRank(chosen, tracks)
+		} else {
+			corrections = append(corrections, tracks...)
+		}
 	}
 	if len(chosen) == 0 {
 		return absent(cmp.Or(refusal, gpu.NoSeries))
 	}
-	return Found{Tracks: sorted(keepCardOrSlices(chosen))}
+	if reason := silentServer(chosen); reason != "" {
+		return absent(reason)
+	}
+	return correctQueues(sorted(keepCardOrSlices(chosen)), corrections)
 }
 
 // gatherPod files a pod's series of one source under their devices. If it refuses one, it says why.
 func (v *View) gatherPod(h *history.History, scope PodScope) (tracks []Track, refusal gpu.Reason) {
+	filed := filing{history: h}
 	consider := func(s *history.Series, origin *gpu.Origin, container string) {
 		if !scope.Period.covers(s.Span()) {
 			return // such as the series of an earlier pod with the same name
@@ -59,10 +71,10 @@ func (v *View) gatherPod(h *history.History, scope PodScope) (tracks []Track, re
 			refusal = cmp.Or(refusal, gpu.NoContainer)
 			return
 		}
-		if tracks == nil {
-			tracks = make([]Track, 0, min(scope.Pod.Devices, 8))
+		if filed.tracks == nil {
+			filed.tracks = make([]Track, 0, min(scope.Pod.Devices, 8))
 		}
-		tracks = addStrand(tracks, h, origin, strand{Series: s, share: origin.Share})
+		filed.add(origin, strand{Series: s, share: origin.Share})
 	}
 	for s := range history.ByOwner(h, scope.Pod.Ref) {
 		origin := s.Origin()
@@ -75,7 +87,7 @@ func (v *View) gatherPod(h *history.History, scope PodScope) (tracks []Track, re
 			consider(s, &origin, origin.Target.Container)
 		}
 	}
-	return tracks, refusal
+	return filed.tracks, refusal
 }
 
 // holder returns the pod that a device's series is credited to, or nil if the device is free.

@@ -1,11 +1,12 @@
 package attribution
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
 
 // Presence says whether a track is part of its object now.
@@ -46,10 +47,17 @@ func decidePresence(tracks []Track, hasEnded func(*Track) bool) {
 // outlives reports whether the track has been scraped twice since the other's last
 // sample. Once is not enough: the series of one scrape may reach a backend apart.
 func (t *Track) outlives(other *Track) bool {
-	after := other.Span().Last + 1
-	return t.Usable() && slices.ContainsFunc(t.strands, func(s strand) bool {
-		return len(window.Since(s.Samples, after)) >= 2
-	})
+	return t.Usable() && t.lastButOne() > other.Span().Last
+}
+
+func (t *Track) lastButOne() gpu.Time {
+	var latest gpu.Time
+	for _, s := range t.strands {
+		if n := len(s.Samples); n >= 2 {
+			latest = max(latest, s.Samples[n-2].At)
+		}
+	}
+	return latest
 }
 
 // follows reports whether the track began after the other's last sample.
@@ -97,32 +105,69 @@ func (t *Track) repartitioned(old *Track) bool {
 
 // decideEnginePresence tells a series that ended from a rank that is silent, and finds the series that have just begun.
 func decideEnginePresence(tracks []Track, period Period) {
-	decidePresence(tracks, func(t *Track) bool { return engineHasEnded(t, tracks) })
+	witnesses := newWitnesses(tracks)
+	decidePresence(tracks, witnesses.sawEndOf)
 	decideBegun(tracks, period)
 }
 
-// engineHasEnded needs proof that the server is still scraped. A server's ranks do
+// witnesses are the usable tracks, with the time of each one's last sample but one, the latest first.
+// Only those that outlive a track can show its end, so a search stops early, however many tracks there are.
+type witnesses []witness
+
+type witness struct {
+	*Track
+	lastButOne gpu.Time
+}
+
+func newWitnesses(tracks []Track) witnesses {
+	if len(tracks) < 2 {
+		return nil
+	}
+	var all witnesses
+	for i := range tracks {
+		if t := &tracks[i]; t.Usable() {
+			all = append(all, witness{t, t.lastButOne()})
+		}
+	}
+	slices.SortFunc(all, func(a, b witness) int { return cmp.Compare(b.lastButOne, a.lastButOne) })
+	return all
+}
+
+// sawEndOf needs proof that the server is still scraped. A server's ranks do
 // not come and go, so one of those ends only if something has taken its place.
-func engineHasEnded(t *Track, tracks []Track) bool {
-	return anyTrack(tracks, func(other *Track) bool {
-		if !other.sameServer(t) || !other.outlives(t) {
+func (w witnesses) sawEndOf(t *Track) bool {
+	last := t.Span().Last
+	for _, other := range w {
+		if other.lastButOne <= last {
 			return false
 		}
 		replaced := other.follows(t) || !other.sharesScrape(t)
-		return replaced || t.Source.Layout.EnginesEnd
-	})
+		if other.sameServer(t) && (replaced || t.Source.Layout.EnginesEnd) {
+			return true
+		}
+	}
+	return false
 }
 
 // decideBegun finds the new series beside ones that report. A new gauge counts with
 // its one sample. A new counter has no rate yet, and a successor waits until its predecessor has ended.
 func decideBegun(tracks []Track, period Period) {
+	if !anyTrack(tracks, (*Track).Usable) {
+		return
+	}
+	firstToStop := gpu.Time(math.MaxInt64)
+	for i := range tracks {
+		if tracks[i].Presence != Ended {
+			firstToStop = min(firstToStop, tracks[i].Span().Last)
+		}
+	}
 	for i := range tracks {
 		t := &tracks[i]
-		if t.Omitted != gpu.TooFewSamples || !anyTrack(tracks, (*Track).Usable) {
+		if t.Omitted != gpu.TooFewSamples {
 			continue
 		}
 		samples := t.merge(func(s strand) []gpu.Sample { return period.samplesOf(s.Series, t.Source) })
-		hasPredecessor := anyTrack(tracks, func(old *Track) bool { return old.Presence != Ended && t.follows(old) })
+		hasPredecessor := t.Span().First > firstToStop
 		if !hasPredecessor && t.isRankBackAfterGap(samples) {
 			continue // it stays silent
 		}
@@ -164,8 +209,9 @@ func (v *View) decideGatewayPresence(tracks []Track) {
 			return v.hasSuccessor(t, tracks)
 		}
 	}
+	witnesses := newWitnesses(tracks)
 	decidePresence(tracks, func(t *Track) bool {
-		return engineHasEnded(t, tracks) || anyReports && isGone(t)
+		return witnesses.sawEndOf(t) || anyReports && isGone(t)
 	})
 	decideBegun(tracks, Period{})
 }

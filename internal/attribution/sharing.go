@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
@@ -50,10 +51,14 @@ func (t *Track) CopyKey(node string) CopyKey {
 }
 
 // decideSharing records, for each of a pod's devices, whether the pod is told a copy or a share.
-func (v *View) decideSharing(tracks []Track) {
+func (v *View) decideSharing(tracks []Track, pod *cluster.Pod) {
 	for i := range tracks {
 		t := &tracks[i]
 		t.Sharing, t.Card = v.sharingOf(t)
+		if t.Source.OfWholeCard && t.Usable() {
+			t.Card = v.cardOfAllotment(t, pod)
+			t.Samples = relativeToLimit(t.Samples, pod)
+		}
 	}
 }
 

@@ -6,7 +6,6 @@
 package history
 
 import (
-	"slices"
 	"time"
 	"unique"
 
@@ -28,6 +27,7 @@ type History struct {
 
 	indexes  *indexes
 	clusters map[string][]Cluster
+	floods   Floods
 }
 
 // Series is one series of a history. It must not be changed.
@@ -35,6 +35,8 @@ type Series struct {
 	ID uint64
 	// Samples are the valid ones, in the signal's unit.
 	Samples []gpu.Sample
+	// Impossible holds the times of the others, in order.
+	Impossible []gpu.Time
 	// Seen is the time of the newest sample, valid or not.
 	Seen gpu.Time
 	// Skewed is set if that sample was stamped in the future when it arrived.
@@ -92,6 +94,16 @@ func (h *History) Len() int { return len(h.series) }
 // Newest returns the time of the newest sample, or 0 if there never was one.
 func (h *History) Newest() gpu.Time { return h.newest }
 
+// FurthestBehind returns the earliest Seen among the series that have been seen after a time.
+func FurthestBehind(h *History, after gpu.Time) (earliest gpu.Time, found bool) {
+	for i := range h.series {
+		if seen := h.series[i].Seen; seen > after && (!found || seen < earliest) {
+			earliest, found = seen, true
+		}
+	}
+	return earliest, found
+}
+
 // ScrapeInterval estimates how often the series are scraped, or returns 0.
 // It is the median of the latest gap in about 100 of them.
 func (h *History) ScrapeInterval() time.Duration {
@@ -103,9 +115,5 @@ func (h *History) ScrapeInterval() time.Duration {
 			gaps = append(gaps, samples[n-1].At.Sub(samples[n-2].At))
 		}
 	}
-	if len(gaps) == 0 {
-		return 0
-	}
-	slices.Sort(gaps)
-	return gaps[len(gaps)/2]
+	return median(gaps)
 }

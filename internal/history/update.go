@@ -1,6 +1,7 @@
 package history
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -26,6 +27,7 @@ type Update struct {
 	// valid is a buffer that each call of Add reuses.
 	valid   []gpu.Sample
 	dropped int
+	quota   quota
 }
 
 // Update begins a successor. Abandoning it changes nothing.
@@ -37,10 +39,12 @@ func (h *History) Update(rules rules.Rules) *Update {
 // them on. It calls labels only for a series that is new.
 func (u *Update) Add(id uint64, labels func() gpu.Labels, raw []gpu.Sample, now gpu.Time) {
 	s := u.findOrAdd(id, labels)
+	raw = withoutStaleMark(raw, s)
 	if s == nil || len(raw) == 0 {
 		return
 	}
-	valid := u.keepPossible(raw, s.Seen)
+	valid, impossible := u.keepPossible(raw, s.Seen)
+	s.Impossible = spliceTimes(s.Impossible, raw[0].At, impossible, now.Add(-u.rules.Retention()))
 	s.Samples = splice(s.Samples, raw[0].At, valid, u.rules.MaxWindow)
 	s.polled = now
 
@@ -51,7 +55,30 @@ func (u *Update) Add(id uint64, labels func() gpu.Labels, raw []gpu.Sample, now 
 	}
 }
 
-// findOrAdd returns nil for a series that the source ignores.
+// withoutStaleMark drops a last NaN that follows a number. VictoriaMetrics marks the end of a series so.
+func withoutStaleMark(raw []gpu.Sample, held *Series) []gpu.Sample {
+	last := len(raw) - 1
+	if held == nil || last < 0 || !math.IsNaN(raw[last].Value) {
+		return raw
+	}
+	followsNumber := len(held.Samples) > 0 && len(held.Impossible) == 0
+	if last > 0 {
+		followsNumber = !math.IsNaN(raw[last-1].Value)
+	}
+	if followsNumber {
+		return raw[:last]
+	}
+	return raw
+}
+
+// spliceTimes replaces the held times from the given one on with fresh, and forgets those before cutoff. It leaves held as it is.
+func spliceTimes(held []gpu.Time, from gpu.Time, fresh []gpu.Time, cutoff gpu.Time) []gpu.Time {
+	first, _ := slices.BinarySearch(held, min(cutoff, from))
+	end, _ := slices.BinarySearch(held, from)
+	return slices.Concat(held[first:end], fresh)
+}
+
+// findOrAdd returns nil for a series that the source ignores, or that is part of a flood.
 func (u *Update) findOrAdd(id uint64, labels func() gpu.Labels) *Series {
 	if position, known := u.from.indexes.byID[id]; known {
 		return &u.series[position]
@@ -59,8 +86,10 @@ func (u *Update) findOrAdd(id uint64, labels func() gpu.Labels) *Series {
 	if position, known := u.added[id]; known {
 		return &u.series[position]
 	}
-	origin, wanted := u.from.source.Origin(labels())
-	if !wanted {
+	all := labels()
+	origin, wanted := u.from.source.Origin(all)
+	hasRoom := u.quota.admit(&origin, all, u.series) // an ignored series fills the reply too
+	if !wanted || !hasRoom {
 		return nil
 	}
 	u.added[id] = int32(len(u.series))
@@ -70,26 +99,33 @@ func (u *Update) findOrAdd(id uint64, labels func() gpu.Labels) *Series {
 
 // keepPossible converts samples to the signal's unit, and drops the impossible
 // ones. Polls overlap, so only a drop after the given time is counted.
-func (u *Update) keepPossible(raw []gpu.Sample, countAfter gpu.Time) []gpu.Sample {
+func (u *Update) keepPossible(raw []gpu.Sample, countAfter gpu.Time) (valid []gpu.Sample, impossible []gpu.Time) {
 	u.valid = u.valid[:0]
 	for _, sample := range raw {
 		value, possible := u.from.source.Convert(sample.Value)
 		if possible {
 			u.valid = append(u.valid, gpu.Sample{At: sample.At, Value: value})
-		} else if sample.At > countAfter {
+			continue
+		}
+		impossible = append(impossible, sample.At)
+		if sample.At > countAfter {
 			u.dropped++
 		}
 	}
-	return u.valid
+	return u.valid, impossible
 }
 
 // Finish returns the successor, and how many new samples were dropped as impossible.
 func (u *Update) Finish(now gpu.Time) (history *History, dropped int) {
 	cutoff := now.Add(-u.rules.Retention())
 	before := len(u.series)
-	kept := slices.DeleteFunc(u.series, func(s Series) bool { return min(s.Seen, s.polled) < cutoff })
+	floods := u.quota.floods
+	kept := slices.DeleteFunc(u.series, func(s Series) bool {
+		isOld := min(s.Seen, s.polled) < cutoff
+		return isOld || len(floods) > 0 && floods.hold(new(s.Origin()))
+	})
 
-	history = &History{source: u.from.source, series: kept, indexes: u.from.indexes}
+	history = &History{source: u.from.source, series: kept, indexes: u.from.indexes, floods: floods}
 	if len(u.added) > 0 || len(kept) != before {
 		history.indexes = newIndexes(kept)
 	}

@@ -40,6 +40,10 @@ func reloading() *report.Problem {
 	}
 }
 
+func abandoned() *report.Problem {
+	return &report.Problem{Reason: "Abandoned", Cause: "the request ended before its answer was ready", NextStep: "try again", Backend: true}
+}
+
 // ProblemOf puts a reason into words.
 func ProblemOf(reason gpu.Reason) *report.Problem {
 	return &report.Problem{Reason: string(reason), Cause: reason.Cause(), NextStep: reason.NextStep()}

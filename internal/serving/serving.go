@@ -3,6 +3,7 @@
 package serving
 
 import (
+	"context"
 	"reflect"
 	"slices"
 	"time"
@@ -51,15 +52,17 @@ func SignalsFor(subjects []Subject, signals []gpu.Signal) []gpu.Signal {
 
 // Moment is one consistent look at the samples, the cluster and the clock.
 type Moment struct {
+	ctx            context.Context
 	aggregator     aggregate.Aggregator
 	state          *poller.State
 	clusterCurrent bool
 }
 
 // Now returns the present moment. clusterCurrent says whether the subjects come from a list of pods that is current.
-func Now(state *poller.State, mirror *cluster.Mirror, clusterCurrent bool, rules rules.Rules) *Moment {
+// Its work stops when ctx ends.
+func Now(ctx context.Context, state *poller.State, mirror *cluster.Mirror, clusterCurrent bool, rules rules.Rules) *Moment {
 	view := attribution.View{Snapshot: state.Snapshot, Cluster: mirror, Rules: rules, Now: gpu.At(time.Now())}
-	return &Moment{aggregator: aggregate.Aggregator{View: view}, state: state, clusterCurrent: clusterCurrent}
+	return &Moment{ctx: ctx, aggregator: aggregate.Aggregator{View: view, Abandoned: ctx.Done()}, state: state, clusterCurrent: clusterCurrent}
 }
 
 // Time is the moment's instant.
@@ -85,6 +88,9 @@ func (m *Moment) Decide(subjects []Subject, q aggregate.Query) Decision {
 	decision := Decision{Readings: make([]aggregate.Reading, len(subjects))}
 	for i := range subjects {
 		decision.Readings[i] = m.read(&subjects[i], q)
+	}
+	if m.ctx.Err() != nil {
+		return Decision{Outage: abandoned()}
 	}
 	// In an outage's last moments, some pods have aged out and others not yet.
 	// The rest would be an arbitrary sample of the workload.

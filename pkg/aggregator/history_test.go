@@ -8,7 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
@@ -148,5 +150,29 @@ func BenchmarkPoll(b *testing.B) {
 	history := w.dcgm()
 	for b.Loop() {
 		history = w.pollFleet(history, 8000, 9)
+	}
+}
+
+func TestFloodsThatNameNoOnePod(t *testing.T) {
+	catalog, err := dialect.NewCatalog(dialect.Choices{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, labelsOf := range map[string]func(i int) gpu.Labels{
+		"series that are ignored": func(i int) gpu.Labels {
+			return gpu.Labels{"namespace": "team", "pod": "noisy", "server": fmt.Sprint(i)}
+		},
+		"series about made-up pods": func(i int) gpu.Labels {
+			return gpu.Labels{"namespace": "team", "pod": "noisy", "exported_namespace": fmt.Sprint(i), "exported_pod": "x"}
+		},
+	} {
+		update := history.New(catalog.Sources(gpu.Waiting)[0]).Update(aggregator.DefaultRules())
+		for i := 0; i <= history.MaxSeriesPerNamespace && len(history.FloodsIn(update)) == 0; i++ {
+			update.Add(uint64(i), func() gpu.Labels { return labelsOf(i) }, []gpu.Sample{{At: gpu.At(now)}}, gpu.At(now))
+		}
+		held, _ := update.Finish(gpu.At(now))
+		if !history.IsFlooding(held, gpu.Ref{Namespace: "team", Name: "noisy"}) || held.Len() > 0 {
+			t.Errorf("%s: %d are held, and the floods are %v", name, held.Len(), history.FloodsOf(held))
+		}
 	}
 }

@@ -34,6 +34,8 @@ type scenario struct {
 	pods   pods
 	later  later
 	config string
+	// choose changes the choices that the config has made.
+	choose func(*dialect.Choices)
 	// series may abbreviate DCGM's fields: UTIL, USED, FREE, TEMP, POWER and ENGINE.
 	series string
 	// want maps "OBJECT [METRIC [OPTIONS]]" to a reason, a number, or "about" a whole number. OBJECT is a
@@ -59,6 +61,9 @@ func (s scenario) build(t testing.TB) *world {
 	settings, err := config.Parse("test", []byte("version: 1\n"+s.config))
 	if err != nil {
 		t.Fatal(err)
+	}
+	if s.choose != nil {
+		s.choose(&settings.Choices)
 	}
 	w := &world{mirror: cluster.NewMirror()}
 	if w.catalog, err = dialect.NewCatalog(settings.Choices); err != nil {

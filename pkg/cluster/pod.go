@@ -41,6 +41,8 @@ type Pod struct {
 
 	// Devices is how many it asks for, or 0 if that is unknown.
 	Devices int32
+	// CardPercent is how much of a card its container may use, or 0 if it has no such limit.
+	CardPercent float32
 
 	State State
 	Past  Past
@@ -100,7 +102,7 @@ func TrimPod(pod *corev1.Pod) *Pod {
 	}
 	p.RandomName = pod.GenerateName != "" && p.Owner.value().kind != StatefulSet
 	p.Template = templateOf(p.Owner, pod.Labels)
-	p.readDevices(&pod.Spec)
+	p.readDevices(pod)
 	p.RunsLLM = runsLLM(&pod.Spec)
 	p.readStatus(pod)
 	return p

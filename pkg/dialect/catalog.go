@@ -58,7 +58,7 @@ func NewCatalog(choices Choices) (*Catalog, error) {
 			traits, _ := series.Signal.Traits()
 			layout := d.Layout
 			layout.Histogram = layout.Histogram || traits.Histogram
-			add(Source{Series: series, Traits: traits, Dialect: d.Name, Layout: layout})
+			add(Source{Series: series, Traits: traits, Dialect: d.Name, Layout: layout, mayBeRenamed: d.MayBeRenamed})
 		}
 	}
 	for _, custom := range choices.Custom {

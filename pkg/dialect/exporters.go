@@ -29,7 +29,7 @@ func sharers() []Dialect {
 		Layout: Layout{UUID: []string{"device_uuid"}, Share: []string{"vdevice_index"}},
 		Series: []Series{
 			// Despite its name this is 0-100.
-			{Signal: gpu.Utilization, Name: "hami_container_device_utilization_ratio", Sharing: Shares},
+			{Signal: gpu.Utilization, Name: "hami_container_device_utilization_ratio", Sharing: Shares, Overshoots: true, OfWholeCard: true},
 			{Signal: gpu.MemoryUsed, Name: "hami_vgpu_memory_used_bytes", Sharing: Shares},
 			{Signal: gpu.MemoryTotal, Name: "hami_vgpu_memory_limit_bytes", Sharing: Shares},
 		},
@@ -40,7 +40,7 @@ func sharers() []Dialect {
 			UUID:   []string{"deviceuuid"}, Share: []string{"vdeviceid"},
 		},
 		Series: []Series{
-			{Signal: gpu.Utilization, Name: "Device_utilization_desc_of_container", Sharing: Shares},
+			{Signal: gpu.Utilization, Name: "Device_utilization_desc_of_container", Sharing: Shares, Overshoots: true, OfWholeCard: true},
 			{Signal: gpu.MemoryUsed, Name: "vGPU_device_memory_usage_in_bytes", Sharing: Shares},
 			{Signal: gpu.MemoryTotal, Name: "vGPU_device_memory_limit_in_bytes", Sharing: Shares},
 		},
@@ -70,7 +70,7 @@ func nvidia() []Dialect {
 		UUID:   []string{"UUID"}, Index: []string{"gpu", "minor_number"}, Slice: []string{"GPU_I_ID"},
 	}
 	return []Dialect{
-		{Name: "dcgm", Layout: layout, Series: dcgm()},
+		{Name: "dcgm", MayBeRenamed: true, Layout: layout, Series: dcgm()},
 		{Name: "dcgm-lowercase", Layout: layout, Series: lowerCase(dcgm())},
 		{Name: "dcgm-1x", Layout: layout, Series: []Series{
 			{Signal: gpu.Utilization, Name: "dcgm_gpu_utilization", Only: WholeOnly},
@@ -97,8 +97,24 @@ func nvidia() []Dialect {
 			{Signal: gpu.MemoryTotal, Name: "memory_total", Match: has("accelerator_id")},
 			{Signal: gpu.MemoryTotal, Name: "memory_total_gpu_node", Match: has("accelerator_id")},
 		}},
-		{Name: "hami-host", Layout: Layout{UUID: []string{"device_uuid"}}, Series: []Series{
+		{Name: "hami-host", Layout: Layout{UUID: []string{"device_uuid", "deviceuuid"}}, Series: []Series{
 			{Signal: gpu.Utilization, Name: "hami_host_gpu_utilization_ratio"},
+			{Signal: gpu.Utilization, Name: "HostCoreUtilization"},
+			{Signal: gpu.MemoryUsed, Name: "hami_host_gpu_memory_used_bytes"},
+			{Signal: gpu.MemoryUsed, Name: "HostGPUMemoryUsage"},
+		}},
+		{Name: "nvidia-smi", Layout: Layout{UUID: []string{"uuid"}}, Series: []Series{
+			{Signal: gpu.Utilization, Name: "nvidia_smi_utilization_gpu_ratio", Scale: ratio},
+			{Signal: gpu.MemoryUsed, Name: "nvidia_smi_memory_used_bytes"},
+			{Signal: gpu.MemoryTotal, Name: "nvidia_smi_memory_total_bytes"},
+			{Signal: gpu.Temperature, Name: "nvidia_smi_temperature_gpu"},
+			{Signal: gpu.Power, Name: "nvidia_smi_power_draw_watts"},
+		}},
+		{Name: "triton-gpu", Layout: Layout{UUID: []string{"gpu_uuid"}}, Series: []Series{
+			{Signal: gpu.Utilization, Name: "nv_gpu_utilization", Scale: ratio},
+			{Signal: gpu.MemoryUsed, Name: "nv_gpu_memory_used_bytes"},
+			{Signal: gpu.MemoryTotal, Name: "nv_gpu_memory_total_bytes"},
+			{Signal: gpu.Power, Name: "nv_gpu_power_usage"},
 		}},
 	}
 }
@@ -146,7 +162,9 @@ func lowerCase(series []Series) []Series {
 
 func otherVendors() []Dialect {
 	amdLayout := Layout{UUID: []string{"gpu_uuid"}, Index: []string{"gpu_id"}, Share: []string{"gpu_partition_id"}}
+	partitionLayout := Layout{UUID: amdLayout.UUID, Index: amdLayout.Index, Slice: amdLayout.Share}
 	return []Dialect{
+		{Name: "amd-partitions", Layout: partitionLayout, Series: []Series{amdPartition(""), amdPartition("amd_")}},
 		{Name: "amd", Layout: amdLayout, Series: slices.Concat(amd(""), amd("amd_"))},
 		{
 			Name: "intel-xpum",
@@ -164,20 +182,57 @@ func otherVendors() []Dialect {
 		},
 		// One series per kind of task: as copies, the busiest stands for the card.
 		{Name: "intel-xpumd", Layout: Layout{Index: []string{"pci_bdf"}}, Series: []Series{
-			{Signal: gpu.Utilization, Name: "hw_gpu_utilization_ratio", Scale: ratio, Match: has("pci_bdf")},
-			{Signal: gpu.MemoryUsed, Name: "hw_memory_usage_bytes", Match: has("pci_bdf")},
-			{Signal: gpu.MemoryTotal, Name: "hw_memory_size_bytes", Match: has("pci_bdf")},
+			{Signal: gpu.Utilization, Name: "hw_gpu_utilization_ratio", Scale: ratio, Match: has("pci_bdf"), Part: subdevice, Averaged: true},
+			{Signal: gpu.MemoryUsed, Name: "hw_memory_usage_bytes", Match: has("pci_bdf"), Part: subdevice},
+			{Signal: gpu.MemoryTotal, Name: "hw_memory_size_bytes", Match: has("pci_bdf"), Part: subdevice},
+			// The GPU's own sensor, or else the hottest.
+			{Signal: gpu.Temperature, Name: "hw_temperature_celsius", Match: append(has("pci_bdf"), is("hw_sensor_location", "gpu")...)},
 			{Signal: gpu.Temperature, Name: "hw_temperature_celsius", Match: has("pci_bdf")},
-			{Signal: gpu.Power, Name: "hw_power_watts", Match: has("pci_bdf")},
+			{Signal: gpu.Power, Name: "hw_power_watts", Match: has("pci_bdf"), Part: subdevice},
 		}},
+		// A NeuronCore counts as a device. Memory is reported for each runtime, and not for a core.
+		{Name: "neuron", Layout: Layout{Index: []string{"neuroncore"}}, Series: []Series{
+			{Signal: gpu.Utilization, Name: "neuroncore_utilization_ratio", Scale: ratio},
+			{Signal: gpu.MemoryUsed, Name: "neuron_runtime_memory_used_bytes", Match: []Matcher{{"memory_location", NotEqual, "host"}}, Part: "runtime_tag"},
+		}},
+		{
+			Name: "ascend",
+			Layout: Layout{
+				Owners: []Family{{"exported_namespace", "pod_name", "container_name"}, {"namespace", "pod_name", "container_name"}},
+				UUID:   []string{"vdie_id"}, Index: []string{"id"},
+			},
+			Series: []Series{
+				{Signal: gpu.Utilization, Name: "npu_chip_info_utilization"},
+				{Signal: gpu.MemoryUsed, Name: "npu_chip_info_hbm_used_memory", Scale: mib},
+				{Signal: gpu.MemoryTotal, Name: "npu_chip_info_hbm_total_memory", Scale: mib},
+				{Signal: gpu.Temperature, Name: "npu_chip_info_temperature"},
+				{Signal: gpu.Power, Name: "npu_chip_info_power"},
+			},
+		},
+	}
+}
+
+// subdevice is a tile of an Intel card.
+const subdevice = "com_intel_subdevice_id"
+
+// partitionType matches by whether an AMD card is split. It is not if it is in SPX mode.
+func partitionType(op Op) Matcher { return Matcher{"gpu_compute_partition_type", op, "(?i)[dtqc]px"} }
+
+// amdPartition is a partition's own load, which comes as one series for each of its compute dies.
+func amdPartition(prefix string) Series {
+	notWhole := Matcher{"gpu_compute_partition_type", NotMatch, "(?i)spx|none"}
+	return Series{
+		Signal: gpu.Utilization, Name: prefix + "gpu_gfx_busy_instantaneous", Match: []Matcher{notWhole},
+		Only: SlicesOnly, Part: "xcc_index", Averaged: true,
 	}
 }
 
 func amd(prefix string) []Series {
 	// The other partitions of a card report a false 0 for these.
-	first := []Matcher{{"gpu_partition_id", Regexp, "0|NA|"}}
+	first := []Matcher{{"gpu_partition_id", Regexp, "0|NA|4294967295|"}}
 	return []Series{
-		{Signal: gpu.Utilization, Name: prefix + "gpu_gfx_activity", Match: first},
+		{Signal: gpu.Utilization, Name: prefix + "gpu_gfx_activity", Match: append(first, partitionType(NotMatch))},
+		{Signal: gpu.Utilization, Name: prefix + "gpu_gfx_activity", Match: append(first, partitionType(Regexp)), Unowned: true},
 		{Signal: gpu.MemoryBandwidth, Name: prefix + "gpu_umc_activity", Match: first},
 		{Signal: gpu.MemoryUsed, Name: prefix + "gpu_used_vram", Scale: mib},
 		{Signal: gpu.MemoryFree, Name: prefix + "gpu_free_vram", Scale: mib},

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"math"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,10 @@ type Layout struct {
 	EnginesEnd bool
 	// Share labels together tell apart series that add up to one device's value.
 	Share []string
+	// OnePort is set if a server has its metrics on one port only, so that another port is another server.
+	OnePort bool
+	// RelayLabel marks a router's copy of an engine's series, if the series has no model_name. Copies are ignored.
+	RelayLabel string
 	// Batches is set for a server that always runs many requests at once.
 	Batches bool
 	// Histogram series carry a bucket bound.
@@ -49,6 +54,8 @@ type Object struct {
 
 var (
 	exported = Family{"exported_namespace", "exported_pod", "exported_container"}
+	// A scrape renames only the labels that it sets itself, and it may set namespace but not pod.
+	halfExported = Family{"exported_namespace", "pod", "container"}
 	// Any pipeline may carry these, whichever exporter is behind it.
 	exporterOwn = []Family{
 		{"pod_namespace", "pod_name", "container_name"},
@@ -64,10 +71,12 @@ var (
 		{"kubernetes_namespace", "kubernetes_pod_name", "container"},
 	}
 
-	modelLabels   = []string{"modelName", "card_model", "model"}
+	modelLabels = []string{"modelName", "card_model", "model"}
+	// noPartition is what AMD's exporter gives as the partition of a whole card.
+	noPartition   = []string{"NA", "4294967295"}
 	hostLabels    = []string{"Hostname"}
 	nodeLabels    = []string{"exported_node", "node", "node_name", "nodename", "kubernetes_node", "k8s_node_name", "k8s.node.name"}
-	clusterLabels = []string{"cluster", "k8s_cluster_name", "k8s.cluster.name", "kubernetes_cluster", "cluster_name", "cluster_id"}
+	clusterLabels = []string{"cluster", "k8s_cluster_name", "k8s.cluster.name", "kubernetes_cluster", "cluster_name", "cluster_id", "clusterArn"}
 	// These differ between two scrapes of the same thing.
 	scrapeLabels = []string{"__name__", "job", "endpoint", "service", "prometheus", "prometheus_replica", "replica", "__replica__", "le"}
 )
@@ -80,19 +89,26 @@ func (l *Layout) origin(raw gpu.Labels, scope gpu.Scope) (gpu.Origin, bool) {
 		Host:    strings.ToLower(labels.first(hostLabels...)),
 		Node:    strings.ToLower(labels.first(nodeLabels...)),
 		Cluster: strings.ToLower(labels.first(l.clusterLabels()...)),
+		Job:     labels.first("job"),
 		Share:   labels.join(l.Share),
 	}
-	l.findOwner(labels, &origin)
+	l.findOwner(labels, scope, &origin)
 	if scope.Hardware() {
 		origin.Device = gpu.Device{
-			UUID:  strings.TrimPrefix(strings.ToLower(labels.first(l.UUID...)), "gpu-"),
+			UUID:  cleanUUID(labels.first(l.UUID...)),
 			Index: labels.first(l.Index...),
 			Slice: labels.first(l.Slice...),
+		}
+		if instance := labels["instance"]; origin.Host+origin.Node == "" && !strings.Contains(instance, ":") {
+			origin.Node = strings.ToLower(instance) // a scrape of nodes often puts the node's name there
 		}
 		origin.Model = labels.first(modelLabels...) + labels.first("GPU_I_PROFILE")
 		origin.Assigned = origin.Assigned || labels.first("vgpu", "dra_claim_name") != ""
 	} else {
-		origin.Job, origin.Device.Engine = labels.first("job"), l.engine(labels, origin.Target)
+		origin.Device.Engine = l.engine(labels, origin.Target)
+	}
+	if labels.first(l.RelayLabel) != "" && labels.first("model_name") == "" {
+		return origin, false
 	}
 	if !l.Histogram {
 		return origin, true
@@ -100,6 +116,16 @@ func (l *Layout) origin(raw gpu.Labels, scope gpu.Scope) (gpu.Origin, bool) {
 	bound, err := strconv.ParseFloat(labels.first("le"), 64)
 	origin.Bucket = bound
 	return origin, err == nil && !math.IsNaN(bound)
+}
+
+// cleanUUID returns "" for what an exporter writes when it has no UUID. All its cards would seem to be one.
+func cleanUUID(text string) string {
+	uuid := strings.TrimPrefix(strings.ToLower(text), "gpu-")
+	isAllZeros := len(uuid) >= 8 && strings.Trim(uuid, "0-x") == ""
+	if isAllZeros || slices.Contains([]string{"na", "n/a", "none", "unknown"}, uuid) {
+		return ""
+	}
+	return uuid
 }
 
 // clusterLabels leaves out the label that names the object, since a proxy may call its backends clusters.
@@ -110,7 +136,7 @@ func (l *Layout) clusterLabels() []string {
 	return slices.DeleteFunc(slices.Clone(clusterLabels), func(name string) bool { return name == l.Object.NameLabel })
 }
 
-func (l *Layout) findOwner(labels labelSet, origin *gpu.Origin) {
+func (l *Layout) findOwner(labels labelSet, scope gpu.Scope, origin *gpu.Origin) {
 	if o := l.Object; o != nil {
 		namespace := labels.first("exported_namespace", "namespace")
 		if o.NamespaceLabel != "" {
@@ -120,6 +146,9 @@ func (l *Layout) findOwner(labels labelSet, origin *gpu.Origin) {
 		return
 	}
 	origin.Owner = cmp.Or(labels.owner(exported), labels.owner(l.Owners...), labels.owner(exporterOwn...))
+	if scope.Hardware() {
+		origin.Owner = cmp.Or(origin.Owner, labels.owner(halfExported))
+	}
 	origin.Assigned = origin.Owner.Name != ""
 	if !origin.Assigned {
 		origin.Owner = cmp.Or(labels.owner(openTelemetry...), origin.Target)
@@ -128,16 +157,26 @@ func (l *Layout) findOwner(labels labelSet, origin *gpu.Origin) {
 }
 
 func (l *Layout) engine(labels labelSet, target gpu.Owner) string {
-	names := l.Engine
-	if l.EveryLabelIsEngine {
-		names = slices.DeleteFunc(slices.Sorted(maps.Keys(labels)), func(name string) bool {
-			return slices.Contains(scrapeLabels, name) || name == "instance" && target.Name != ""
-		})
-	} else if l.Object != nil {
+	switch {
+	case l.EveryLabelIsEngine:
+		return labels.ownLabels(target)
+	case l.Object != nil:
 		// Each replica of a gateway has a queue of its own.
-		return strings.Trim(cmp.Or(target.Name, labels["instance"])+","+labels.join(names), ",")
+		return strings.Trim(cmp.Or(target.Name, labels["instance"])+","+labels.join(l.Engine), ",")
+	case l.OnePort:
+		_, port, _ := net.SplitHostPort(labels["instance"]) // without one, the other labels must do
+		return strings.Trim(labels.join(l.Engine)+","+labelSet{"port": port}.join([]string{"port"}), ",")
+	default:
+		return labels.join(l.Engine)
 	}
-	return labels.join(names)
+}
+
+// ownLabels joins all labels but those that differ between two scrapes of the same thing.
+func (s labelSet) ownLabels(target gpu.Owner) string {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(name string) bool {
+		return slices.Contains(scrapeLabels, name) || name == "instance" && target.Name != ""
+	})
+	return s.join(names)
 }
 
 // labelSet holds the labels that have a value, under lower-case names.
@@ -148,6 +187,9 @@ func foldCase(raw gpu.Labels) labelSet {
 	for name, value := range raw {
 		lower := strings.ToLower(name)
 		value = shorten(value)
+		if lower == "gpu_partition_id" && slices.Contains(noPartition, value) {
+			continue
+		}
 		// A workload's own label "uuid" must not hide the exporter's "UUID".
 		if _, taken := labels[lower]; value != "" && (!taken || beats(raw, name, lower)) {
 			labels[lower] = value

@@ -10,12 +10,21 @@ import (
 // server that emits an old and a new name, or wraps another, counts once.
 func servers() []Dialect {
 	return []Dialect{{
-		Name:   "vllm",
-		Layout: Layout{Engine: []string{"container", "model_name", "engine"}, Share: []string{"finished_reason"}, Batches: true},
-		Series: slices.Concat(vllm("vllm:"), vllm("vllm_")),
+		Name:         "vllm",
+		MayBeRenamed: true,
+		Layout: Layout{
+			// Ray Serve runs several replicas in one pod, and names them.
+			Engine:     []string{"container", "model_name", "engine", "ReplicaId"},
+			Share:      []string{"finished_reason"},
+			RelayLabel: "server",
+			OnePort:    true,
+			Batches:    true,
+		},
+		Series: slices.Concat(vllm("vllm:"), vllm("vllm_"), vllm("kserve_vllm:"), vllm("ray_vllm_")),
 	}, {
 		// Tensor-parallel ranks repeat the same requests, so they are not engines.
-		Name: "sglang",
+		Name:         "sglang",
+		MayBeRenamed: true,
 		Layout: Layout{
 			Engine:  []string{"container", "model_name", "engine_type", "dp_rank"},
 			Share:   []string{"priority"},
@@ -23,8 +32,9 @@ func servers() []Dialect {
 		},
 		Series: slices.Concat(sglang("sglang:"), sglang("sglang_")),
 	}, {
-		Name:   "tgi",
-		Layout: Layout{Engine: []string{"container"}, Batches: true},
+		Name:         "tgi",
+		MayBeRenamed: true,
+		Layout:       Layout{Engine: []string{"container"}, Batches: true},
 		Series: []Series{
 			{Signal: gpu.Waiting, Name: "tgi_queue_size"},
 			{Signal: gpu.Running, Name: "tgi_batch_current_size"},
@@ -34,23 +44,40 @@ func servers() []Dialect {
 			{Signal: gpu.TimePerToken, Name: "tgi_request_mean_time_per_token_duration_bucket"},
 		},
 	}, {
-		Name:   "llama-cpp",
-		Layout: Layout{Engine: []string{"container"}, Batches: true},
-		Series: slices.Concat(llamaCpp("llamacpp:"), llamaCpp("llamacpp_")),
+		Name:         "llama-cpp",
+		MayBeRenamed: true,
+		Layout:       Layout{Engine: []string{"container"}, Batches: true},
+		Series:       slices.Concat(llamaCpp("llamacpp:"), llamaCpp("llamacpp_")),
+	}, {
+		Name:   "tei",
+		Layout: Layout{Engine: []string{"container"}, Share: []string{"method"}},
+		Series: []Series{
+			{Signal: gpu.Waiting, Name: "te_queue_size"},
+			{Signal: gpu.Finished, Name: "te_request_success"},
+		},
 	}, {
 		Name:   "triton",
 		Layout: Layout{Engine: []string{"container", "model", "version"}, EnginesEnd: true},
 		Series: []Series{
 			{Signal: gpu.Waiting, Name: "nv_trt_llm_request_metrics", Match: is("request_type", "waiting")},
 			{Signal: gpu.Waiting, Name: "nv_inference_pending_request_count"},
+			{Signal: gpu.Waiting, Name: "nv_trt_llm_request_metrics", Match: is("request_type", "active"), Role: Active},
+			{Signal: gpu.Waiting, Name: "nv_trt_llm_request_metrics", Match: is("request_type", "max"), Role: Slots},
+			// Triton's vLLM backend gives this counter Triton's labels.
+			{Signal: gpu.Waiting, Name: "vllm:prompt_tokens_total", Match: slices.Concat(has("model"), has("version"), is("model_name", "")), Role: NoQueue},
 			{Signal: gpu.Running, Name: "nv_trt_llm_request_metrics", Match: is("request_type", "scheduled")},
 			{Signal: gpu.Finished, Name: "nv_inference_request_success"},
 		},
 	}, {
-		Name:   "trtllm",
-		Layout: Layout{Engine: []string{"container", "model_name", "dp_rank"}, Share: []string{"finished_reason"}, Batches: true},
+		Name:         "trtllm",
+		MayBeRenamed: true,
+		Layout:       Layout{Engine: []string{"container", "model_name", "dp_rank"}, Share: []string{"finished_reason"}, Batches: true},
 		Series: []Series{
 			{Signal: gpu.Waiting, Name: "trtllm_num_requests_waiting"},
+			// When its cache is full, it counts the requests that wait for room as running.
+			{Signal: gpu.Waiting, Name: "trtllm_num_requests_running", Role: Admitted},
+			{Signal: gpu.Waiting, Name: "trtllm_num_scheduled_requests", Role: Scheduled},
+			{Signal: gpu.Running, Name: "trtllm_num_scheduled_requests"},
 			{Signal: gpu.Running, Name: "trtllm_num_requests_running"},
 			{Signal: gpu.Finished, Name: "trtllm_request_success_total"},
 			{Signal: gpu.Tokens, Name: "trtllm_generation_tokens_total"},
@@ -103,8 +130,11 @@ func vllm(prefix string) []Series {
 func sglang(prefix string) []Series {
 	return []Series{
 		{Signal: gpu.Waiting, Name: prefix + "num_queue_reqs"},
+		// With prefill and decode apart, requests wait here. SGLang's own load figure adds the same two.
+		{Signal: gpu.Waiting, Name: prefix + "num_decode_prealloc_queue_reqs", Role: ExtraQueue},
+		{Signal: gpu.Waiting, Name: prefix + "num_prefill_bootstrap_queue_reqs", Role: ExtraQueue},
 		{Signal: gpu.Running, Name: prefix + "num_running_reqs"},
-		{Signal: gpu.Finished, Name: prefix + "num_requests_total"},
+		{Signal: gpu.Finished, Name: prefix + "num_requests_total", EveryLabelIsPart: true},
 		{Signal: gpu.KVCache, Name: prefix + "token_usage", Scale: ratio},
 		// The histogram counts each token as it comes, and the counter only when its request ends.
 		{Signal: gpu.Tokens, Name: prefix + "inter_token_latency_seconds_count"},

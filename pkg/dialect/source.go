@@ -16,8 +16,10 @@ type Dialect struct {
 	Name string
 	// OptIn dialects are read only when switched on by name, because a wrong
 	// guess at their unit would be a wrong value.
-	OptIn  bool
-	Layout Layout
+	OptIn bool
+	// MayBeRenamed is set if its names are so distinct that they are still its own with a prefix, or with _ for a colon.
+	MayBeRenamed bool
+	Layout       Layout
 	// Series are in order of preference.
 	Series []Series
 }
@@ -35,7 +37,42 @@ type Series struct {
 	ZeroIsAbsent bool
 	// EachToken is for a count of seconds that grows with each token, and not only when a request ends.
 	EachToken bool
+	// Overshoots is for a percentage that passes 100 at full load. Up to maxOvershoot it counts as 100.
+	Overshoots bool
+	// OfWholeCard is for a container's share in percent of the card, and not of what the container may use.
+	OfWholeCard bool
+	// Unowned is for a card's value that carries the labels of just one of its pods.
+	Unowned bool
+	// Part, if set, names a label whose values split a device's series. The parts add up, unless Averaged is set.
+	Part     string
+	Averaged bool
+	// EveryLabelIsPart is for a counter that is split by labels of the user's choice, and has no total.
+	EveryLabelIsPart bool
+	// Role is for a series that corrects another of its dialect, and is no value by itself.
+	Role Role
 }
+
+// Role says how a series corrects a server's queue.
+type Role uint8
+
+// The roles.
+const (
+	// Standalone series need no other.
+	Standalone Role = iota
+	// ExtraQueue is one more queue of the same engine.
+	ExtraQueue
+	// Admitted requests beyond those that are Scheduled wait too.
+	Admitted
+	Scheduled
+	// When the Active requests fill all Slots, the further ones wait where no series counts them.
+	Active
+	Slots
+	// NoQueue shows that the server takes each request at once, so that its queue reads 0 under any load.
+	NoQueue
+)
+
+// maxOvershoot tells a rough reading from garbage.
+const maxOvershoot = 1000
 
 // Partitioning restricts a series to the devices on which it is truthful.
 type Partitioning uint8
@@ -65,6 +102,8 @@ type Source struct {
 	gpu.Traits
 	Dialect string
 	Layout  Layout
+
+	mayBeRenamed bool
 }
 
 // Origin reads a series' labels. It fails for a series that the source must ignore.
@@ -73,6 +112,16 @@ func (s *Source) Origin(labels gpu.Labels) (gpu.Origin, bool) {
 	origin.Bucket *= cmp.Or(s.Scale, 1)
 	if s.Sharing == Shares {
 		origin.Share = origin.Owner.Container + origin.Share
+	}
+	if s.Part != "" {
+		origin.Share += foldCase(labels).join([]string{s.Part})
+	}
+	if s.EveryLabelIsPart {
+		origin.Share = "part:" + foldCase(labels).ownLabels(origin.Target)
+	}
+	if s.Unowned {
+		origin.Owner, origin.Target = gpu.Owner{}, gpu.Owner{}
+		origin.Assigned, origin.Tentative = false, false
 	}
 	sliced := origin.Device.Slice != ""
 	return origin, ok && (s.Only == AnyDevice || sliced == (s.Only == SlicesOnly))
@@ -84,6 +133,9 @@ func (s *Source) Convert(raw float64) (float64, bool) {
 		return raw, raw >= 0 && raw <= math.MaxFloat64 // the scale and the range are the bounds', not the counts'
 	}
 	value := raw * cmp.Or(s.Scale, 1)
+	if s.Overshoots && value <= maxOvershoot {
+		value = min(value, s.Valid.Max)
+	}
 	if s.Counter {
 		return value, value >= 0 && value <= math.MaxFloat64 // the range is the rate's
 	}

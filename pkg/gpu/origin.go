@@ -62,7 +62,7 @@ type Origin struct {
 	// Host is the exporter's idea of its host; Node is the scrape config's.
 	Host, Node string
 	Cluster    string
-	// Job is the scrape's, for a signal that is not about hardware.
+	// Job is the scrape's.
 	Job    string
 	Device Device
 	// Model is the kind of GPU or slice, if the exporter says.

@@ -33,6 +33,8 @@ const (
 	NoMemoryTotal  Reason = "NoMemoryTotal"
 	NoObservations Reason = "NoObservations"
 	NoServerSeries Reason = "NoServerSeries"
+	HiddenQueue    Reason = "HiddenQueue"
+	TooManySeries  Reason = "TooManySeries"
 	Stalled        Reason = "Stalled"
 )
 
@@ -71,8 +73,8 @@ var advice = map[Reason]struct{ cause, next string }{
 	},
 	Unattributed: {
 		"the GPU series of its node name no workload",
-		"set DCGM_EXPORTER_KUBERNETES=true on the exporter and mount the kubelet's pod-resources folder " +
-			"(for resource claims, also KUBERNETES_ENABLE_DRA=true)",
+		"if it is dcgm-exporter, set DCGM_EXPORTER_KUBERNETES=true on it and mount the kubelet's pod-resources folder " +
+			"(for resource claims, also KUBERNETES_ENABLE_DRA=true); kubectl gpu doctor shows whether the scrape drops the labels",
 	},
 	NoProfiling: {
 		"it runs on a MIG slice, whose utilization needs the profiling series",
@@ -80,11 +82,11 @@ var advice = map[Reason]struct{ cause, next string }{
 	},
 	SharedCard: {
 		"it shares a GPU that the exporter credits to another pod",
-		"set KUBERNETES_VIRTUAL_GPUS=true on the exporter",
+		"set KUBERNETES_VIRTUAL_GPUS=true on the exporter; with HAMi or KAI, have Prometheus scrape their monitor",
 	},
 	BlindShares: {
-		"its shared GPU is busy but every pod on it reads 0",
-		"give the exporter hostPID and a service account token, so that it can see the pods' processes",
+		"it reads 0 on a shared GPU, and no other pod's reading explains why that GPU is busy",
+		"give dcgm-exporter hostPID and a service account token; on HAMi, check its monitor and that the pod has a limit of nvidia.com/gpucores",
 	},
 	OtherNode: {
 		"the series that name it come from another node or an earlier pod",
@@ -95,7 +97,7 @@ var advice = map[Reason]struct{ cause, next string }{
 		"select this cluster with --prometheus-match",
 	},
 	Stale:      {"its newest reading is older than --max-sample-age", "check that its exporter is up and scraped, and that the clocks agree"},
-	Impossible: {"its readings are not numbers or are physically impossible", "restart the exporter on its node and check the driver"},
+	Impossible: {"most of its readings are not numbers or are physically impossible", "restart the exporter on its node and check the driver"},
 	ClockSkew:  {"its readings are stamped in the future", "synchronize the clocks of Prometheus and the adapter's node"},
 	TooFewSamples: {
 		"it has only one reading since its series began or resumed",
@@ -108,7 +110,15 @@ var advice = map[Reason]struct{ cause, next string }{
 	NoObservations: {"the histogram observed nothing in the window", "if requests wait, check that the server is not stuck; otherwise choose a longer window"},
 	NoServerSeries: {
 		"no series counts its running requests, and its image, its series or a capacity or tpot option marks it as an LLM server",
-		"turn on the server's own metrics, and have Prometheus scrape them with namespace and pod labels",
+		"turn on the server's own metrics, and have Prometheus scrape them with namespace and pod labels; if it has no such count, scale on a gateway's requests",
+	},
+	HiddenQueue: {
+		"its server keeps waiting requests where no series counts them, so its queue would read 0 under overload",
+		"scale on gpu_demand if the server counts its running requests, or else on a gateway's queue",
+	},
+	TooManySeries: {
+		"it exports over 10,000 series of one name, or its namespace over 150,000",
+		"drop the label that has so many values; the adapter's log names the series, and it tries again within 10 minutes",
 	},
 	Stalled: {
 		"it holds requests and has made no progress on them",

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"k8s.io/klog/v2"
+
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
@@ -24,6 +26,13 @@ type loop struct {
 	// succeeded is when the last good poll began.
 	succeeded time.Time
 	err       error
+	// polls counts the good ones, and lastFull is when the last full one began.
+	polls    int
+	lastFull time.Time
+
+	// floods are left out of its queries until floodsEnd.
+	floods    history.Floods
+	floodsEnd time.Time
 }
 
 func (l *loop) hasAnswered() bool { return !l.succeeded.IsZero() }
@@ -31,7 +40,17 @@ func (l *loop) hasAnswered() bool { return !l.succeeded.IsZero() }
 func (l *loop) run(ctx context.Context) {
 	options := l.feed.poller.options
 	failures, skipped := 0, 0
+	select {
+	case <-l.feed.poller.namesAsked:
+	case <-ctx.Done():
+	}
 	for ctx.Err() == nil {
+		if l.isAbsent() {
+			l.noteAbsence(ctx)
+			skipped = probeEvery // so that it is read as soon as it is listed
+			sleep(ctx, options.Interval)
+			continue
+		}
 		if failures == 0 && skipped < probeEvery-1 && l.canSkip() {
 			skipped++
 			sleep(ctx, options.Interval)
@@ -56,6 +75,25 @@ func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-time.After(d):
 	case <-ctx.Done():
+	}
+}
+
+// isAbsent reports whether the backend lists no such name. A source that has series is polled all the same.
+func (l *loop) isAbsent() bool {
+	isDue := l.hasAnswered() && time.Since(l.succeeded) > distrustNamesAfter
+	return !isDue && l.history.Len() == 0 && l.feed.poller.lacks(l.history.Source().Name)
+}
+
+// noteAbsence counts as an answer with no series.
+func (l *loop) noteAbsence(ctx context.Context) {
+	p := l.feed.poller
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	isNews := !l.hasAnswered() || l.err != nil
+	if isNews && ctx.Err() == nil {
+		l.succeeded = time.Now()
+		l.err = nil
+		p.publish(p.State().clone(), l.feed)
 	}
 }
 
@@ -99,10 +137,14 @@ func (l *loop) poll(ctx context.Context) error {
 	if ctx.Err() != nil { // a reload may have replaced this loop
 		return ctx.Err()
 	}
+	if err == nil && l.isFullRead() {
+		l.lastFull = began
+	}
 	l.err = err
 	if err == nil {
 		l.history = next
 		l.succeeded = began
+		l.polls++
 	}
 	p.publish(p.State().clone(), l.feed)
 	if p.options.Observe != nil {
@@ -111,18 +153,78 @@ func (l *loop) poll(ctx context.Context) error {
 	return err
 }
 
-// fetch reads what is new, and again any sample that is still young enough to serve, however late it arrived.
+// fetch starts again if a flood was what made the poll fail.
 func (l *loop) fetch(ctx context.Context, now time.Time) (next *history.History, dropped int, err error) {
-	p := l.feed.poller
-	rules := p.options.Rules
-	span := min(now.Sub(l.succeeded), rules.MaxWindow) + rules.MaxSampleAge
-	update := l.history.Update(rules)
-	err = p.setup.Load().Backend.Range(ctx, l.history.Source().Selector(), span, func(s *querier.Series) {
-		update.Add(s.ID(), s.Labels, s.Samples, gpu.At(time.Now()))
-	})
-	if err != nil {
-		return nil, 0, err
+	if now.After(l.floodsEnd) {
+		l.floods = nil
 	}
-	next, dropped = update.Finish(gpu.At(time.Now()))
-	return next, dropped, nil
+	for range floodRounds {
+		update := l.history.Update(l.feed.poller.options.Rules)
+		history.KeepOut(update, l.floods)
+		err = l.read(ctx, update, now)
+		foundFlood := l.noteFloods(history.FloodsIn(update), now)
+		if err == nil {
+			next, dropped = update.Finish(gpu.At(time.Now()))
+			return next, dropped, nil
+		}
+		if !foundFlood {
+			break
+		}
+	}
+	return nil, 0, err
+}
+
+func (l *loop) noteFloods(floods history.Floods, now time.Time) (anyNew bool) {
+	if len(floods) == len(l.floods) {
+		return false
+	}
+	if len(l.floods) == 0 {
+		l.floodsEnd = now.Add(floodBan)
+	}
+	for who := range floods {
+		if _, known := l.floods[who]; !known {
+			klog.InfoS("Leaving out a flood of series", "series", l.history.Source().Name, "namespace", who.Namespace, "pod", who.Name)
+		}
+	}
+	l.floods = floods
+	return true
+}
+
+// A short read goes back to the oldest sample that some series still waits for. Every
+// fullReadEvery-th poll, and the first after a failure, reads all that is young enough to serve, for samples that came out of order.
+const (
+	fullReadEvery = 4
+	shortMargin   = 2 * time.Second
+)
+
+func (l *loop) isFullRead() bool { return l.err != nil || l.polls%fullReadEvery == 0 }
+
+// span is how far back a poll reads.
+func (l *loop) span(now time.Time) time.Duration {
+	rules := l.feed.poller.options.Rules
+	if l.isFullRead() {
+		return min(now.Sub(l.lastFull), rules.MaxWindow) + rules.MaxSampleAge
+	}
+	sinceLast := min(now.Sub(l.succeeded), rules.MaxWindow)
+	longest := sinceLast + rules.MaxSampleAge
+	behind, hasSeries := history.FurthestBehind(l.history, gpu.At(now).Add(-longest))
+	if !hasSeries {
+		return longest
+	}
+	// If all samples come 60 s late, only the first shows it. If the backend's clock is 20 s ahead, only the second does.
+	byOurClock := gpu.At(now).Sub(behind)
+	byItsClock := l.history.Newest().Sub(behind) + sinceLast
+	return min(longest, max(byOurClock, byItsClock)+shortMargin)
+}
+
+func (l *loop) read(ctx context.Context, update *history.Update, now time.Time) error {
+	p := l.feed.poller
+	span := l.span(now)
+	add := func(s *querier.Series) { update.Add(s.ID(), s.Labels, s.Samples, gpu.At(time.Now())) }
+	for _, selector := range selectorsWithout(l.history.Source(), l.floods) {
+		if err := p.setup.Load().Backend.Range(ctx, selector, span, add); err != nil {
+			return err
+		}
+	}
+	return nil
 }

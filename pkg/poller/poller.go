@@ -75,8 +75,14 @@ type Poller struct {
 
 	setup atomic.Pointer[Setup]
 	state atomic.Pointer[State]
-	// mu orders changes to the state and guards every feed.
-	mu sync.Mutex
+	// names is nil while the backend does not list them.
+	names atomic.Pointer[nameList]
+	// firstUse is told of a signal's start. namesAsked is closed after the first question for the names.
+	firstUse, namesAsked chan struct{}
+
+	// mu orders changes to the state, and guards every feed and lastNames.
+	mu        sync.Mutex
+	lastNames []string
 }
 
 // Start runs a poller until ctx ends.
@@ -86,6 +92,8 @@ func Start(ctx context.Context, options Options, setup Setup) *Poller {
 		ctx:        ctx,
 		slots:      make(chan struct{}, concurrentQueries),
 		probeSlots: make(chan struct{}, concurrentQueries),
+		firstUse:   make(chan struct{}, 1),
+		namesAsked: make(chan struct{}),
 	}
 	p.setup.Store(&setup)
 	p.state.Store(&State{
@@ -96,6 +104,7 @@ func Start(ctx context.Context, options Options, setup Setup) *Poller {
 	})
 	p.ticked.Store(time.Now().UnixMilli())
 	p.running.Go(p.supervise)
+	p.running.Go(p.watchNames)
 	return p
 }
 
@@ -152,7 +161,11 @@ func (p *Poller) activate(signal gpu.Signal) *feed {
 	}
 	f := &feed{poller: p, signal: signal}
 	f.asked.Store(time.Now().UnixMilli())
-	f.follow(p.Catalog().Sources(signal))
+	select {
+	case p.firstUse <- struct{}{}:
+	default:
+	}
+	f.follow(p.sourcesOf(p.Catalog(), signal))
 	p.publish(p.State().clone(), f)
 	return f
 }
@@ -172,7 +185,7 @@ func (p *Poller) Configure(setup Setup) {
 		if !sameScope {
 			s.feed.stop()
 		}
-		s.feed.follow(setup.Catalog.Sources(signal))
+		s.feed.follow(p.sourcesOf(setup.Catalog, signal))
 		feeds = append(feeds, s.feed)
 	}
 	p.publish(next, feeds...)

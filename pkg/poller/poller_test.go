@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -73,7 +74,7 @@ func TestPollsOnlyWhatIsInUse(t *testing.T) {
 		}
 		callers.Wait()
 		pass(interval)
-		if got, want := backend.Queries(util), []string{util + "1020s]", util + "135s]"}; !slices.Equal(got, want) {
+		if got, want := backend.Queries(util), []string{util + "1020s]", util + "17s]"}; !slices.Equal(got, want) {
 			t.Errorf("got %v, want one shared backfill and one overlapping poll: %v", got, want)
 		}
 		pass(idleAfter)
@@ -219,4 +220,45 @@ func TestAReloadDropsTheOldSamplesAtOnce(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestPollsOnlyTheNamesThatTheBackendLists(t *testing.T) {
+	inBubble(t, nil, func(t *testing.T, p *Poller, backend *fixture.Backend) {
+		backend.ListsNames = true
+		p.Demand(t.Context(), gpu.Utilization)
+		if got := backend.Queries(""); len(got) != 2 || !strings.EqualFold(got[0], got[1]) {
+			t.Errorf("the queries are %v, want only the name that exists, in both letter cases", got)
+		}
+
+		backend.Serve(oneGPU + "\nnvidia_gpu_duty_cycle{uuid=b} 5\nedge_DCGM_FI_DEV_GPU_UTIL{UUID=c} 5\nnode:sum_DCGM_FI_DEV_GPU_UTIL{UUID=d} 5")
+		pass(probeEvery * interval)
+		if got, want := dialectsFound(p), []string{"dcgm", "nvidia-gpu", "dcgm"}; !slices.Equal(got, want) {
+			t.Errorf("found %v, want %v: a new name and a prefixed one, but no recording rule", got, want)
+		}
+	})
+}
+
+// One GPU's samples reach the backend 100 s late. They must be read as they come, beside those of a punctual one.
+func TestLateSamplesAreRead(t *testing.T) {
+	inBubble(t, []string{gpu.UtilizationMetric}, func(t *testing.T, p *Poller, backend *fixture.Backend) {
+		lastScrape := func(delay time.Duration) gpu.Time { return gpu.At(time.Now().Add(-delay).Truncate(interval)) }
+		const delay = 100 * time.Second
+		backend.ServeSeries(func() []fixture.Series {
+			late := fixture.Parse("DCGM_FI_DEV_GPU_UTIL{UUID=b,@late} 5", lastScrape(delay))
+			return append(late, fixture.Parse(oneGPU, lastScrape(0))...)
+		})
+		pass(fullReadEvery * interval)
+		for range 2 * fullReadEvery {
+			pass(interval)
+			var newest gpu.Time
+			for _, h := range p.State().Snapshot[gpu.Utilization] {
+				for s := range history.ByOwner(h, gpu.Ref{Namespace: fixture.Namespace, Name: "late"}) {
+					newest = s.Seen
+				}
+			}
+			if want := lastScrape(delay); newest != want {
+				t.Fatalf("the late series is %s behind the backend", want.Sub(newest))
+			}
+		}
+	})
 }

@@ -58,9 +58,5 @@ func (p *Provider) serveReport(w http.ResponseWriter, r *http.Request, info *req
 	case info.Verb != "get" || info.Name != report.Version || len(info.Parts) != 2:
 		return status(http.StatusNotFound, "this adapter serves %s/%s only", report.Resource, report.Version)
 	}
-	result, err := p.Report(r.Context(), report.ParseRequest(info.Namespace, r.URL.Query()))
-	if err == nil {
-		responsewriters.WriteRawJSON(http.StatusOK, result, w)
-	}
-	return err
+	return p.streamReport(w, r, report.ParseRequest(info.Namespace, r.URL.Query()))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
@@ -113,4 +114,26 @@ func joinWords[Word ~string](words []Word) string {
 		texts[i] = string(word)
 	}
 	return strings.Join(texts, ", ")
+}
+
+// optionsWithoutEffect words a warning for each valid option that changes nothing for this kind of object.
+// They are no errors, because released HPAs have them.
+func optionsWithoutEffect(q aggregate.Query, options labels.Selector, kind cluster.Kind) []string {
+	metric := q.Metric
+	var warnings []string
+	warnOf := func(option string, applies bool, why string) {
+		if _, given := options.RequiresExactMatch(option); given && applies {
+			warnings = append(warnings, fmt.Sprintf("the option %s has no effect on %s, because %s", option, metric.Name, why))
+		}
+	}
+	warnOf("pods", kind == cluster.PodKind, "each pod is served by itself")
+	warnOf("pods", metric.Scope.Outside(), "it is not read from pods")
+	warnOf("gpus", metric.Kind == gpu.Histogram, "the observations of all engines are pooled")
+	warnOf("gpus", q.Capacity > 0 || q.TokenTime > 0, "an LLM server's engines always add up")
+	warnOf("window", metric.Kind.Counts(), "it counts the devices that report now")
+	warnOf("stat", metric.Kind.Counts(), "it counts the devices that report now")
+	warnOf("window", q.Stat == window.Last && metric.Kind == gpu.Plain, "stat=last reads only the newest sample")
+	onNode := kind == cluster.Node && aggregate.CombinesDevicesOnNode(metric)
+	warnOf("pods", onNode && aggregate.CombineOnNode(q) != q.Pods, "the option gpus combines a node's devices")
+	return warnings
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/metrics/pkg/apis/custom_metrics"
 	cmprovider "sigs.k8s.io/custom-metrics-apiserver/pkg/provider"
 
@@ -38,6 +39,8 @@ type Provider struct {
 	Rules          aggregator.Rules
 	// Forwarder is nil unless another adapter's names are forwarded.
 	Forwarder *Forwarder
+
+	reports reportGate
 }
 
 var _ cmprovider.CustomMetricsProvider = (*Provider)(nil)
@@ -90,6 +93,9 @@ func (p *Provider) get(ctx context.Context, info cmprovider.CustomMetricInfo, t 
 	if err := t.checkNamespace(); err != nil {
 		return nil, err
 	}
+	for _, text := range optionsWithoutEffect(q, options, t.kind) {
+		warning.AddWarning(ctx, "", text)
+	}
 	return p.serve(ctx, t, q)
 }
 
@@ -125,7 +131,7 @@ func (p *Provider) look(ctx context.Context, signals []gpu.Signal, find func() [
 	if needed := serving.SignalsFor(subjects, signals); len(needed) > len(signals) {
 		return p.look(ctx, needed, find)
 	}
-	return serving.Now(state, p.Cluster, current, p.Rules), state, subjects
+	return serving.Now(ctx, state, p.Cluster, current, p.Rules), state, subjects
 }
 
 func metricValue(s *serving.Subject, q aggregate.Query, reading *aggregate.Reading) custom_metrics.MetricValue {

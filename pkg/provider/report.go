@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"iter"
 	"net/http"
 	"slices"
 	"time"
@@ -20,40 +21,70 @@ import (
 // Report explains values with the same decision that serves them. A request with a
 // namespace reveals nothing from outside it.
 func (p *Provider) Report(ctx context.Context, r report.Request) (*report.Report, error) {
-	queries, err := p.reportQueries(r)
+	result, pages, err := p.pagedReport(ctx, r)
 	if err != nil {
 		return nil, err
 	}
+	for items := range pages {
+		result.Items = append(result.Items, items...)
+	}
+	return result, ctx.Err()
+}
+
+// pagedReport returns a report without its items, and those a page at a time. All pages are of one moment.
+func (p *Provider) pagedReport(ctx context.Context, r report.Request) (*report.Report, iter.Seq[[]report.Item], error) {
+	options, err := labels.Parse(r.Options)
+	if err != nil {
+		return nil, nil, status(http.StatusBadRequest, "metricLabelSelector: %v", err)
+	}
+	queries, err := p.reportQueries(r, options)
+	if err != nil {
+		return nil, nil, err
+	}
 	find, err := p.reportFinder(r)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	signals := reportSignals(queries, r.Detail)
 	moment, state, subjects := p.look(ctx, signals, find)
 
-	result := &report.Report{Version: report.Version, Time: moment.Time(), Adapter: p.describe(queries)}
-	result.Adapter.Problem = moment.Trouble(signals)
+	head := &report.Report{Version: report.Version, Time: moment.Time(), Adapter: p.describe(queries), Items: []report.Item{}}
+	head.Adapter.Problem = moment.Trouble(signals)
 	if r.Namespace == "" {
-		result.Adapter.Sources = sources(state.Snapshot, signals)
-	}
-	result.Items = make([]report.Item, len(subjects))
-	for i := range subjects {
-		result.Items[i] = newItem(&subjects[i])
+		head.Adapter.Sources = sources(state.Snapshot, signals)
+		head.Adapter.Scrapes = scrapes(state.Snapshot, signals)
 	}
 	for _, q := range queries {
-		writer := valueWriter{moment: moment, metric: q.Metric, detail: r.Detail}
-		for i, value := range writer.values(subjects, moment.Decide(subjects, q)) {
-			result.Items[i].Values[q.Metric.Name] = value
+		head.Warnings = append(head.Warnings, optionsWithoutEffect(q, options, cluster.Kind(r.Kind))...)
+	}
+	pages := func(yield func([]report.Item) bool) {
+		for page := range inPages(subjects) {
+			items := p.reportItems(moment, page, queries, r.Detail)
+			if ctx.Err() != nil || !yield(items) {
+				return
+			}
 		}
 	}
-	return result, nil
+	return head, pages, nil
 }
 
-func (p *Provider) reportQueries(r report.Request) ([]aggregate.Query, error) {
-	options, err := labels.Parse(r.Options)
-	if err != nil {
-		return nil, status(http.StatusBadRequest, "metricLabelSelector: %v", err)
+func (p *Provider) reportItems(moment *serving.Moment, subjects []serving.Subject, queries []aggregate.Query, detail bool) []report.Item {
+	p.reports.turn.Lock()
+	defer p.reports.turn.Unlock()
+	items := make([]report.Item, len(subjects))
+	for i := range subjects {
+		items[i] = newItem(&subjects[i])
 	}
+	for _, q := range queries {
+		writer := valueWriter{moment: moment, metric: q.Metric, detail: detail}
+		for i, value := range writer.values(subjects, moment.Decide(subjects, q)) {
+			items[i].Values[q.Metric.Name] = value
+		}
+	}
+	return items
+}
+
+func (p *Provider) reportQueries(r report.Request, options labels.Selector) ([]aggregate.Query, error) {
 	names := slices.Compact(slices.Sorted(slices.Values(r.Metrics)))
 	var queries []aggregate.Query
 	for _, name := range names {
@@ -165,6 +196,19 @@ func sources(snapshot history.Snapshot, signals []gpu.Signal) []report.Source {
 				Newest:         h.Newest().Wall(),
 				ScrapeInterval: metav1.Duration{Duration: h.ScrapeInterval().Round(100 * time.Millisecond)},
 			})
+		}
+	}
+	return found
+}
+
+func scrapes(snapshot history.Snapshot, signals []gpu.Signal) []report.Scrape {
+	var found []report.Scrape
+	for _, signal := range signals {
+		for _, h := range snapshot[signal] {
+			for _, s := range history.Scrapes(h) {
+				interval := metav1.Duration{Duration: s.Interval}
+				found = append(found, report.Scrape{Name: h.Source().Name, Job: s.Job, Interval: interval, LacksLabels: s.LacksLabels})
+			}
 		}
 	}
 	return found

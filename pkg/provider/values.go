@@ -95,6 +95,7 @@ func devicesOf(reading *aggregate.Reading) []report.Device {
 		if d.Usable() {
 			device.Raw = new(window.Newest(d.Window).Value)
 			device.Smoothed = &d.Value
+			device.Capped = d.Source.Overshoots && slices.ContainsFunc(d.Window, func(s gpu.Sample) bool { return s.Value >= 100 })
 		} else {
 			device.Problem = serving.ProblemOf(d.Omitted)
 		}

@@ -98,13 +98,24 @@ func (r *rangeRead) read(ctx context.Context, oldest, newest time.Duration, spli
 
 func seconds(d time.Duration) int64 { return max(1, int64(math.Round(d.Seconds()))) }
 
+// query leaves out "time", so that the range ends at the backend's own now.
 func (c *Client) query(ctx context.Context, query string, into *decoder) error {
+	err := c.call(ctx, c.config.Method, "api/v1/query", url.Values{"query": {query}}, into.decode)
+	// Only a query's Retry-After stops the others. A backend may have a far lower limit for its list of names.
+	if failure, ok := errors.AsType[*Error](err); ok && failure.RetryAfter > 0 {
+		c.quietUntil.Store(time.Now().Add(failure.RetryAfter).UnixMilli())
+	}
+	return err
+}
+
+// call sends one request, and hands the body of a good reply to decode.
+func (c *Client) call(ctx context.Context, method, path string, form url.Values, decode func(io.Reader) error) error {
 	if wait := time.Until(time.UnixMilli(c.quietUntil.Load())); wait > 0 {
 		return &Error{Fault: Throttled, RetryAfter: wait, Err: errors.New("waiting as Retry-After asked")}
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
-	request, err := c.request(ctx, query)
+	request, err := c.request(ctx, method, path, form)
 	if err != nil {
 		return classify(err)
 	}
@@ -121,32 +132,27 @@ func (c *Client) query(ctx context.Context, query string, into *decoder) error {
 		}
 	}
 	if response.StatusCode != http.StatusOK {
-		failure := statusError(response, body)
-		if failure.RetryAfter > 0 {
-			c.quietUntil.Store(time.Now().Add(failure.RetryAfter).UnixMilli())
-		}
-		return failure
+		return statusError(response, body)
 	}
-	if err = into.decode(body); err != nil && ctx.Err() != nil {
+	if err = decode(body); err != nil && ctx.Err() != nil {
 		return classify(ctx.Err())
 	}
 	return err
 }
 
-// request leaves out "time", so that the range ends at the backend's own now.
-func (c *Client) request(ctx context.Context, query string) (*http.Request, error) {
-	endpoint := c.config.URL.JoinPath("api/v1/query")
+func (c *Client) request(ctx context.Context, method, path string, form url.Values) (*http.Request, error) {
+	endpoint := c.config.URL.JoinPath(path)
 	params := endpoint.Query()
 	maps.Copy(params, c.config.Params)
 	var body io.Reader
-	if c.config.Method == http.MethodPost {
-		body = strings.NewReader(url.Values{"query": {query}}.Encode())
+	if method == http.MethodPost {
+		body = strings.NewReader(form.Encode())
 	} else {
-		params.Set("query", query)
+		maps.Copy(params, form)
 	}
 	// Signers disagree on "+", and all agree on "%20".
 	endpoint.RawQuery = strings.ReplaceAll(params.Encode(), "+", "%20")
-	request, err := http.NewRequestWithContext(ctx, c.config.Method, endpoint.String(), body)
+	request, err := http.NewRequestWithContext(ctx, method, endpoint.String(), body)
 	if err != nil {
 		return nil, err
 	}

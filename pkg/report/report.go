@@ -74,7 +74,9 @@ type Report struct {
 	Version string    `json:"version"`
 	Time    time.Time `json:"time"`
 	Adapter Adapter   `json:"adapter"`
-	Items   []Item    `json:"items"`
+	// Warnings name the options that have no effect.
+	Warnings []string `json:"warnings,omitempty"`
+	Items    []Item   `json:"items"`
 }
 
 // Adapter describes the adapter that answered.
@@ -92,6 +94,8 @@ type Adapter struct {
 	Problem *Problem `json:"problem,omitempty"`
 	// Sources are those that have series, for the metrics asked. Only a cluster-wide report has them.
 	Sources []Source `json:"sources,omitempty"`
+	// Scrapes are the jobs that collect those sources.
+	Scrapes []Scrape `json:"scrapes,omitempty"`
 }
 
 // ForAverageValue returns the value of the pods option that suits a target of type
@@ -127,6 +131,15 @@ type Source struct {
 	Series         int             `json:"series"`
 	Newest         time.Time       `json:"newest"`
 	ScrapeInterval metav1.Duration `json:"scrapeInterval"`
+}
+
+// Scrape is the part of a source that one job collects.
+type Scrape struct {
+	Name     string          `json:"name"`
+	Job      string          `json:"job"`
+	Interval metav1.Duration `json:"interval"`
+	// LacksLabels is set if none of its series says which pod, card or node it is about.
+	LacksLabels bool `json:"lacksLabels,omitempty"`
 }
 
 // Item is one object.
@@ -192,6 +205,8 @@ type Device struct {
 	Samples  int      `json:"samples,omitempty"`
 	Problem  *Problem `json:"problem,omitempty"`
 
+	// Capped is set if readings over 100 may have been counted as 100, because their producer overshoots.
+	Capped bool `json:"capped,omitempty"`
 	// Part is "card", "slice" or "engine".
 	Part string `json:"part,omitempty"`
 	// Sharing is "sole" or "copy" for the whole device's value, and "share" or "allotment" for the pod's own part.

@@ -1,12 +1,14 @@
 package server
 
 import (
+	"context"
 	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/rules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/serving"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
@@ -26,12 +28,13 @@ var (
 	backendUp = prometheus.NewDesc(prefix+"backend_up", "0 while a signal in use cannot be polled.", []string{"signal"}, nil)
 	dataAge   = prometheus.NewDesc(prefix+"data_age_seconds", "Age of the newest sample of a signal in use.", []string{"signal"}, nil)
 	held      = prometheus.NewDesc(prefix+"series", "Series held in memory.", []string{"signal", "dialect"}, nil)
+	floods    = prometheus.NewDesc(prefix+"series_floods", "Pods and namespaces that are left out for having too many series.", []string{"signal"}, nil)
 	served    = prometheus.NewDesc(prefix+"pods_served", "GPU pods that have a value.", []string{"metric"}, nil)
 	omitted   = prometheus.NewDesc(prefix+"pods_omitted", "GPU pods that are left out.", []string{"metric", "reason"}, nil)
 )
 
 func (c *census) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{backendUp, dataAge, held, served, omitted} {
+	for _, desc := range []*prometheus.Desc{backendUp, dataAge, held, floods, served, omitted} {
 		descs <- desc
 	}
 }
@@ -49,7 +52,7 @@ func (c *census) Collect(metrics chan<- prometheus.Metric) {
 		collectSignal(metrics, state, signal)
 	}
 
-	moment := serving.Now(state, c.cluster, c.clusterCurrent(), c.rules)
+	moment := serving.Now(context.Background(), state, c.cluster, c.clusterCurrent(), c.rules)
 	workloads := byWorkload(c.cluster.GPUPods())
 	for _, metric := range state.Catalog().Metrics() {
 		servedForPods := !metric.Kind.Counts() && !metric.Scope.Outside()
@@ -72,13 +75,16 @@ func collectSignal(out gauges, state *poller.State, signal gpu.Signal) {
 	out.set(backendUp, up, string(signal))
 
 	var newest gpu.Time
+	flooding := 0
 	seriesByDialect := map[string]int{}
 	for _, h := range state.Snapshot[signal] {
 		newest = max(newest, h.Newest())
+		flooding += len(history.FloodsOf(h))
 		if h.Len() > 0 {
 			seriesByDialect[h.Source().Dialect] += h.Len()
 		}
 	}
+	out.set(floods, float64(flooding), string(signal))
 	if newest > 0 {
 		out.set(dataAge, time.Since(newest.Wall()).Seconds(), string(signal))
 	}

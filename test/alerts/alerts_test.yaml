@@ -175,6 +175,21 @@ tests:
           - labels: 'ALERTS{alertname="GPUMetricsAdapterBadConfig",alertstate="firing",severity="warning",cluster="c",namespace="a",pod="adapter"}'
             value: 1
 
+  - name: a flood of series
+    interval: 1m
+    input_series:
+      - series: 'gpu_metrics_adapter_series_floods{cluster="c",pod="adapter",signal="requests_waiting"}'
+        values: 0x9 1x10
+    promql_expr_test:
+      - expr: ALERTS{alertname="GPUMetricsAdapterSeriesFlood",alertstate="firing"}
+        eval_time: 14m
+        exp_samples: []
+      - expr: ALERTS{alertname="GPUMetricsAdapterSeriesFlood",alertstate="firing"}
+        eval_time: 15m
+        exp_samples:
+          - labels: 'ALERTS{alertname="GPUMetricsAdapterSeriesFlood",alertstate="firing",severity="warning",cluster="c",signal="requests_waiting"}'
+            value: 1
+
   - name: unavailable
     interval: 1m
     input_series:

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/metrics/pkg/apis/custom_metrics/v1beta2"
@@ -29,6 +30,7 @@ func (b *bench) start(backend string, command ...string) (*adapter, error) {
 	a := &adapter{bench: b, address: lab.Loopback(lab.FreePort())}
 	var err error
 	if a.Process, err = b.Spawn("adapter-"+a.address, command[0], slices.Concat(command[1:], lab.AdapterFlags(a.address, b.Kubeconfig), []string{
+		fmt.Sprint("--profiling=", *profile != ""),
 		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--prometheus-url=" + backend, "--prometheus-ca-file=ca.crt",
 	})...); err != nil {
 		return nil, err
@@ -55,6 +57,24 @@ func (a *adapter) get(path string) ([]byte, error) {
 		err = fmt.Errorf("%s: %s", response.Status, body)
 	}
 	return body, err
+}
+
+// recordProfile takes the next 30 s, if a profile is wanted. It returns a function that waits for that.
+func (a *adapter) recordProfile() (wait func()) {
+	var done sync.WaitGroup
+	if *profile == "" {
+		return done.Wait
+	}
+	done.Go(func() {
+		data, err := a.get("/debug/pprof/profile?seconds=30")
+		if err == nil {
+			err = os.WriteFile(*profile, data, 0o600)
+		}
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "no profile:", err)
+		}
+	})
+	return done.Wait
 }
 
 // hpaPath is the request of the HPA of the workload that has pod i.

@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"compress/gzip"
 	"fmt"
+	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -28,6 +30,8 @@ func workloadOf(i int) string  { return fmt.Sprint("model-", i/podsPerWorkload) 
 type fleet struct {
 	mu      sync.Mutex
 	tenures []*tenure
+	// runsLLMs adds vLLM's series to the generated replies.
+	runsLLMs bool
 }
 
 type tenure struct {
@@ -53,6 +57,7 @@ func (b *bench) addPod(slot, generation, gpus int, since time.Time) error {
 	pod := fixture.Pod(name, since, fixture.On(node), fixture.Wants("nvidia.com/gpu", int64(gpus)), fixture.Started(0), fixture.Turned(true, 0))
 	pod.Namespace, pod.UID, pod.Labels = namespaceOf(slot), "", map[string]string{"app": workloadOf(slot), "pod-template-hash": "7d9f8c6b5"}
 	pod.Spec.Containers[0].Image, pod.Status.ContainerStatuses[0].Name = "model", "main"
+	pod.OwnerReferences = fixture.OwnedBy("ReplicaSet", workloadOf(slot)+"-7d9f8c6b5")
 	pods := b.Client.CoreV1().Pods(pod.Namespace)
 	created, err := pods.Create(b.ctx, pod, metav1.CreateOptions{})
 	if err != nil || gpus == 0 {
@@ -130,11 +135,18 @@ func (f *fleet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer zipped.Close()
 	out := bufio.NewWriterSize(zipped, 1<<16)
 	defer out.Flush()
+	if strings.Contains(r.URL.Path, "/label/") {
+		f.writeNames(out)
+		return
+	}
 	name, _, _ := strings.Cut(r.FormValue("query"), "[")
 	span, _ := fixture.Range(r)
 	now, separator := time.Now(), ""
 	fmt.Fprint(out, `{"status":"success","data":{"resultType":"matrix","result":[`)
 	defer fmt.Fprint(out, "]}}")
+	if f.runsLLMs && llmSeries[name] != nil {
+		f.writeLLMSeries(out, name, span)
+	}
 	if fields[name] == 0 {
 		return
 	}
@@ -154,4 +166,12 @@ func (f *fleet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			}
 		}
 	}
+}
+
+func (f *fleet) writeNames(out io.Writer) {
+	names := slices.Collect(maps.Keys(fields))
+	if f.runsLLMs {
+		names = slices.AppendSeq(names, maps.Keys(llmSeries))
+	}
+	fmt.Fprintf(out, `{"status":"success","data":["%s"]}`, strings.Join(names, `","`))
 }

@@ -44,11 +44,13 @@ func (b *bench) scale() error {
 			return err
 		}
 	}
-	const others = 100_000
-	if err := b.addPods(pods, pods+others, 0); err != nil {
+	if *others == 0 {
+		return nil
+	}
+	if err := b.addPods(pods, pods+*others, 0); err != nil {
 		return err
 	}
-	return b.measureSize(ourBinary, "https://"+address, pods, others)
+	return b.measureSize(ourBinary, "https://"+address, pods, *others)
 }
 
 // fleets are the sizes at which builds are compared, in pods with and without GPUs.
@@ -121,6 +123,7 @@ func (b *bench) measureSize(binary, backend string, pods, others int) error {
 	// Twelve polls in all, since a series' array lasts at most that many.
 	const polls = 6
 	polling, interrupted := millicores(func() error { return b.until(time.Now().Add(polls * scrapeInterval)) }, a.Process)
+	defer a.recordProfile()()
 	serving, err := millicores(func() error {
 		return a.sweep(pods, polls, func(i int) string { return fiveMinutes(i, scaleMetrics[i/podsPerWorkload%len(scaleMetrics)]) })
 	}, a.Process)

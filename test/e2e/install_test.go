@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -157,14 +158,17 @@ func TestChartRendering(t *testing.T) {
 func TestMonitoringExamples(t *testing.T) {
 	c := shared(t)
 	c.run("kubectl", "apply", "-f", "deploy/examples/monitoring/dcgm-exporter.yaml")
-	// Debian's promtool is built without Kubernetes discovery, so the server reads the file.
-	text, err := os.ReadFile(filepath.Join(c.Root, "deploy/examples/monitoring/prometheus.yaml"))
-	outside := strings.Replace(string(text), "- role: pod", "- role: pod\n        kubeconfig_file: "+c.Kubeconfig, 1)
-	c.must(errors.Join(err, os.WriteFile(c.Path("example.yaml"), []byte(outside), 0o600)))
-	server, err := c.Spawn("example", "prometheus", "--config.file=example.yaml", "--storage.tsdb.path=example", "--web.listen-address="+lab.Loopback(lab.FreePort()))
-	c.must(err)
-	defer server.Kill()
-	c.await(func() error { return contains(server.Log(), "Server is ready") })
+	// Debian's promtool is built without Kubernetes discovery, so the server reads the files.
+	role := regexp.MustCompile(`- role: \w+`)
+	for _, file := range []string{"prometheus.yaml", "servers.yaml", "aks.yaml"} {
+		text, err := os.ReadFile(filepath.Join(c.Root, "deploy/examples/monitoring", file))
+		outside := role.ReplaceAllString(string(text), "${0}\n        kubeconfig_file: "+c.Kubeconfig)
+		c.must(errors.Join(err, os.WriteFile(c.Path("example.yaml"), []byte(outside), 0o600)))
+		server, err := c.Spawn("example-"+file, "prometheus", "--config.file=example.yaml", "--storage.tsdb.path=tsdb-"+file, "--web.listen-address="+lab.Loopback(lab.FreePort()))
+		c.must(err)
+		c.await(func() error { return contains(server.Log(), "Server is ready") })
+		server.Kill()
+	}
 }
 
 // checkConfig parses the config file within rendered manifests.

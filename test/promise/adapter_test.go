@@ -46,8 +46,8 @@ type adapter struct {
 	stop     func()
 }
 
-func newAdapter(api *apiServer, samples *store) *adapter {
-	a := &adapter{api: api, backend: &fixture.Backend{}}
+func newAdapter(api *apiServer, samples *store, listsNames bool) *adapter {
+	a := &adapter{api: api, backend: &fixture.Backend{ListsNames: listsNames}}
 	a.backend.ServeSeries(samples.all)
 	a.backend.Fail(func(w http.ResponseWriter, r *http.Request) {
 		switch {

@@ -138,7 +138,7 @@ func holdsOrShrink(t *testing.T, whole trial) {
 func play(t *testing.T, tried trial) (breach string) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(tried.seed, tried.sharedCards)
-		w.adapter = newAdapter(w.api, w.store)
+		w.adapter = newAdapter(w.api, w.store, tried.seed%3 != 0)
 		defer func() { w.adapter.stop() }()
 		second := 0
 		for _, e := range tried.events {

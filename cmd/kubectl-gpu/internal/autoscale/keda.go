@@ -17,7 +17,8 @@ import (
 )
 
 // KEDA reads the TriggerAuthentication's CA only beside a client certificate, since its release 2.18.
-const kedaTrustNote = "KEDA 2.18 and later must be told to trust kube-apiserver: mount the ConfigMap kube-root-ca.crt at /custom/ca in its operator."
+const kedaTrustNote = "The fallback needs KEDA 2.17 or later, or 2.18 for a target of type Value.\n" +
+	"KEDA 2.18 and later must be told to trust kube-apiserver: mount the ConfigMap kube-root-ca.crt at /custom/ca in its operator."
 
 // The few fields of KEDA's types that are used.
 type (
@@ -75,7 +76,7 @@ func (p *Plan) keda(activation float64, pods gpu.Combine) []Object {
 		ScaleTargetRef: reference(p.Workload), MinReplicaCount: p.Min, MaxReplicaCount: p.Max,
 		// While values are missing, hold the count. With 0 here, errors could take the workload to zero.
 		Fallback: fallback{FailureThreshold: 3, Replicas: max(1, p.Min), Behavior: "currentReplicasIfHigher"},
-		Triggers: []trigger{{Type: "metrics-api", AuthenticationRef: corev1.LocalObjectReference{Name: reader.Name}, Metadata: map[string]string{
+		Triggers: []trigger{{Type: "metrics-api", MetricType: autoscalingv2.AverageValueMetricType, AuthenticationRef: corev1.LocalObjectReference{Name: reader.Name}, Metadata: map[string]string{
 			"url": endpoint.String(), "valueLocation": "items.0.value", "authMode": "bearer",
 			"targetValue": strconv.FormatFloat(p.Target, 'f', -1, 64), "activationTargetValue": strconv.FormatFloat(activation, 'f', -1, 64),
 		}}},

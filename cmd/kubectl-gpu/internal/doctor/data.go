@@ -59,6 +59,7 @@ func (c *checkup) checkData(direct *backend.Flags) error {
 	}
 	c.Findings.Add(show.OK, "BackendAnswers", "Prometheus is reachable and accepts the credentials.", "")
 	c.checkSources(result.Adapter)
+	checkScrapes(&c.Findings, result.Adapter)
 	c.checkCoverage(nodes.Items, result.Items)
 	return nil
 }
@@ -104,6 +105,8 @@ func (c *checkup) checkSources(adapter report.Adapter) {
 	c.Findings.Add(show.OK, "DialectsFound", "Dialects found: "+strings.Join(dialects, ", ")+".", "")
 	switch every := fmt.Sprintf("Series are scraped every %s", slowest); {
 	case slowest == 0:
+	case 2*slowest > adapter.MaxSampleAge.Duration && len(adapter.Scrapes) > 0:
+		// checkScrapes names the job.
 	case 2*slowest > adapter.MaxSampleAge.Duration:
 		c.Findings.Add(show.Problem, "SlowScrape", fmt.Sprintf("%s, so values come and go with a sample age limit of %s.", every, adapter.MaxSampleAge.Duration),
 			fmt.Sprintf("scrape more often, or set maxSampleAge to %s", 4*slowest))

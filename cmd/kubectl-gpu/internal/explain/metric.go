@@ -82,6 +82,9 @@ func (a *analysis) read(m *Metric, request report.Request) error {
 		return err
 	}
 	m.take(result)
+	for _, text := range result.Warnings {
+		a.Findings.Add(show.Warning, "IgnoredOption", "In the metric's selector, "+text+".", "remove the option")
+	}
 	a.Metrics = append(a.Metrics, m)
 
 	if m.adapter.Problem != nil || len(m.servedPods()) == 0 {

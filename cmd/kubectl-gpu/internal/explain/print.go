@@ -78,6 +78,9 @@ func amountOrReason(value *float64, problem *report.Problem, unit gpu.Unit) stri
 // countsAs lists the adapter's decisions on a device, such as "card, copy, reporting".
 func countsAs(d report.Device) string {
 	words := slices.DeleteFunc([]string{d.Part, d.Sharing, d.Presence}, func(word string) bool { return word == "" })
+	if d.Capped {
+		words = append(words, "capped")
+	}
 	return cmp.Or(strings.Join(words, ", "), show.None)
 }
 

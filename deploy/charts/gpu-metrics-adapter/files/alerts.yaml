@@ -116,6 +116,15 @@ groups:
           threshold: a bad config file for 5 minutes
           likely_cause: The last edit has a mistake; the pod's log names the line.
           runbook_url: https://github.com/gpu-metrics-adapter/gpu-metrics-adapter/blob/main/docs/runbook.md#gpumetricsadapterbadconfig
+      - alert: GPUMetricsAdapterSeriesFlood
+        expr: max by (cluster, signal) (gpu_metrics_adapter_series_floods) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A pod or a namespace exports too many series of {{ $labels.signal }}, and has no value.
+          threshold: over 10,000 series of one name in a pod, or 150,000 in a namespace, for 5 minutes
+          likely_cause: A label has a new value for each user or request; the adapter's log names the pod.
+          runbook_url: https://github.com/gpu-metrics-adapter/gpu-metrics-adapter/blob/main/docs/runbook.md#gpumetricsadapterseriesflood
       # kube-apiserver exports this one.
       - alert: CustomMetricsAPIUnavailable
         expr: max by (cluster, name) (aggregator_unavailable_apiservice{name=~".*[.]custom[.]metrics[.]k8s[.]io"}) == 1
