@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +28,8 @@ const (
 )
 
 const utilizationSeries = "DCGM_FI_DEV_GPU_UTIL"
+
+var simulatedDialects = []string{"dcgm", "vllm", "triton"}
 
 // plainSeries gives Triton's name for each series that a server that does not batch has.
 var plainSeries = map[string]string{
@@ -73,7 +76,8 @@ func newAdapter(terms Terms, policy Policy) *adapter {
 	}
 	for _, signal := range metric.Signals {
 		for _, source := range catalog.Sources(signal) {
-			if source.Name == utilizationSeries || source.Dialect == "vllm" || source.Dialect == "triton" {
+			// The simulated series have none of the labels that a matcher asks for.
+			if len(source.Match) == 0 && slices.Contains(simulatedDialects, source.Dialect) {
 				a.view.Snapshot[signal] = append(a.view.Snapshot[signal], history.New(source))
 			}
 		}
