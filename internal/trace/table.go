@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -162,7 +163,7 @@ func (h *header) readRows(text string, headerLine int) (*table, error) {
 		for len(cells) > 0 && cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
-		if len(cells) == 0 || strings.HasPrefix(cells[0], "#") || h.repeatedIn(cells) {
+		if len(cells) == 0 || isComment(cells[0]) || h.repeatedIn(cells) {
 			continue
 		}
 		if len(cells) > h.width {
@@ -181,6 +182,14 @@ func (h *header) readRows(text string, headerLine int) (*table, error) {
 		return nil, fmt.Errorf("line %d: no rows follow the header", headerLine)
 	}
 	return t, nil
+}
+
+// spreadsheetError matches such cells as #N/A and #DIV/0!.
+var spreadsheetError = regexp.MustCompile(`^#(N/A|[A-Z/0]+[!?])$`)
+
+// isComment is false for a spreadsheet's error, so that its row is refused and not lost.
+func isComment(firstCell string) bool {
+	return strings.HasPrefix(firstCell, "#") && !spreadsheetError.MatchString(firstCell)
 }
 
 // repeatedIn is true for the header of a second file that was joined on.
