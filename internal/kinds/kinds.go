@@ -1,5 +1,5 @@
-// Package kinds is the table of the kinds of object that have metrics. The
-// watches, the API and the plugin all read it.
+// Package kinds is the table of the kinds of object that the adapter watches. The
+// watches, the API and the plugin all read it. Package workloads serves all other kinds.
 package kinds
 
 import (
@@ -34,8 +34,8 @@ const (
 	Namespace
 	// Node is its devices, or the pods that are bound to it.
 	Node
-	// Outside has only signals from outside the pods.
-	Outside
+	// Mixed is pods that share one load, and may come from several templates.
+	Mixed
 )
 
 var (
@@ -49,11 +49,14 @@ var (
 		{Name: "ReplicaSet", Resource: apps.WithResource("replicasets"), Spellings: []string{"replicaset", "rs"}, Role: Replicas},
 		{Name: "StatefulSet", Resource: apps.WithResource("statefulsets"), Spellings: []string{"statefulset", "sts"}, Role: Replicas},
 		{Name: "Job", Resource: batch.WithResource("jobs"), Spellings: []string{"job"}, Role: Batch},
-		{Name: "Service", Resource: core.WithResource("services"), Spellings: []string{"service", "svc"}, Role: Outside},
+		{Name: "Service", Resource: core.WithResource("services"), Spellings: []string{"service", "svc"}, Role: Mixed},
 		{Name: "Namespace", Resource: core.WithResource("namespaces"), Spellings: []string{"namespace", "ns"}, Role: Namespace},
 		{Name: "Node", Resource: core.WithResource("nodes"), Spellings: []string{"node", "no"}, Role: Node},
 	}
 )
+
+// DaemonSet has no row, because its pods name it and so it needs no watch.
+var DaemonSet = Kind{Name: "DaemonSet", Resource: apps.WithResource("daemonsets"), Spellings: []string{"daemonset", "ds"}, Role: Batch}
 
 // All returns the rows. The caller must not change them.
 func All() []Kind { return table }

@@ -68,7 +68,7 @@ func (m *Moment) Explain(metric gpu.Metric, subjects []Subject, readings []aggre
 	s, reading := &subjects[best], &readings[best]
 	who = strings.ToLower(string(s.Kind)) + " " + s.Name
 	if len(subjects) > 1 {
-		who = fmt.Sprintf("any of %d %s, such as %s", len(subjects), s.Kind.Resource().Resource, s.Name)
+		who = fmt.Sprintf("any of %d %s, such as %s", len(subjects), s.Row().Resource.Resource, s.Name)
 	}
 
 	hasValue := func(member aggregate.Reading) bool { return member.Omitted == "" }

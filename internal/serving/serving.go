@@ -26,6 +26,16 @@ type Subject struct {
 	Pods []*cluster.Pod
 	// Departures are the pods that a workload has lost lately.
 	Departures []cluster.Departure
+	// Unwatched is set for a kind that has no row in the table of kinds.
+	Unwatched *kinds.Kind
+}
+
+// Row describes the subject's kind.
+func (s *Subject) Row() kinds.Kind {
+	if s.Unwatched != nil {
+		return *s.Unwatched
+	}
+	return kinds.Of(s.Kind)
 }
 
 // PodSubjects makes each pod a subject.
@@ -132,7 +142,7 @@ func (m *Moment) wasRedefined(metric gpu.Metric) bool {
 }
 
 func (m *Moment) read(s *Subject, q aggregate.Query) aggregate.Reading {
-	role := kinds.Of(s.Kind).Role
+	role := s.Row().Role
 	switch {
 	case q.Metric.Scope.Outside():
 		return m.aggregator.Outside(s.Ref, q)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
@@ -50,7 +49,7 @@ func (d *departures) suspect(pod *Pod, now gpu.Time) {
 
 // add keeps only replicas, since no other pod's work goes to its siblings.
 func (d *departures) add(gone Departure) {
-	if kinds.Of(gone.Pod.Owner.value().kind).Role == kinds.Replicas {
+	if gone.Pod.isReplica() {
 		d.byNamespace[gone.Pod.Namespace] = append(d.byNamespace[gone.Pod.Namespace], gone)
 	}
 }
@@ -85,7 +84,8 @@ func (m *Mirror) Departures(kind Kind, object *Object) []Departure {
 	}
 	var found []Departure
 	for _, gone := range m.departures.byNamespace[object.Namespace] {
-		if m.controls(kind, object, gone.Pod.Owner) {
+		isSelected := object.selector != nil && object.selector.Matches(gone.Pod.Labels)
+		if isSelected || m.controls(kind, object, gone.Pod.Owner) {
 			found = append(found, gone)
 		}
 	}

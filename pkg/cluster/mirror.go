@@ -93,11 +93,14 @@ func (m *Mirror) GPUPods() []*Pod {
 	return pods
 }
 
-// Members returns the pods of a namespace or workload, by name. Ownership goes
+// Members returns the pods of a namespace, Service or workload, by name. Ownership goes
 // by UID, so a recreated workload does not inherit its predecessor's pods.
 func (m *Mirror) Members(kind Kind, object *Object) []*Pod {
 	if kind == Namespace {
 		return m.Pods(object.Name, labels.Everything())
+	}
+	if object.selector != nil {
+		return m.Pods(object.Namespace, object.selector)
 	}
 	m.mu.RLock()
 	defer m.mu.RUnlock()
@@ -134,7 +137,7 @@ func (m *Mirror) controls(kind Kind, workload *Object, podOwner Owner) bool {
 			owner = agent.Owner.value()
 		}
 	}
-	return owner == ownerRef{kind, workload.Name, workload.UID}
+	return owner.kind == kind && owner.name == workload.Name && owner.uid == workload.UID
 }
 
 // Object returns nil if there is no such object.

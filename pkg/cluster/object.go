@@ -11,6 +11,9 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Kind is a kind of object that can have metrics.
@@ -49,19 +52,28 @@ type Object struct {
 	UID    string
 	Labels LabelSet
 	Owner  Owner
+	// selector is a Service's. It is nil if the Service selects no pods.
+	selector labels.Selector
 }
 
 // Owner is an object's controller. Most are shared by many pods, so it is interned.
 type Owner struct{ ref unique.Handle[ownerRef] }
 
+// Reference names the controller. It is empty if there is none.
+func (o Owner) Reference() metav1.OwnerReference {
+	ref := o.value()
+	return metav1.OwnerReference{APIVersion: ref.apiVersion, Kind: string(ref.kind), Name: ref.name, UID: types.UID(ref.uid)}
+}
+
 type ownerRef struct {
-	kind      Kind
-	name, uid string
+	kind       Kind
+	name, uid  string
+	apiVersion string
 }
 
 func controllerOf(object metav1.Object) Owner {
 	if ref := metav1.GetControllerOfNoCopy(object); ref != nil {
-		return Owner{unique.Make(ownerRef{Kind(ref.Kind), ref.Name, string(ref.UID)})}
+		return Owner{unique.Make(ownerRef{Kind(ref.Kind), ref.Name, string(ref.UID), ref.APIVersion})}
 	}
 	return Owner{}
 }
@@ -74,22 +86,26 @@ func (o Owner) value() ownerRef {
 }
 
 func trimObject(object metav1.Object) *Object {
-	return &Object{
+	trimmed := &Object{
 		Ref:    gpu.Ref{Namespace: intern(object.GetNamespace()), Name: object.GetName()},
 		UID:    string(object.GetUID()),
 		Labels: newLabelSet(object.GetLabels()),
 		Owner:  controllerOf(object),
 	}
+	if service, ok := object.(*corev1.Service); ok && len(service.Spec.Selector) > 0 {
+		trimmed.selector = labels.SelectorFromValidatedSet(service.Spec.Selector)
+	}
+	return trimmed
 }
 
 // LabelSet implements labels.Labels on one interned string of "key=value\n"
 // lines, which the pods of a workload share. A map each would dwarf the rest.
 type LabelSet struct{ lines unique.Handle[string] }
 
-func newLabelSet(labels map[string]string) LabelSet {
+func newLabelSet(set map[string]string) LabelSet {
 	var lines strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		lines.WriteString(key + "=" + labels[key] + "\n")
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		lines.WriteString(key + "=" + set[key] + "\n")
 	}
 	return LabelSet{unique.Make(lines.String())}
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"strings"
 	"unique"
 
@@ -108,17 +109,30 @@ func TrimPod(pod *corev1.Pod) *Pod {
 	return p
 }
 
+// rolloutHashLabel is what an Argo Rollout has in place of a Deployment's label.
+const rolloutHashLabel = "rollouts-pod-template-hash"
+
 // templateOf follows a ReplicaSet to its Deployment by name: a Deployment adds the hash of its template to its own.
 func templateOf(owner Owner, labels map[string]string) Owner {
 	ref := owner.value()
-	if !kinds.Of(ref.kind).IsWorkload() {
+	// A controller that stamps a revision on its pods, as a CloneSet does, makes them from a template.
+	hasRevision := labels[appsv1.ControllerRevisionHashLabelKey] != ""
+	if !kinds.Of(ref.kind).IsWorkload() && !hasRevision {
 		return Owner{}
 	}
-	deployment, hasHash := strings.CutSuffix(ref.name, "-"+labels[appsv1.DefaultDeploymentUniqueLabelKey])
+	hash := cmp.Or(labels[appsv1.DefaultDeploymentUniqueLabelKey], labels[rolloutHashLabel])
+	deployment, hasHash := strings.CutSuffix(ref.name, "-"+hash)
 	if ref.kind == ReplicaSet && hasHash {
 		return Owner{unique.Make(ownerRef{kind: Deployment, name: deployment})}
 	}
 	return owner
+}
+
+// isReplica reports whether its siblings take over the pod's work when it goes.
+func (p *Pod) isReplica() bool {
+	kind := p.Owner.value().kind
+	hasOwnWork := kinds.Of(kind).Role == kinds.Batch || kind == Kind(kinds.DaemonSet.Name)
+	return p.Template != Owner{} && !hasOwnWork
 }
 
 // InService reports whether the pod has finished loading and still runs.

@@ -62,8 +62,13 @@ func NewWatcher(config *rest.Config) (*Watcher, error) {
 	w.watchPods(core.Pods(metav1.NamespaceAll))
 	w.watchHPAs(autoscaling.HorizontalPodAutoscalers(metav1.NamespaceAll))
 	for _, kind := range Kinds() {
-		if kind != PodKind {
-			w.watchObjects(kind, metadataOnly.Resource(kind.Resource()))
+		switch objects := metadataOnly.Resource(kind.Resource()); kind {
+		case PodKind:
+		case Service: // its selector is not in the metadata
+			services := core.Services(metav1.NamespaceAll)
+			w.watchObjects(kind, untyped(services.List), services.Watch)
+		default:
+			w.watchObjects(kind, untyped(objects.List), objects.Watch)
 		}
 	}
 	return w, nil
@@ -90,13 +95,13 @@ func (w *Watcher) watchHPAs(hpas autoscalingclient.HorizontalPodAutoscalerInterf
 	}
 }
 
-func (w *Watcher) watchObjects(kind Kind, objects metadata.ResourceInterface) {
+func (w *Watcher) watchObjects(kind Kind, list listFunc, watch watchFunc) {
 	w.objects[kind] = byNamespace[*Object]{}
 	// A Deployment's pods are found through its ReplicaSets, so those matter as much as the pods do.
 	leadsToPods := slices.ContainsFunc(kinds.All(), func(other kinds.Kind) bool { return other.Via == string(kind) })
 	w.feeds[kind.Resource().Resource] = &feed[*Object]{
-		list:          untyped(objects.List),
-		watch:         objects.Watch,
+		list:          list,
+		watch:         watch,
 		trim:          trimObject,
 		mu:            &w.mu,
 		store:         plainStore[*Object]{w.objects[kind]},

@@ -1,8 +1,10 @@
 package config
 
 import (
+	"regexp"
 	"slices"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/strictyaml"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -24,12 +26,14 @@ type dialectSpec struct {
 	} `yaml:"signals"`
 }
 
+var dialectName = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_.-]{0,127}$`)
+
 func (c *checker) dialects(specs []dialectSpec) []dialect.Dialect {
 	var dialects []dialect.Dialect
 	for i, spec := range specs {
-		path := item("dialects.define", i)
-		if !servedName.MatchString(spec.Name) || slices.Contains(dialect.Names(dialects), spec.Name) {
-			c.fail(path+".name", "give each dialect a name of its own, in letters, digits and dashes")
+		path := strictyaml.Item("dialects.define", i)
+		if !dialectName.MatchString(spec.Name) || slices.Contains(dialect.Names(dialects), spec.Name) {
+			c.Fail(path+".name", "give each dialect a name of its own, in letters, digits and dashes")
 		}
 		dialects = append(dialects, c.dialect(path, spec))
 	}
@@ -43,7 +47,7 @@ func (c *checker) dialect(path string, spec dialectSpec) dialect.Dialect {
 	if i := slices.Index(dialect.Names(builtin), spec.Name); i >= 0 {
 		d, d.OptIn = builtin[i], false
 	} else if len(spec.Signals) == 0 {
-		c.fail(path+".name", "a new dialect needs signals; to change a built-in one, %s", suggest(spec.Name, dialect.Names(builtin)))
+		c.Fail(path+".name", "a new dialect needs signals; to change a built-in one, %s", strictyaml.Suggest(spec.Name, dialect.Names(builtin)))
 	}
 	override := func(labels *[]string, with []string) {
 		if with != nil {
@@ -62,12 +66,12 @@ func (c *checker) dialect(path string, spec dialectSpec) dialect.Dialect {
 	}
 	var rows []dialect.Series
 	for i, row := range spec.Signals {
-		at := item(path+".signals", i)
-		series := c.series(at, choose(c, at+".signal", row.Signal, signals), row.Source)
-		series.Only = choose(c, at+".only", row.Only, map[string]dialect.Partitioning{
+		at := strictyaml.Item(path+".signals", i)
+		series := c.series(at, strictyaml.Choose(c.Checker, at+".signal", row.Signal, signals), row.Source)
+		series.Only = strictyaml.Choose(c.Checker, at+".only", row.Only, map[string]dialect.Partitioning{
 			"": dialect.AnyDevice, "whole": dialect.WholeOnly, "slices": dialect.SlicesOnly,
 		})
-		series.Sharing = choose(c, at+".sharing", row.Sharing, map[string]dialect.Sharing{
+		series.Sharing = strictyaml.Choose(c.Checker, at+".sharing", row.Sharing, map[string]dialect.Sharing{
 			"": dialect.Copies, "copies": dialect.Copies, "shares": dialect.Shares, "detect": dialect.CopiesOrShares,
 		})
 		rows = append(rows, series)
@@ -82,7 +86,7 @@ func (c *checker) dialectNames(choices dialect.Choices) {
 	check := func(path string, names []string) {
 		for i, name := range names {
 			if !slices.Contains(known, name) {
-				c.fail(item(path, i), "%q is not a dialect: %s", name, suggest(name, known))
+				c.Fail(strictyaml.Item(path, i), "%q is not a dialect: %s", name, strictyaml.Suggest(name, known))
 			}
 		}
 	}

@@ -2,19 +2,17 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"net/url"
 	"os"
 	"path/filepath"
-	"reflect"
 
 	promconfig "github.com/prometheus/common/config"
 	"github.com/prometheus/sigv4"
-	"go.yaml.in/yaml/v3"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/strictyaml"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
 )
@@ -71,46 +69,26 @@ func Read(path string) ([]byte, error) {
 // Parse checks the text of the file at path. It reports every problem, each
 // with its line, and quotes no value from the section that holds credentials.
 func Parse(path string, text []byte) (Config, error) {
-	root, err := oneDocument(text)
-	if err != nil {
-		return Config{}, fmt.Errorf("%s: %w", path, err)
-	}
-	c := &checker{file: path, lines: map[string]int{}}
 	var f file
-	if c.walk(root, reflect.TypeFor[file](), ""); c.problems != nil {
-		return Config{}, errors.Join(c.problems...)
+	lines, err := strictyaml.Decode(path, text, &f)
+	if errors.Is(err, strictyaml.ErrEmpty) {
+		return Config{}, fmt.Errorf("%w: begin it with \"version: %d\"", err, version)
 	}
-	if err := root.Decode(&f); err != nil {
-		return Config{}, fmt.Errorf("%s: %w", path, err)
+	if err != nil {
+		return Config{}, err
 	}
+	c := &checker{lines}
 	config := c.convert(&f)
 	config.Auth.HTTP.SetDirectory(filepath.Dir(path))
-	return config, errors.Join(c.problems...)
+	return config, c.Err()
 }
 
-func oneDocument(text []byte) (*yaml.Node, error) {
-	var root *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, fmt.Errorf("the file is empty: begin it with \"version: %d\"", version)
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			return nil, fmt.Errorf("%w (check the indentation, which must be spaces, and the quotes)", err)
-		case len(document.Content) == 0 || isNull(document.Content[0]):
-		case root != nil:
-			return nil, fmt.Errorf("line %d: a second document begins: merge it into the first", document.Content[0].Line)
-		default:
-			root = document.Content[0]
-		}
-	}
-}
+// checker turns the file's parts into settings, and collects their problems.
+type checker struct{ *strictyaml.Checker }
 
 func (c *checker) convert(f *file) Config {
 	if f.Version != version {
-		c.fail("version", "write \"version: %d\", which is the format that this release reads", version)
+		c.Fail("version", "write \"version: %d\", which is the format that this release reads", version)
 	}
 	p, config := &f.Prometheus, Default()
 	if p.HTTP != nil {
@@ -118,22 +96,22 @@ func (c *checker) convert(f *file) Config {
 	}
 	config.Auth.SigV4, config.Auth.Azure, config.Auth.Google = p.SigV4, p.Azure, p.Google
 	// "google:" with nothing after it is null to YAML, but plainly meant as a choice.
-	if c.has("prometheus.sigv4") && p.SigV4 == nil {
+	if c.Has("prometheus.sigv4") && p.SigV4 == nil {
 		config.Auth.SigV4 = &sigv4.SigV4Config{}
 	}
-	if c.has("prometheus.azure") && p.Azure == nil {
+	if c.Has("prometheus.azure") && p.Azure == nil {
 		config.Auth.Azure = &querier.Azure{}
 	}
-	if c.has("prometheus.google") {
+	if c.Has("prometheus.google") {
 		config.Auth.Google = &querier.Google{}
 	}
 	if err := config.Auth.Validate(); err != nil {
-		c.fail("prometheus", "%v", err)
+		c.Fail("prometheus", "%v", err)
 	}
 	config.Params = url.Values{}
 	for name, value := range p.Params {
 		if name == "query" || name == "time" || name == "limit" {
-			c.fail("prometheus.params."+name, "this parameter would change what is read: remove it")
+			c.Fail("prometheus.params."+name, "this parameter would change what is read: remove it")
 		}
 		config.Params.Set(name, value)
 	}
@@ -154,7 +132,7 @@ func (c *checker) matchers(path string, texts []string) []dialect.Matcher {
 	for i, text := range texts {
 		m, err := dialect.ParseMatcher(text)
 		if err != nil {
-			c.fail(item(path, i), "%v", err)
+			c.Fail(strictyaml.Item(path, i), "%v", err)
 		}
 		matchers = append(matchers, m)
 	}

@@ -3,10 +3,14 @@ package config
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/strictyaml"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -45,19 +49,23 @@ type objectSpec struct {
 	NamespaceLabel string `yaml:"namespace_label"`
 }
 
-var servedName = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_.-]{0,127}$`)
+// isServable reports whether an HPA may use a name. It is a segment of the request's path.
+func isServable(name string) bool {
+	isText := utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl)
+	return name != "" && isText && len(content.IsPathSegmentName(name)) == 0
+}
 
 func (c *checker) signals(specs []signalSpec) []dialect.Custom {
 	var customs []dialect.Custom
 	for i, spec := range specs {
-		path := item("signals", i)
+		path := strictyaml.Item("signals", i)
 		switch {
-		case !servedName.MatchString(spec.Name):
-			c.fail(path+".name", "give the name that HPAs will use, in letters, digits and underscores")
+		case !isServable(spec.Name):
+			c.Fail(path+".name", "give the name that HPAs will use, on one line and without / or %%")
 		case isReserved(spec.Name):
-			c.fail(path+".name", "%q is built in: choose another name, or feed it through dialects.define", spec.Name)
+			c.Fail(path+".name", "%q is built in: choose another name, or feed it through dialects.define", spec.Name)
 		case slices.ContainsFunc(customs, func(other dialect.Custom) bool { return other.Metric.Name == spec.Name }):
-			c.fail(path+".name", "%q is defined twice: rename one", spec.Name)
+			c.Fail(path+".name", "%q is defined twice: rename one", spec.Name)
 		}
 		customs = append(customs, c.signal(path, spec))
 	}
@@ -72,7 +80,7 @@ func isReserved(name string) bool {
 
 func (c *checker) signal(path string, spec signalSpec) dialect.Custom {
 	type shape struct{ counter, histogram bool }
-	is := choose(c, path+".type", spec.Type, map[string]shape{"": {}, "gauge": {}, "counter": {counter: true}, "histogram": {true, true}})
+	is := strictyaml.Choose(c.Checker, path+".type", spec.Type, map[string]shape{"": {}, "gauge": {}, "counter": {counter: true}, "histogram": {true, true}})
 
 	// The prefix keeps a signal called "power" apart from the built-in one.
 	signal := gpu.Signal("custom/" + spec.Name)
@@ -83,7 +91,7 @@ func (c *checker) signal(path string, spec signalSpec) dialect.Custom {
 		Layout:  dialect.Layout{Owners: c.family(path+".pod", spec.Pod), Engine: spec.By, EveryLabelIsEngine: spec.By == nil, EnginesEnd: true, Histogram: is.histogram},
 	}
 	if valid := source.Valid; !(valid.Min < valid.Max && valid.Min >= -gpu.MaxValue && valid.Max <= gpu.MaxValue) {
-		c.fail(path+".max", "min must be below max, and both within ±%g", float64(gpu.MaxValue))
+		c.Fail(path+".max", "min must be below max, and both within ±%g", float64(gpu.MaxValue))
 	}
 	if spec.Object != nil {
 		source.Scope, source.Layout.Object = c.object(path, spec)
@@ -99,12 +107,12 @@ func (c *checker) signal(path string, spec signalSpec) dialect.Custom {
 		metric.Kind, combines[""] = gpu.Histogram, gpu.Mean
 		source.Name = strings.TrimSuffix(source.Name, "_bucket") + "_bucket"
 		if !(spec.Quantile > 0 && spec.Quantile < 1) {
-			c.fail(path+".quantile", "a histogram needs a quantile between 0 and 1, such as 0.95")
+			c.Fail(path+".quantile", "a histogram needs a quantile between 0 and 1, such as 0.95")
 		}
-	case c.has(path + ".quantile"):
-		c.fail(path+".quantile", "only a histogram has a quantile: add \"type: histogram\", or remove it")
+	case c.Has(path + ".quantile"):
+		c.Fail(path+".quantile", "only a histogram has a quantile: add \"type: histogram\", or remove it")
 	}
-	metric.Combine = choose(c, path+".combine", spec.Combine, combines)
+	metric.Combine = strictyaml.Choose(c.Checker, path+".combine", spec.Combine, combines)
 	return dialect.Custom{Metric: metric, Source: source}
 }
 
@@ -112,23 +120,23 @@ func (c *checker) object(path string, spec signalSpec) (gpu.Scope, *dialect.Obje
 	o := spec.Object
 	switch {
 	case spec.Pod != nil:
-		c.fail(path+".pod", "a signal belongs to pods or to an object: remove one of the two")
+		c.Fail(path+".pod", "a signal belongs to pods or to an object: remove one of the two")
 	case (o.Name == "") == (o.NameLabel == ""):
-		c.fail(path+".object", "set either name, or name_label for the label that holds it")
+		c.Fail(path+".object", "set either name, or name_label for the label that holds it")
 	case o.Namespace != "" && o.NamespaceLabel != "":
-		c.fail(path+".object.namespace_label", "set either namespace or namespace_label")
+		c.Fail(path+".object.namespace_label", "set either namespace or namespace_label")
 	}
-	scope := choose(c, path+".object.kind", o.Kind, map[string]gpu.Scope{"Deployment": gpu.PerDeployment, "Service": gpu.PerService})
+	scope := strictyaml.Choose(c.Checker, path+".object.kind", o.Kind, map[string]gpu.Scope{"Deployment": gpu.PerDeployment, "Service": gpu.PerService})
 	return scope, &dialect.Object{Name: o.Name, NameLabel: o.NameLabel, Namespace: o.Namespace, NamespaceLabel: o.NamespaceLabel}
 }
 
 func (c *checker) series(path string, signal gpu.Signal, spec seriesSpec) dialect.Series {
 	if !dialect.ValidName(spec.Series) {
-		c.fail(path+".series", "give one exact Prometheus metric name; label matchers go under match")
+		c.Fail(path+".series", "give one exact Prometheus metric name; label matchers go under match")
 	}
 	scale := *cmp.Or(spec.Scale, new(1.0))
 	if !(scale > 0) || math.IsInf(scale, 0) {
-		c.fail(path+".scale", "must be above 0, such as 100 for a ratio that is to be a percentage")
+		c.Fail(path+".scale", "must be above 0, such as 100 for a ratio that is to be a percentage")
 	}
 	return dialect.Series{Signal: signal, Name: spec.Series, Match: c.matchers(path+".match", spec.Match), Scale: scale}
 }
@@ -138,7 +146,7 @@ func (c *checker) family(path string, spec *familySpec) []dialect.Family {
 		return nil
 	}
 	if spec.Namespace == "" || spec.Pod == "" {
-		c.fail(path, "set both namespace_label and name_label")
+		c.Fail(path, "set both namespace_label and name_label")
 	}
 	return []dialect.Family{dialect.Family(*spec)}
 }

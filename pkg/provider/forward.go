@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/apistatus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -77,7 +78,7 @@ func (f *Forwarder) get(ctx context.Context, info cmprovider.CustomMetricInfo, t
 	}
 	var reply v1beta1.MetricValueList
 	if json.Unmarshal(body, &reply) != nil {
-		return nil, status(http.StatusBadGateway, "the adapter that owns v1beta1 sent something other than metric values")
+		return nil, apistatus.New(http.StatusBadGateway, "the adapter that owns v1beta1 sent something other than metric values")
 	}
 	list := &custom_metrics.MetricValueList{}
 	return list, v1beta1.Convert_v1beta1_MetricValueList_To_custom_metrics_MetricValueList(&reply, list, nil)
@@ -90,16 +91,16 @@ func (f *Forwarder) fetch(ctx context.Context, r *rest.Request) ([]byte, error) 
 	result := r.MaxRetries(0).Do(ctx)
 	err := result.Error()
 	if theirs, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		kept := status(theirs.ErrStatus.Code, "forwarded to the adapter that owns v1beta1: %s", theirs.ErrStatus.Message)
+		kept := apistatus.New(theirs.ErrStatus.Code, "forwarded to the adapter that owns v1beta1: %s", theirs.ErrStatus.Message)
 		kept.ErrStatus.Reason = theirs.ErrStatus.Reason
 		return nil, kept
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return nil, status(http.StatusGatewayTimeout, "the adapter that owns v1beta1 did not answer within %s: check it, or raise --forward-timeout", f.timeout)
+		return nil, apistatus.New(http.StatusGatewayTimeout, "the adapter that owns v1beta1 did not answer within %s: check it, or raise --forward-timeout", f.timeout)
 	case err != nil:
 		klog.ErrorS(err, "Cannot forward a request")
-		return nil, status(http.StatusServiceUnavailable, "the adapter that owns v1beta1 cannot be reached: check its APIService")
+		return nil, apistatus.New(http.StatusServiceUnavailable, "the adapter that owns v1beta1 cannot be reached: check its APIService")
 	}
 	return result.Raw()
 }

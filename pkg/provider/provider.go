@@ -16,7 +16,10 @@ import (
 	cmprovider "sigs.k8s.io/custom-metrics-apiserver/pkg/provider"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/apistatus"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/serving"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/workloads"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
@@ -39,6 +42,8 @@ type Provider struct {
 	Rules          aggregator.Rules
 	// Forwarder is nil unless another adapter's names are forwarded.
 	Forwarder *Forwarder
+	// Workloads finds the pods of kinds that Cluster does not hold. If it is nil, those have no metrics.
+	Workloads *workloads.Finder
 
 	reports reportGate
 }
@@ -52,6 +57,9 @@ func (p *Provider) ListAllMetrics() []cmprovider.CustomMetricInfo {
 		for _, kind := range kindsOf(metric) {
 			all = append(all, cmprovider.CustomMetricInfo{GroupResource: kind.Resource().GroupResource(), Namespaced: kind.Namespaced(), Metric: metric.Name})
 		}
+		if p.servesAnyWorkload(metric) {
+			all = append(all, cmprovider.CustomMetricInfo{GroupResource: kinds.DaemonSet.Resource.GroupResource(), Namespaced: true, Metric: metric.Name})
+		}
 	}
 	return p.Forwarder.merge(all)
 }
@@ -63,7 +71,7 @@ func (p *Provider) GetMetricByName(ctx context.Context, name types.NamespacedNam
 		return nil, err
 	}
 	if len(list.Items) != 1 {
-		return nil, status(http.StatusNotFound, "the other adapter has %d values of %s for %s, not one", len(list.Items), info.Metric, name.Name)
+		return nil, apistatus.New(http.StatusNotFound, "the other adapter has %d values of %s for %s, not one", len(list.Items), info.Metric, name.Name)
 	}
 	return &list.Items[0], nil
 }
@@ -84,13 +92,9 @@ func (p *Provider) get(ctx context.Context, info cmprovider.CustomMetricInfo, t 
 	}
 	q, err := ParseQuery(metric, options, p.Rules)
 	if err != nil {
-		return nil, status(http.StatusBadRequest, "%v", err)
+		return nil, apistatus.New(http.StatusBadRequest, "%v", err)
 	}
-	t.kind, err = kindFor(info.GroupResource, metric)
-	if err != nil {
-		return nil, err
-	}
-	if err := t.checkNamespace(); err != nil {
+	if err := p.resolve(ctx, &t, info.GroupResource, metric); err != nil {
 		return nil, err
 	}
 	for _, text := range optionsWithoutEffect(q, options, t.kind) {
@@ -141,7 +145,7 @@ func metricValue(s *serving.Subject, q aggregate.Query, reading *aggregate.Readi
 	}
 	return custom_metrics.MetricValue{
 		DescribedObject: custom_metrics.ObjectReference{
-			APIVersion: s.Kind.Resource().GroupVersion().String(),
+			APIVersion: s.Row().Resource.GroupVersion().String(),
 			Kind:       string(s.Kind),
 			Namespace:  s.Namespace,
 			Name:       s.Name,

@@ -11,11 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/apistatus"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/serving"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Report explains values with the same decision that serves them. A request with a
@@ -35,13 +37,13 @@ func (p *Provider) Report(ctx context.Context, r report.Request) (*report.Report
 func (p *Provider) pagedReport(ctx context.Context, r report.Request) (*report.Report, iter.Seq[[]report.Item], error) {
 	options, err := labels.Parse(r.Options)
 	if err != nil {
-		return nil, nil, status(http.StatusBadRequest, "metricLabelSelector: %v", err)
+		return nil, nil, apistatus.New(http.StatusBadRequest, "metricLabelSelector: %v", err)
 	}
 	queries, err := p.reportQueries(r, options)
 	if err != nil {
 		return nil, nil, err
 	}
-	find, err := p.reportFinder(r)
+	find, err := p.reportFinder(ctx, r)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -92,32 +94,39 @@ func (p *Provider) reportQueries(r report.Request, options labels.Selector) ([]a
 		if !ours {
 			return nil, unknownMetric(name)
 		}
-		if r.Kind != "" && !slices.Contains(kindsOf(metric), cluster.Kind(r.Kind)) {
-			return nil, status(http.StatusBadRequest, "%s is not served for kind %.64q: ask for it on %v", name, r.Kind, kindsOf(metric))
+		isServed := slices.Contains(kindsOf(metric), cluster.Kind(r.Kind)) || isUnwatched(r.Kind) && p.servesAnyWorkload(metric)
+		if r.Kind != "" && !isServed {
+			return nil, apistatus.New(http.StatusBadRequest, "%s is not served for kind %.64q: ask for it on %v", name, r.Kind, kindsOf(metric))
 		}
 		q, err := ParseQuery(metric, options, p.Rules)
 		if err != nil {
-			return nil, status(http.StatusBadRequest, "%v", err)
+			return nil, apistatus.New(http.StatusBadRequest, "%v", err)
 		}
 		queries = append(queries, q)
 	}
 	return queries, nil
 }
 
+// isUnwatched reports whether a request's kind must be read as a resource, such as rollouts.argoproj.io.
+func isUnwatched(kind string) bool { return !slices.Contains(cluster.Kinds(), cluster.Kind(kind)) }
+
 // reportFinder checks what a request is about, and returns the way to find it.
-func (p *Provider) reportFinder(r report.Request) (func() []serving.Subject, error) {
+func (p *Provider) reportFinder(ctx context.Context, r report.Request) (func() []serving.Subject, error) {
 	selector, err := labels.Parse(r.LabelSelector)
 	if err != nil {
-		return nil, status(http.StatusBadRequest, "labelSelector: %v", err)
+		return nil, apistatus.New(http.StatusBadRequest, "labelSelector: %v", err)
 	}
 	t := target{kind: cluster.Kind(r.Kind), namespace: r.Namespace, name: r.Name, selector: selector}
 	switch {
 	case r.Kind == "":
 		return func() []serving.Subject { return nil }, nil
-	case !slices.Contains(cluster.Kinds(), t.kind):
-		return nil, status(http.StatusBadRequest, "unknown kind %.64q: valid kinds are %v", r.Kind, cluster.Kinds())
+	case isUnwatched(r.Kind) && p.Workloads != nil:
+		err := p.resolveUnwatched(ctx, &t, schema.ParseGroupResource(r.Kind))
+		return func() []serving.Subject { return p.find(t) }, err
+	case isUnwatched(r.Kind):
+		return nil, apistatus.New(http.StatusBadRequest, "unknown kind %.64q: valid kinds are %v", r.Kind, cluster.Kinds())
 	case r.Namespace != "" && t.kind == cluster.Node:
-		return nil, status(http.StatusBadRequest, "nodes are not inside a namespace: leave /namespaces/NAME out of the path")
+		return nil, apistatus.New(http.StatusBadRequest, "nodes are not inside a namespace: leave /namespaces/NAME out of the path")
 	case r.Namespace != "" && t.kind == cluster.Namespace:
 		t.name = r.Namespace
 	case r.Namespace == "" && t.kind.Namespaced():

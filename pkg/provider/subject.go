@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -8,8 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/apistatus"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/serving"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/workloads"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -19,10 +22,12 @@ type target struct {
 	kind            cluster.Kind
 	namespace, name string
 	selector        labels.Selector
+	// unwatched holds the objects, if the mirror does not have their kind.
+	unwatched *workloads.Found
 }
 
 var (
-	podsAndGroups = kinds.WithRole[cluster.Kind](kinds.Pod, kinds.Replicas, kinds.Batch, kinds.Namespace, kinds.Node)
+	podsAndGroups = kinds.WithRole[cluster.Kind](kinds.Pod, kinds.Replicas, kinds.Batch, kinds.Mixed, kinds.Namespace, kinds.Node)
 	deviceOwners  = kinds.WithRole[cluster.Kind](kinds.Namespace, kinds.Node)
 )
 
@@ -40,17 +45,34 @@ func kindsOf(metric gpu.Metric) []cluster.Kind {
 	}
 }
 
-// kindFor finds the kind that a URL's resource stands for, among those that have the metric.
-func kindFor(typed schema.GroupResource, metric gpu.Metric) (cluster.Kind, error) {
+func (p *Provider) servesAnyWorkload(metric gpu.Metric) bool {
+	return p.Workloads != nil && slices.Contains(kindsOf(metric), cluster.PodKind)
+}
+
+// resolve finds the kind that a URL's resource stands for, among those that have the metric.
+func (p *Provider) resolve(ctx context.Context, t *target, typed schema.GroupResource, metric gpu.Metric) error {
 	served := kindsOf(metric)
 	if i := slices.IndexFunc(served, func(kind cluster.Kind) bool { return isNamedBy(kind, typed) }); i >= 0 {
-		return served[i], nil
+		t.kind = served[i]
+		return t.checkNamespace()
+	}
+	if p.servesAnyWorkload(metric) && t.namespace != "" {
+		return p.resolveUnwatched(ctx, t, typed)
 	}
 	var names []string
 	for _, kind := range served {
 		names = append(names, kind.Resource().GroupResource().String())
 	}
-	return "", status(http.StatusNotFound, "%s is not served for %.64q: ask for it on %s", metric.Name, typed.String(), strings.Join(names, ", "))
+	return apistatus.New(http.StatusNotFound, "%s is not served for %.64q: ask for it on %s", metric.Name, typed.String(), strings.Join(names, ", "))
+}
+
+func (p *Provider) resolveUnwatched(ctx context.Context, t *target, typed schema.GroupResource) error {
+	found, err := p.Workloads.Find(ctx, typed, gpu.Ref{Namespace: t.namespace, Name: t.name}, t.selector)
+	if err != nil {
+		return err
+	}
+	t.kind, t.unwatched = cluster.Kind(found.Kind.Name), found
+	return nil
 }
 
 // isNamedBy allows a resource that is singular, or lacks its group.
@@ -66,7 +88,7 @@ func isNamedBy(kind cluster.Kind, typed schema.GroupResource) bool {
 func (t target) checkNamespace() error {
 	resource := t.kind.Resource().Resource
 	if t.kind.Namespaced() && t.namespace == "" {
-		return status(http.StatusNotFound, "%s live in a namespace: begin the path with /namespaces/NAME", resource)
+		return apistatus.New(http.StatusNotFound, "%s live in a namespace: begin the path with /namespaces/NAME", resource)
 	}
 	if t.kind.Namespaced() || t.namespace == "" {
 		return nil
@@ -74,12 +96,15 @@ func (t target) checkNamespace() error {
 	// The caller was authorized for one namespace only. An HPA asks for a node this way, always by name.
 	isOtherNamespace := t.kind == cluster.Namespace && t.name != t.namespace
 	if t.name == "" || isOtherNamespace {
-		return status(http.StatusNotFound, "%s are not inside a namespace: leave /namespaces/NAME out of the path", resource)
+		return apistatus.New(http.StatusNotFound, "%s are not inside a namespace: leave /namespaces/NAME out of the path", resource)
 	}
 	return nil
 }
 
 func (p *Provider) find(t target) []serving.Subject {
+	if t.unwatched != nil {
+		return t.unwatched.Subjects()
+	}
 	if !t.kind.Namespaced() {
 		t.namespace = ""
 	}
@@ -127,8 +152,8 @@ func (p *Provider) subjectOf(kind cluster.Kind, object *cluster.Object) serving.
 func (t target) notFound() error {
 	kind := strings.ToLower(string(t.kind))
 	if t.name != "" {
-		return status(http.StatusNotFound, "there is no %s %.253q: check its name and namespace", kind, t.name)
+		return apistatus.New(http.StatusNotFound, "there is no %s %.253q: check its name and namespace", kind, t.name)
 	}
 	const advice = "check it and the namespace; to scale from zero, use a signal from outside the pods"
-	return status(http.StatusNotFound, "no %s matches the selector %.253q: "+advice, kind, t.selector.String())
+	return apistatus.New(http.StatusNotFound, "no %s matches the selector %.253q: "+advice, kind, t.selector.String())
 }

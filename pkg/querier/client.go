@@ -100,12 +100,7 @@ func seconds(d time.Duration) int64 { return max(1, int64(math.Round(d.Seconds()
 
 // query leaves out "time", so that the range ends at the backend's own now.
 func (c *Client) query(ctx context.Context, query string, into *decoder) error {
-	err := c.call(ctx, c.config.Method, "api/v1/query", url.Values{"query": {query}}, into.decode)
-	// Only a query's Retry-After stops the others. A backend may have a far lower limit for its list of names.
-	if failure, ok := errors.AsType[*Error](err); ok && failure.RetryAfter > 0 {
-		c.quietUntil.Store(time.Now().Add(failure.RetryAfter).UnixMilli())
-	}
-	return err
+	return c.Fetch(ctx, "api/v1/query", url.Values{"query": {query}}, into.decode)
 }
 
 // call sends one request, and hands the body of a good reply to decode.
@@ -134,7 +129,8 @@ func (c *Client) call(ctx context.Context, method, path string, form url.Values,
 	if response.StatusCode != http.StatusOK {
 		return statusError(response, body)
 	}
-	if err = decode(body); err != nil && ctx.Err() != nil {
+	err = decode(body)
+	if err != nil && ctx.Err() != nil {
 		return classify(ctx.Err())
 	}
 	return err

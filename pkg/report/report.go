@@ -29,7 +29,8 @@ const UnknownMetric = "gpu-metrics-adapter has no metric"
 type Request struct {
 	// Namespace is empty for nodes, and for all namespaces.
 	Namespace string
-	Kind      string
+	// Kind is a built-in kind such as Deployment, or else a resource such as rollouts.argoproj.io.
+	Kind string
 	// Name and LabelSelector narrow the objects.
 	Name, LabelSelector string
 	Metrics             []string

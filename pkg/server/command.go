@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 	_ "k8s.io/component-base/logs/json/register" // for --logging-format=json
@@ -24,22 +25,33 @@ func NewCommand() *cobra.Command {
 	}
 	command.SetVersionTemplate(name + " {{.Version}}\n")
 	o := newOptions(command.Flags())
-	checkOnly := command.Flags().Bool("check", false, "Check the flags and the config file, list the metrics they give, and exit.")
+	checkOnly := command.Flags().Bool("check", false, "Check the flags, the config file and the rules file, list the metrics they give, and exit.")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		setup, err := o.validate()
+		files, err := o.validate()
 		if err != nil {
 			return err
 		}
 		if !*checkOnly {
-			return run(command.Context(), o, setup)
+			return run(command.Context(), o, files)
 		}
-		for _, metric := range setup.Catalog.Metrics() {
-			fmt.Fprintln(command.OutOrStdout(), metric.Name)
-			for _, source := range setup.Catalog.Sources(metric.Signals[0]) {
-				fmt.Fprintf(command.OutOrStdout(), "  %s: %s x %g\n", source.Dialect, source.Selector(), cmp.Or(source.Scale, 1))
-			}
+		listMetrics(command.OutOrStdout(), files)
+		for _, warning := range files.rules.Warnings {
+			fmt.Fprintln(command.ErrOrStderr(), "Warning:", warning)
 		}
 		return nil
 	}
 	return command
+}
+
+func listMetrics(w io.Writer, files loaded) {
+	catalog := files.setup.Catalog
+	for _, metric := range catalog.Metrics() {
+		fmt.Fprintln(w, metric.Name)
+		for _, source := range catalog.Sources(metric.Signals[0]) {
+			fmt.Fprintf(w, "  %s: %s x %g\n", source.Dialect, source.Selector(), cmp.Or(source.Scale, 1))
+		}
+	}
+	for _, rule := range files.rules.All() {
+		fmt.Fprintf(w, "%s\n  %s: %q\n", cmp.Or(rule.OnlyName(), "(names that depend on the series)"), rule.ID, rule.Spec.SeriesQuery)
+	}
 }

@@ -21,6 +21,7 @@ type monitor struct {
 	errors      *prometheus.CounterVec
 	dropped     *prometheus.CounterVec
 	configValid prometheus.Gauge
+	rulesValid  prometheus.Gauge
 	build       prometheus.Gauge
 
 	// logged is when each fault was last logged. The poller makes one call at a time.
@@ -42,6 +43,9 @@ func newMonitor() *monitor {
 		configValid: prometheus.NewGauge(prometheus.GaugeOpts{
 			Name: prefix + "config_valid", Help: "0 while the config file is bad and an earlier version is in force.",
 		}),
+		rulesValid: prometheus.NewGauge(prometheus.GaugeOpts{
+			Name: prefix + "rules_valid", Help: "0 while the rules file is bad and an earlier version is in force.",
+		}),
 		build: prometheus.NewGauge(prometheus.GaugeOpts{
 			Name: prefix + "build_info", Help: "Always 1.",
 			ConstLabels: prometheus.Labels{"version": buildinfo.Version(), "go_version": runtime.Version()},
@@ -53,7 +57,7 @@ func newMonitor() *monitor {
 }
 
 func (m *monitor) collectors() []prometheus.Collector {
-	return []prometheus.Collector{m.duration, m.errors, m.dropped, m.configValid, m.build}
+	return []prometheus.Collector{m.duration, m.errors, m.dropped, m.configValid, m.rulesValid, m.build}
 }
 
 func (m *monitor) polled(poll poller.Poll) {

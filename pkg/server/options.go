@@ -5,6 +5,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -13,6 +14,7 @@ import (
 	cmaoptions "sigs.k8s.io/custom-metrics-apiserver/pkg/cmd/options"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/backend"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/poller"
 )
@@ -25,6 +27,9 @@ type options struct {
 	rules         aggregator.Rules
 	pollInterval  time.Duration
 	shutdownDelay time.Duration
+
+	rulesFile      string
+	relistInterval time.Duration
 
 	forward        bool
 	forwardTimeout time.Duration
@@ -50,14 +55,22 @@ func newOptions(flags *pflag.FlagSet) *options {
 	flags.DurationVar(&o.rules.MaxSampleAge, "max-sample-age", defaults.MaxSampleAge, "Age of the newest sample beyond which no value is served.")
 	flags.DurationVar(&o.rules.Warmup, "warmup", defaults.Warmup, "Time after a pod's start in which its samples are ignored, as they may be its predecessor's.")
 	flags.DurationVar(&o.shutdownDelay, "shutdown-delay-duration", 0, "How long to keep serving, but unready, after SIGTERM.")
+	flags.StringVar(&o.rulesFile, "rules", "", "File of rules in prometheus-adapter's format, for further custom and external metrics.")
+	flags.DurationVar(&o.relistInterval, "metrics-relist-interval", time.Minute, "How often Prometheus is asked which series the rules match.")
 	flags.BoolVar(&o.forward, "forward-unknown-metrics", false, "Ask the adapter that owns v1beta1 for metric names that are not ours.")
 	flags.DurationVar(&o.forwardTimeout, "forward-timeout", 5*time.Second, "Time limit of a forwarded request.")
 	flags.StringSliceVar(&o.leftMetrics, "leave-metrics", nil, "Names of ours to forward as well, because HPAs rely on the other adapter's values for them.")
 	return o
 }
 
+// loaded is what the config file and the rules file give at the start.
+type loaded struct {
+	setup poller.Setup
+	rules *promrules.File
+}
+
 // validate reports every problem at once, before anything starts.
-func (o *options) validate() (poller.Setup, error) {
+func (o *options) validate() (loaded, error) {
 	problems := o.base.Validate()
 	check := func(ok bool, format string, args ...any) {
 		if !ok {
@@ -72,6 +85,7 @@ func (o *options) validate() (poller.Setup, error) {
 	check(r.MaxSampleAge > max(0, o.pollInterval), "--max-sample-age (%s) must be positive and exceed --poll-interval (%s), or values would expire between polls", r.MaxSampleAge, o.pollInterval)
 	check(r.Warmup >= 0, "--warmup must not be negative")
 	check(o.shutdownDelay >= 0, "--shutdown-delay-duration must not be negative")
+	check(o.relistInterval > 0, "--metrics-relist-interval must be positive")
 	check(o.forwardTimeout > 0, "--forward-timeout must be positive")
 	check(o.forward || len(o.leftMetrics) == 0, "--leave-metrics needs --forward-unknown-metrics")
 
@@ -79,11 +93,14 @@ func (o *options) validate() (poller.Setup, error) {
 		o.backend.Timeout = max(5*time.Second, r.MaxSampleAge/2)
 	}
 	setup, err := o.backend.Load()
-	if err == nil {
+	rules, badRules := o.loadRules()
+	if err == nil && badRules == nil {
 		for _, name := range o.leftMetrics {
-			_, ours := setup.Catalog.Metric(name)
-			check(ours, "--leave-metrics: %q is not one of this adapter's metrics", name)
+			_, builtin := setup.Catalog.Metric(name)
+			mayBeRules := slices.ContainsFunc(rules.Custom, func(rule *promrules.Rule) bool { return rule.MayGive(name) })
+			check(builtin || mayBeRules, "--leave-metrics: %q is not one of this adapter's metrics", name)
 		}
 	}
-	return setup, errors.Join(append(problems, err, logsapi.ValidateAndApply(o.logging, nil))...)
+	problems = append(problems, err, badRules, logsapi.ValidateAndApply(o.logging, nil))
+	return loaded{setup: setup, rules: rules}, errors.Join(problems...)
 }

@@ -8,39 +8,45 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
-
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/backend"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/poller"
 )
 
-// watchConfig applies each good version of the config file until ctx ends. It
-// compares contents, since the kubelet swaps a mounted file through a symlink.
-func watchConfig(ctx context.Context, flags *backend.Flags, interval time.Duration, apply func(poller.Setup), valid prometheus.Gauge) {
-	valid.Set(1)
-	if flags.ConfigFile == "" {
+// reloadedFile is a file whose changes apply without a restart.
+type reloadedFile struct {
+	// what is "config" or "rules".
+	what, path string
+	read       func() ([]byte, error)
+	// apply changes nothing if it fails.
+	apply func(text []byte) error
+	valid prometheus.Gauge
+}
+
+// watch applies each good version of the file until ctx ends. It compares
+// contents, since the kubelet swaps a mounted file through a symlink.
+func (f reloadedFile) watch(ctx context.Context, interval time.Duration) {
+	f.valid.Set(1)
+	if f.path == "" {
 		return
 	}
 	var applied []byte
 	var complaint string
 	wait.UntilWithContext(ctx, func(context.Context) {
-		text, err := flags.ReadConfig()
-		if err == nil && (applied == nil || !bytes.Equal(text, applied)) {
-			var setup poller.Setup
-			if setup, err = flags.Setup(text); err == nil {
-				apply(setup)
-				applied = text
-				klog.InfoS("Loaded the config file", "path", flags.ConfigFile)
-			}
+		text, err := f.read()
+		isNew := applied == nil || !bytes.Equal(text, applied)
+		if err == nil && isNew {
+			err = f.apply(text)
 		}
-		if err == nil {
-			valid.Set(1)
-			complaint = ""
+		if err != nil {
+			f.valid.Set(0)
+			if err.Error() != complaint {
+				complaint = err.Error()
+				klog.ErrorS(err, "Keeping the last good "+f.what)
+			}
 			return
 		}
-		valid.Set(0)
-		if err.Error() != complaint {
-			complaint = err.Error()
-			klog.ErrorS(err, "Keeping the last good config")
+		if isNew {
+			klog.InfoS("Loaded the "+f.what+" file", "path", f.path)
 		}
+		f.valid.Set(1)
+		applied, complaint = text, ""
 	}, interval)
 }

@@ -5,31 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/healthz"
-	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/buildinfo"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/reportroute"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/poller"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/provider"
 )
 
 // run serves until stop ends, then drains the requests in flight.
-func run(stop context.Context, o *options, setup poller.Setup) error {
+func run(stop context.Context, o *options, files loaded) error {
 	klog.InfoS("Starting", "version", buildinfo.Version())
 	kubeconfig, err := o.base.ClientConfig()
 	if err != nil {
 		return fmt.Errorf("%w; outside a cluster, set --lister-kubeconfig, --authentication-kubeconfig and --authorization-kubeconfig", err)
-	}
-	watcher, err := cluster.NewWatcher(kubeconfig)
-	if err != nil {
-		return err
 	}
 
 	// Polls and watches outlive the stop signal: draining requests still need fresh data.
@@ -38,48 +33,35 @@ func run(stop context.Context, o *options, setup poller.Setup) error {
 	defer background.Wait()
 	defer cancel()
 
-	monitor := newMonitor()
-	samples := poller.Start(ctx, poller.Options{
-		Rules: o.rules, Interval: o.pollInterval, Observe: monitor.polled,
-		InUse: func() []string {
-			return slices.DeleteFunc(watcher.MetricsInUse(), func(name string) bool { return slices.Contains(o.leftMetrics, name) })
-		},
-	}, setup)
-	background.Go(samples.Wait)
-	background.Go(func() { paceCollector(ctx) })
-	background.Go(func() { watcher.Run(ctx) })
-	background.Go(func() {
-		watchConfig(ctx, &o.backend, min(o.pollInterval, 5*time.Second), samples.Configure, monitor.configValid)
-	})
-	legacyregistry.RawMustRegister(monitor.collectors()...)
-	legacyregistry.RawMustRegister(&census{samples: samples, cluster: watcher.Mirror, clusterCurrent: watcher.Current, rules: o.rules})
-
-	metrics := &provider.Provider{Cluster: watcher.Mirror, ClusterCurrent: watcher.Current, Samples: samples, Rules: o.rules}
-	if o.forward {
-		if metrics.Forwarder, err = provider.NewForwarder(kubeconfig, o.forwardTimeout, o.leftMetrics); err != nil {
-			return err
-		}
-		background.Go(func() { metrics.Forwarder.Run(ctx) })
-	}
-	server, err := newAPIServer(stop, o, metrics)
+	a, err := newAdapter(ctx, o, files, kubeconfig)
 	if err != nil {
 		return err
 	}
-	if err := addProbes(server, watcher, samples); err != nil {
+	background.Go(func() { a.run(ctx) })
+	server, err := newAPIServer(stop, o, a)
+	if err != nil {
+		return err
+	}
+	if err := addProbes(server, a.watcher, a.samples); err != nil {
 		return err
 	}
 	return server.PrepareRun().RunWithContext(stop)
 }
 
-func newAPIServer(stop context.Context, o *options, metrics *provider.Provider) (*genericapiserver.GenericAPIServer, error) {
-	o.base.WithCustomMetrics(metrics)
+func newAPIServer(stop context.Context, o *options, a *adapter) (*genericapiserver.GenericAPIServer, error) {
+	o.base.WithCustomMetrics(a.rules)
+	if o.rulesFile != "" { // a reload may bring the first external rule
+		o.base.WithExternalMetrics(a.rules)
+	}
 	config, err := o.base.Config()
 	if err != nil {
 		return nil, err
 	}
 	config.GenericConfig.ShutdownDelayDuration = o.shutdownDelay
 	config.GenericConfig.BuildHandlerChainFunc = func(api http.Handler, c *genericapiserver.Config) http.Handler {
-		return shedConnections(stop, genericapiserver.DefaultBuildHandlerChain(metrics.Filter(api), c))
+		api = a.core.Filter(api)
+		api = reportroute.Serve(promrules.Route, explainRules(a.rules, c.Authorization.Authorizer), api)
+		return shedConnections(stop, genericapiserver.DefaultBuildHandlerChain(api, c))
 	}
 	server, err := o.base.Server()
 	if err != nil {

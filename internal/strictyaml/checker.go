@@ -1,7 +1,9 @@
-package config
+// Package strictyaml reads a YAML file that a user wrote. Each problem names its line and a fix.
+package strictyaml
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -13,9 +15,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// checker walks a document beside the Go type that it must fit. The YAML
+// Checker walks a document beside the Go type that it must fit. The YAML
 // library's own strict mode names Go types, gives no fix, and quotes secrets.
-type checker struct {
+type Checker struct {
 	file     string
 	lines    map[string]int
 	problems []error
@@ -28,14 +30,22 @@ const (
 	maxProblems = 50
 )
 
-func item(path string, i int) string { return path + "[" + strconv.Itoa(i) + "]" }
+// Item is the path of a list's element.
+func Item(path string, i int) string { return path + "[" + strconv.Itoa(i) + "]" }
 
-func (c *checker) has(path string) bool { return c.lines[path] > 0 }
+// Line returns where a key is, or 0 if the file lacks it.
+func (c *Checker) Line(path string) int { return c.lines[path] }
 
-// fail reports a problem at a key, or at the nearest enclosing one that the file has.
-func (c *checker) fail(path, format string, args ...any) {
+// Err returns all the problems so far.
+func (c *Checker) Err() error { return errors.Join(c.problems...) }
+
+// Has reports whether the file has a key, even one with no value.
+func (c *Checker) Has(path string) bool { return c.lines[path] > 0 }
+
+// Fail reports a problem at a key, or at the nearest enclosing one that the file has.
+func (c *Checker) Fail(path, format string, args ...any) {
 	at := path
-	for at != "" && !c.has(at) {
+	for at != "" && !c.Has(at) {
 		at = at[:max(0, strings.LastIndexAny(at, ".["))]
 	}
 	if len(c.problems) < maxProblems {
@@ -48,14 +58,14 @@ func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
 func resolve(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
 
-func (c *checker) spend(path string) bool {
+func (c *Checker) spend(path string) bool {
 	if c.visited++; c.visited == maxNodes {
-		c.fail(path, "aliases expand the file to over %d entries", maxNodes)
+		c.Fail(path, "aliases expand the file to over %d entries", maxNodes)
 	}
 	return c.visited < maxNodes
 }
 
-func (c *checker) walk(node *yaml.Node, t reflect.Type, path string) {
+func (c *Checker) walk(node *yaml.Node, t reflect.Type, path string) {
 	if node = resolve(node); !c.spend(path) || isNull(node) {
 		return
 	}
@@ -69,32 +79,32 @@ func (c *checker) walk(node *yaml.Node, t reflect.Type, path string) {
 	switch fields := fieldsOf(t); {
 	case t.Kind() == reflect.Slice:
 		if node.Kind != yaml.SequenceNode {
-			c.fail(path, "must be a list: put each item after a dash, or all in [brackets]")
+			c.Fail(path, "must be a list: put each item after a dash, or all in [brackets]")
 			return
 		}
 		for i, child := range node.Content {
-			c.lines[item(path, i)] = child.Line
-			c.walk(child, t.Elem(), item(path, i))
+			c.lines[Item(path, i)] = child.Line
+			c.walk(child, t.Elem(), Item(path, i))
 		}
 	case t.Kind() == reflect.Map, t.Kind() == reflect.Struct && (len(fields) > 0 || t.NumField() == 0):
 		c.mapping(node, t, fields, path, 0)
 		// Prometheus's types check themselves as they decode, in words that quote no value.
 		if _, checksItself := reflect.PointerTo(t).MethodByName("UnmarshalYAML"); checksItself && len(c.problems) == before {
 			if err := node.Decode(reflect.New(t).Interface()); err != nil {
-				c.fail(path, "%v", err)
+				c.Fail(path, "%v", err)
 			}
 		}
 	default:
 		fraction := t.Kind() == reflect.Int && node.ShortTag() == "!!float" && !strings.HasSuffix(node.Value, ".0")
 		if node.Kind != yaml.ScalarNode || fraction || node.Decode(reflect.New(t).Interface()) != nil {
-			c.fail(path, "must be %s", describe(t))
+			c.Fail(path, "must be %s", describe(t))
 		}
 	}
 }
 
-func (c *checker) mapping(node *yaml.Node, t reflect.Type, fields map[string]reflect.Type, path string, merges int) {
+func (c *Checker) mapping(node *yaml.Node, t reflect.Type, fields map[string]reflect.Type, path string, merges int) {
 	if node = resolve(node); node.Kind != yaml.MappingNode || merges > 10 || !c.spend(path) {
-		c.fail(path, "must be a set of \"key: value\" lines")
+		c.Fail(path, "must be a set of \"key: value\" lines")
 		return
 	}
 	seen := map[string]bool{}
@@ -104,7 +114,7 @@ func (c *checker) mapping(node *yaml.Node, t reflect.Type, fields map[string]ref
 		c.lines[at] = key.Line
 		switch {
 		case seen[key.Value]:
-			c.fail(at, "appears twice: remove one")
+			c.Fail(at, "appears twice: remove one")
 		case key.ShortTag() == "!!merge" && resolve(value).Kind == yaml.SequenceNode:
 			for _, merged := range resolve(value).Content {
 				c.mapping(merged, t, fields, path, merges+1)
@@ -122,12 +132,12 @@ func (c *checker) mapping(node *yaml.Node, t reflect.Type, fields map[string]ref
 	}
 }
 
-func (c *checker) unknown(path string, key *yaml.Node, valid []string) {
+func (c *Checker) unknown(path string, key *yaml.Node, valid []string) {
 	// "{password:secret}", without the space, is one key.
 	name, _, _ := strings.Cut(key.Value, ":")
 	at := strings.TrimPrefix(path+"."+name, ".")
 	c.lines[at] = key.Line
-	c.fail(at, "unknown key: %s", suggest(name, valid))
+	c.Fail(at, "unknown key: %s", Suggest(name, valid))
 }
 
 // fieldsOf maps a struct's YAML keys to their types.
@@ -160,40 +170,4 @@ func describe(t reflect.Type) string {
 	default:
 		return "a valid " + t.Name()
 	}
-}
-
-// suggest names the valid choice that a word was probably meant as, or else all of them.
-func suggest(word string, valid []string) string {
-	normal := strings.NewReplacer("_", "", "-", "").Replace
-	for _, choice := range valid {
-		if nearlyEqual(normal(strings.ToLower(word)), normal(strings.ToLower(choice))) {
-			return fmt.Sprintf("did you mean %q?", choice)
-		}
-	}
-	if len(valid) == 0 {
-		return "nothing can be set here"
-	}
-	return "choose from " + strings.Join(valid, ", ")
-}
-
-// nearlyEqual allows one slip: a letter or two added, lost, changed or swapped in one place.
-func nearlyEqual(a, b string) bool {
-	shortest := min(len(a), len(b))
-	for a != "" && b != "" && a[0] == b[0] {
-		a, b = a[1:], b[1:]
-	}
-	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
-		a, b = a[:len(a)-1], b[:len(b)-1]
-	}
-	return max(len(a), len(b)) <= min(2, shortest/2)
-}
-
-// choose looks a word up among the values that a key allows.
-func choose[T any](c *checker, path, word string, choices map[string]T) T {
-	choice, ok := choices[word]
-	if !ok {
-		valid := slices.DeleteFunc(slices.Sorted(maps.Keys(choices)), func(s string) bool { return s == "" })
-		c.fail(path, "%q is not valid: %s", word, suggest(word, valid))
-	}
-	return choice
 }

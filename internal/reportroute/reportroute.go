@@ -1,0 +1,47 @@
+// Package reportroute serves further reports beside .../gpureports/v1. They share its
+// resource, so the RBAC rules that guard it guard them too, per namespace or for the cluster.
+package reportroute
+
+import (
+	"encoding/json"
+	"net/http"
+	"path"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/metrics/pkg/apis/custom_metrics"
+	"sigs.k8s.io/custom-metrics-apiserver/pkg/apiserver"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
+)
+
+// Path is the route of the report with that name.
+func Path(namespace, name string) string {
+	return path.Join(path.Dir(report.Request{Namespace: namespace}.Path()), name)
+}
+
+// Serve answers requests for one name, and hands all others on. It must run after authorization.
+// The namespace is the one that the caller may read. It is empty for a caller who may read all.
+func Serve[Reply any](name string, answer func(r *http.Request, namespace string) (Reply, error), next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		info, known := request.RequestInfoFrom(r.Context())
+		isReport := known && info.APIGroup == custom_metrics.GroupName && info.Resource == report.Resource
+		isThisOne := isReport && info.Verb == "get" && info.Name == name
+		if !isThisOne || info.Subresource != "" {
+			next.ServeHTTP(w, r)
+			return
+		}
+		reply, err := answer(r, info.Namespace)
+		var text []byte
+		if err == nil {
+			text, err = json.Marshal(reply)
+		}
+		if err != nil {
+			responsewriters.ErrorNegotiated(err, apiserver.Codecs, schema.GroupVersion{Group: info.APIGroup, Version: info.APIVersion}, w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(text) // the caller has gone if this fails
+	})
+}
