@@ -17,6 +17,8 @@ import (
 type Explanation struct {
 	// Replaced are the built-in names that a rule defines.
 	Replaced []string `json:"replaced,omitempty"`
+	// Names are those that the rules give, custom and external. Only a cluster-wide explanation has them.
+	Names []string `json:"names,omitempty"`
 	// Problems are the parts of the file that do not work. Only a cluster-wide explanation has them.
 	Problems []string `json:"problems,omitempty"`
 	// Metric is set if one was asked for.
@@ -55,6 +57,7 @@ func (p *Provider) Explain(ctx context.Context, request Request, wholeCluster bo
 	}
 	if wholeCluster {
 		x.Problems = t.problems
+		x.Names = slices.Concat(slices.Sorted(maps.Keys(t.owners)), slices.Sorted(maps.Keys(t.external)))
 	}
 	if request.Metric != "" {
 		x.Metric = e.explainMetric(ctx, request)

@@ -18,6 +18,7 @@ import (
 const (
 	BadRule       = "BadRule"
 	BadSelector   = "BadSelector"
+	NoRule        = "NoRule"
 	NoRuleSeries  = "NoRuleSeries"
 	WrongResource = "WrongResource"
 	NoObjectList  = "NoObjectList"
@@ -28,7 +29,7 @@ const (
 
 // Reasons lists them.
 func Reasons() []string {
-	return []string{BadRule, BadSelector, NoRuleSeries, WrongResource, NoObjectList, SlowQuery, NotANumber, NoMatch}
+	return []string{BadRule, BadSelector, NoRule, NoRuleSeries, WrongResource, NoObjectList, SlowQuery, NotANumber, NoMatch}
 }
 
 // failure is why a request has no answer. Its code is the one that prometheus-adapter gives, except for a caller's mistake.
@@ -107,16 +108,12 @@ func wrongResource(request Request, others []string) *failure {
 	return fail(http.StatusNotFound, WrongResource, cause, "tie the series' labels to that resource and to the namespace, under the rule's resources")
 }
 
-// whyUnlisted looks at the last rule that could give a name.
+// whyUnlisted says why a name is not in the table.
 func (e *Engine) whyUnlisted(rules []*Rule, metric string) *failure {
 	unlisted := func(cause, nextStep string) *failure { return fail(http.StatusNotFound, NoRuleSeries, cause, nextStep) }
-	candidates := slices.DeleteFunc(slices.Clone(rules), func(r *Rule) bool { return !r.MayGive(metric) })
-	if len(candidates) == 0 {
-		return unlisted("no rule gives that name", "check the name, or add a rule")
-	}
-	rule := candidates[len(candidates)-1]
-	if i := slices.IndexFunc(candidates, func(r *Rule) bool { return r.OnlyName() == metric }); i >= 0 {
-		rule = candidates[i]
+	rule := LikeliestFor(rules, metric)
+	if rule == nil {
+		return fail(http.StatusNotFound, NoRule, "no rule gives that name", "check the name, or add a rule")
 	}
 	found := e.listingOf(rule)
 	switch {

@@ -39,32 +39,32 @@ type fileSpec struct {
 
 // Spec is a rule as the file has it.
 type Spec struct {
-	SeriesQuery   string        `yaml:"seriesQuery"`
-	SeriesFilters []filterSpec  `yaml:"seriesFilters,omitempty"`
-	Resources     resourcesSpec `yaml:"resources,omitempty"`
-	Name          nameSpec      `yaml:"name,omitempty"`
-	MetricsQuery  string        `yaml:"metricsQuery"`
+	SeriesQuery   string        `yaml:"seriesQuery" json:"seriesQuery"`
+	SeriesFilters []filterSpec  `yaml:"seriesFilters" json:"seriesFilters,omitzero"`
+	Resources     resourcesSpec `yaml:"resources" json:"resources,omitzero"`
+	Name          nameSpec      `yaml:"name" json:"name,omitzero"`
+	MetricsQuery  string        `yaml:"metricsQuery" json:"metricsQuery"`
 }
 
 type filterSpec struct {
-	Is    string `yaml:"is,omitempty"`
-	IsNot string `yaml:"isNot,omitempty"`
+	Is    string `yaml:"is" json:"is,omitzero"`
+	IsNot string `yaml:"isNot" json:"isNot,omitzero"`
 }
 
 type resourcesSpec struct {
-	Template   string                  `yaml:"template,omitempty"`
-	Overrides  map[string]resourceSpec `yaml:"overrides,omitempty"`
-	Namespaced *bool                   `yaml:"namespaced,omitempty"`
+	Template   string                  `yaml:"template" json:"template,omitzero"`
+	Overrides  map[string]resourceSpec `yaml:"overrides" json:"overrides,omitzero"`
+	Namespaced *bool                   `yaml:"namespaced" json:"namespaced,omitzero"`
 }
 
 type resourceSpec struct {
-	Group    string `yaml:"group,omitempty"`
-	Resource string `yaml:"resource"`
+	Group    string `yaml:"group" json:"group,omitzero"`
+	Resource string `yaml:"resource" json:"resource"`
 }
 
 type nameSpec struct {
-	Matches string `yaml:"matches,omitempty"`
-	As      string `yaml:"as,omitempty"`
+	Matches string `yaml:"matches" json:"matches,omitzero"`
+	As      string `yaml:"as" json:"as,omitzero"`
 }
 
 type resourceRuleSpec struct {

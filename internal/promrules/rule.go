@@ -87,6 +87,20 @@ func (r *Rule) OnlyName() string {
 // MayGive reports whether some series could be served under that name.
 func (r *Rule) MayGive(name string) bool { return r.mayGive.MatchString(name) }
 
+// LikeliestFor returns the last rule that is written for a name, else the last that may give it, else nil.
+func LikeliestFor(rules []*Rule, name string) *Rule {
+	var likeliest *Rule
+	for _, rule := range slices.Backward(rules) {
+		if rule.OnlyName() == name {
+			return rule
+		}
+		if likeliest == nil && rule.MayGive(name) {
+			likeliest = rule
+		}
+	}
+	return likeliest
+}
+
 func (r *Rule) patternOfNames() *regexp.Regexp {
 	fixedParts := groupInName.Split(r.as, -1)
 	if r.OnlySeries() != "" {

@@ -52,6 +52,7 @@ var mistakes = map[string]string{
 	clean + "  - {name: a, series: x}":                                               `f:7: signals[2].name: "a" is defined twice`,
 	clean + "  - {name: gpu_utilization, series: x}":                                 `is built in`,
 	clean + "  - {name: c, series: 'rate(x[1m])'}":                                   `f:7: signals[2].series: give one exact`,
+	clean + "  - {name: a/b, series: x}":                                             `signals[2].name`,
 	clean + "  - {name: c, series: x, type: gaugge}":                                 `did you mean "gauge"?`,
 	clean + "  - {name: c, series: x, type: histogram, quantile: 95}":                `between 0 and 1`,
 	clean + "  - {name: c, series: x, scale: .nan, min: 5, max: 1}":                  `min must be below max`,
@@ -69,6 +70,14 @@ func TestMistakesNameTheLineAndTheFix(t *testing.T) {
 	for text, want := range mistakes {
 		if _, err := Parse("f", []byte(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q:\ngot  %v\nwant %s, and no secret", text, err, want)
+		}
+	}
+}
+
+func TestASignalMayHaveAnyNameThatTheAPIAllows(t *testing.T) {
+	for _, name := range []string{"vllm:num_requests_waiting", "custom.googleapis.com|queue", "DCGM-util"} {
+		if _, err := Parse("f", []byte(clean+"  - {name: '"+name+"', series: x}")); err != nil {
+			t.Error(err)
 		}
 	}
 }

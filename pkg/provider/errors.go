@@ -22,6 +22,6 @@ func unknownMetric(name string) error {
 	for _, metric := range gpu.Metrics() { // the operator's own names may tell of other tenants
 		names = append(names, metric.Name)
 	}
-	const advice = "use one of %s, define it in --config, or get it from another adapter with --forward-unknown-metrics"
+	const advice = "use one of %s, define it in --config or --rules, or get it from another adapter with --forward-unknown-metrics"
 	return apistatus.New(http.StatusNotFound, report.UnknownMetric+" %.128q: "+advice, name, strings.Join(names, ", "))
 }

@@ -15,8 +15,8 @@ import (
 )
 
 var (
-	mode     = flag.String("mode", "serve", "serve: latency and cost, with a real Prometheus. scale: up to 100,000 GPUs. llm: LLM servers on gpu_demand. builds: several builds in turn. soak: pod churn. limits: oversized replies.")
-	peer     = flag.String("peer", "", "serve: a prometheus-adapter binary to measure beside it.")
+	mode     = flag.String("mode", "serve", "serve: latency and cost, with a real Prometheus. rules: the same for a rules file. reports: memory of large reports. scale: up to 100,000 GPUs. llm: LLM servers on gpu_demand. builds: several builds in turn. soak: pod churn. limits: oversized replies.")
+	peer     = flag.String("peer", "", "serve and rules: a prometheus-adapter binary to measure beside it.")
 	builds   = flag.String("builds", "", "builds: the adapter binaries to compare, with commas between.")
 	profile  = flag.String("profile", "", "scale and llm: a file for the CPU profile of the last size, while its HPAs ask.")
 	others   = flag.Int("others", 100_000, "scale: how many pods without GPUs the last run adds. 0 leaves it out.")
@@ -38,6 +38,7 @@ func main() {
 func run(ctx context.Context) (err error) {
 	modes := map[string]func(*bench) error{
 		"serve": (*bench).serve, "scale": (*bench).scale, "llm": (*bench).llm,
+		"rules": (*bench).rules, "reports": (*bench).reports,
 		"builds": (*bench).compareBuilds, "soak": (*bench).soak, "limits": (*bench).limits,
 	}
 	measure := modes[*mode]

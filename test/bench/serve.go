@@ -35,7 +35,12 @@ type figures struct{ rate, medianMs, millicores, peakMiB float64 }
 
 func utilizationPath(i int) string { return hpaPath(i, gpu.UtilizationMetric) }
 
-func (b *bench) serve() error {
+func peerCommand() []string {
+	return []string{*peer, "--config=peer.yaml", "--client-qps=10000", "--client-burst=10000", "--metrics-relist-interval=1m"}
+}
+
+// scrapeFleet has the real Prometheus scrape the fleet for a minute, and writes the rules file.
+func (b *bench) scrapeFleet() error {
 	if err := b.addPods(0, servedPods, gpusPerPod); err != nil {
 		return err
 	}
@@ -46,6 +51,22 @@ func (b *bench) serve() error {
 	}); err != nil {
 		return err
 	}
+	return os.WriteFile(b.Path("peer.yaml"), []byte(peerRules), 0o600)
+}
+
+func (a *adapter) awaitValues() error {
+	return a.bench.Await(2*time.Minute, func() error {
+		_, err := a.values(utilizationPath(0))
+		return err
+	})
+}
+
+func firstHPA() string { return utilizationPath(0) }
+
+func (b *bench) serve() error {
+	if err := b.scrapeFleet(); err != nil {
+		return err
+	}
 	idle, err := millicores(func() error { return b.until(time.Now().Add(2 * scrapeInterval)) }, b.Prometheus, b.APIServer)
 	if err != nil {
 		return err
@@ -53,10 +74,7 @@ func (b *bench) serve() error {
 	fmt.Println("| Adapter | Requests/s | Median | Millicores above idle | Peak memory |\n|---|--:|--:|--:|--:|")
 	var theirs figures
 	if *peer != "" {
-		if err := os.WriteFile(b.Path("peer.yaml"), []byte(peerRules), 0o600); err != nil {
-			return err
-		}
-		a, err := b.start(b.PrometheusURL, *peer, "--config=peer.yaml", "--client-qps=10000", "--client-burst=10000", "--metrics-relist-interval=1m")
+		a, err := b.start(b.PrometheusURL, peerCommand()...)
 		if err == nil {
 			theirs, err = a.measure("prometheus-adapter, client limits lifted", idle)
 		}
@@ -81,13 +99,13 @@ func (b *bench) serve() error {
 
 func (a *adapter) measure(name string, idle float64) (f figures, err error) {
 	b := a.bench
-	if err = b.Await(2*time.Minute, func() error { _, err := a.values(utilizationPath(0)); return err }); err != nil {
+	if err = a.awaitValues(); err != nil {
 		return f, err
 	}
 	busy, badSweep := millicores(func() error { return a.sweep(servedPods, 2, utilizationPath) }, a.Process, b.Prometheus, b.APIServer)
 	const loadTime = 10 * time.Second
-	alone, badAlone := a.load(1, loadTime)
-	together, badTogether := a.load(16, loadTime)
+	alone, badAlone := a.load(1, loadTime, firstHPA)
+	together, badTogether := a.load(16, loadTime, firstHPA)
 	if err = errors.Join(badSweep, badAlone, badTogether); err != nil {
 		return f, err
 	}
@@ -98,15 +116,15 @@ func (a *adapter) measure(name string, idle float64) (f figures, err error) {
 
 type call struct{ start, end time.Time }
 
-// load repeats one HPA's request on some connections, as fast as it is answered.
-func (a *adapter) load(connections int, duration time.Duration) (calls []call, err error) {
+// load sends requests on some connections, as fast as they are answered.
+func (a *adapter) load(connections int, duration time.Duration, nextPath func() string) (calls []call, err error) {
 	var group errgroup.Group
 	var mu sync.Mutex
-	path, deadline := utilizationPath(0), time.Now().Add(duration)
+	deadline := time.Now().Add(duration)
 	for range connections {
 		group.Go(func() error {
 			for start := time.Now(); start.Before(deadline); start = time.Now() {
-				if _, err := a.get(path); err != nil {
+				if _, err := a.get(nextPath()); err != nil {
 					return err
 				}
 				mu.Lock()
@@ -135,7 +153,7 @@ func (a *adapter) measurePolls() error {
 	var group errgroup.Group
 	var calls []call
 	group.Go(func() (err error) {
-		calls, err = a.load(16, watched)
+		calls, err = a.load(16, watched, firstHPA)
 		return err
 	})
 	var applied []time.Time

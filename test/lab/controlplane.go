@@ -105,7 +105,7 @@ func (l *Lab) startControllers() error {
 		start("controllers", "kube-controller-manager", "--use-service-account-credentials", "--kube-api-qps=200", "--kube-api-burst=200",
 			"--horizontal-pod-autoscaler-sync-period="+HPAPeriod.String(), "--feature-gates=HPAScaleToZero=true",
 			"--service-account-private-key-file=server.key", "--root-ca-file=ca.crt",
-			"--controllers=deployment,replicaset,statefulset,job,horizontalpodautoscaling,garbagecollector,namespace,"+
+			"--controllers=deployment,replicaset,statefulset,daemonset,job,horizontalpodautoscaling,garbagecollector,namespace,"+
 				"serviceaccount,serviceaccount-token,endpointslice,clusterrole-aggregation,resourcequota,disruption"),
 	)
 }

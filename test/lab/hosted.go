@@ -128,31 +128,48 @@ func AdapterFlags(address, kubeconfig string) []string {
 	}
 }
 
-// mount brings Secret volumes up to date, swapping each whole as the kubelet does.
+// mount brings the volumes of Secrets and ConfigMaps up to date, swapping each whole as the kubelet does.
 func (l *Lab) mount(h *HostedPod) error {
 	for _, mount := range h.pod.Spec.Containers[0].VolumeMounts {
-		volume := h.pod.Spec.Volumes[slices.IndexFunc(h.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
-		if volume.Secret == nil {
-			continue
-		}
-		secret, err := l.Client.CoreV1().Secrets(h.pod.Namespace).Get(l.ctx, volume.Secret.SecretName, metav1.GetOptions{})
+		i := slices.IndexFunc(h.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
+		files, version, err := l.readVolume(h.pod.Namespace, h.pod.Spec.Volumes[i])
 		if err != nil {
 			return err
 		}
-		if old := h.mounted[mount.MountPath]; old != secret.ResourceVersion {
-			if err := swap(filepath.Join(l.Dir, h.Name, mount.MountPath), old, secret); err != nil {
-				return err
-			}
-			h.mounted[mount.MountPath] = secret.ResourceVersion
+		old := h.mounted[mount.MountPath]
+		if old == version {
+			continue
 		}
+		if err := swap(filepath.Join(l.Dir, h.Name, mount.MountPath), old, version, files); err != nil {
+			return err
+		}
+		h.mounted[mount.MountPath] = version
 	}
 	return nil
 }
 
-func swap(link, oldVersion string, secret *corev1.Secret) error {
-	dir := link + "." + secret.ResourceVersion
+// readVolume gives no version for the other types of volume.
+func (l *Lab) readVolume(namespace string, volume corev1.Volume) (files map[string][]byte, version string, err error) {
+	switch {
+	case volume.Secret != nil:
+		secret, err := l.Client.CoreV1().Secrets(namespace).Get(l.ctx, volume.Secret.SecretName, metav1.GetOptions{})
+		return secret.Data, secret.ResourceVersion, err
+	case volume.ConfigMap != nil:
+		configMap, err := l.Client.CoreV1().ConfigMaps(namespace).Get(l.ctx, volume.ConfigMap.Name, metav1.GetOptions{})
+		files = map[string][]byte{}
+		for name, text := range configMap.Data {
+			files[name] = []byte(text)
+		}
+		return files, configMap.ResourceVersion, err
+	default:
+		return nil, "", nil
+	}
+}
+
+func swap(link, oldVersion, version string, files map[string][]byte) error {
+	dir := link + "." + version
 	err := os.MkdirAll(dir, 0o700)
-	for name, data := range secret.Data {
+	for name, data := range files {
 		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), data, 0o400))
 	}
 	return errors.Join(err, os.Symlink(dir, link+".new"), os.Rename(link+".new", link), os.RemoveAll(link+"."+oldVersion))

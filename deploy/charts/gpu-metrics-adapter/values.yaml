@@ -28,6 +28,14 @@ config: {}
 # Secrets that the config file refers to. Each is mounted at /etc/gpu-metrics-adapter/secrets/NAME.
 secrets: []
 
+rules:
+  # Rules in prometheus-adapter's format, for custom metrics.
+  custom: []
+  # The same, for external metrics. They also need apiService.external.
+  external: []
+  # A ConfigMap that has a whole rules file under the key config.yaml, in place of the two above.
+  existing: ""
+
 # Run beside an adapter that keeps v1beta1. See docs/migration.md.
 forwarding:
   enabled: false
@@ -53,6 +61,8 @@ tls:
 apiService:
   # Must be above the other adapter's for HPAs to ask us.
   versionPriority: 200
+  # Also serve external.metrics.k8s.io. The chart refuses if KEDA or another adapter has it.
+  external: false
   annotations: {}
 
 image:
@@ -98,6 +108,8 @@ rbac:
   avoidKubeSystem: false
   # Existing ClusterRoles to bind, such as one that the backend asks for.
   extraClusterRoles: []
+  # More kinds that the adapter may get and list, such as [{apiGroups: [example.com], resources: [widgets]}].
+  extraResources: []
 
 networkPolicy:
   enabled: false

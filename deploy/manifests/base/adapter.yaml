@@ -56,6 +56,13 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
+  # These are read only when a request names such a kind, and are never watched.
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [get]
+  - apiGroups: [apps, networking.k8s.io, argoproj.io, apps.kruise.io, leaderworkerset.x-k8s.io, ray.io, serving.kserve.io]
+    resources: [daemonsets, ingresses, rollouts, clonesets, statefulsets, leaderworkersets, rayclusters, rayservices, inferenceservices]
+    verbs: [get, list]
 ---
 # Bound in a namespace, it reads that namespace's metrics and reports.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -33,9 +33,9 @@ type options struct {
 
 // Command returns the subcommand.
 func Command(e *env.Env) *cobra.Command {
-	kinds := []cluster.Kind{cluster.Deployment, cluster.StatefulSet}
+	kinds := []cluster.Kind{cluster.Deployment, cluster.StatefulSet, cluster.ReplicaSet, env.AnyKind}
 	command := &cobra.Command{
-		Use:   "autoscale deployment/NAME",
+		Use:   "autoscale deployment/NAME | KIND/NAME",
 		Short: "Create an autoscaler that suits a GPU workload",
 		Long: `Create an autoscaler that suits a GPU workload. The profiles are:
 

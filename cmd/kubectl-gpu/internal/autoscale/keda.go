@@ -62,7 +62,7 @@ func (p *Plan) keda(activation float64, pods gpu.Combine) []Object {
 	if p.Outside == nil {
 		options["pods"] = string(pods)
 	}
-	resource := source.Kind.Resource().GroupResource().String()
+	resource := source.Resource().GroupResource().String()
 	endpoint := url.URL{
 		Scheme: "https", Host: "kubernetes.default.svc",
 		Path:     path.Join(report.APIPath, "namespaces", source.Namespace, resource, source.Name, p.Metric),
@@ -73,7 +73,7 @@ func (p *Plan) keda(activation float64, pods gpu.Combine) []Object {
 	token.Annotations = map[string]string{corev1.ServiceAccountNameKey: reader.Name}
 
 	spec := scaledObject{
-		ScaleTargetRef: reference(p.Workload), MinReplicaCount: p.Min, MaxReplicaCount: p.Max,
+		ScaleTargetRef: p.Workload.Reference(), MinReplicaCount: p.Min, MaxReplicaCount: p.Max,
 		// While values are missing, hold the count. With 0 here, errors could take the workload to zero.
 		Fallback: fallback{FailureThreshold: 3, Replicas: max(1, p.Min), Behavior: "currentReplicasIfHigher"},
 		Triggers: []trigger{{Type: "metrics-api", MetricType: autoscalingv2.AverageValueMetricType, AuthenticationRef: corev1.LocalObjectReference{Name: reader.Name}, Metadata: map[string]string{
@@ -99,9 +99,9 @@ func (p *Plan) keda(activation float64, pods gpu.Combine) []Object {
 			TypeMeta: rbac("RoleBinding"), ObjectMeta: reader, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: reader.Name},
 			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: reader.Name, Namespace: reader.Namespace}},
 		},
-		withSpec(p, "keda.sh/v1alpha1", "TriggerAuthentication", reader.Name, triggerAuthentication{[]secretKey{
+		withSpec(gpu.Ref{Namespace: reader.Namespace, Name: reader.Name}, "keda.sh/v1alpha1", "TriggerAuthentication", triggerAuthentication{[]secretKey{
 			{"token", reader.Name, corev1.ServiceAccountTokenKey}, {"ca", reader.Name, corev1.ServiceAccountRootCAKey},
 		}}),
-		withSpec(p, "keda.sh/v1alpha1", "ScaledObject", p.Workload.Name, spec),
+		withSpec(p.Workload.Ref(), "keda.sh/v1alpha1", "ScaledObject", spec),
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
 // Plan is an autoscaler, before it takes the form of an HPA or a ScaledObject.
@@ -64,31 +65,46 @@ func (p *Plan) options() map[string]string {
 // ShortDuration writes 5m for 5m0s.
 func ShortDuration(d time.Duration) string { return model.Duration(d).String() }
 
-func reference(t env.Target) autoscalingv2.CrossVersionObjectReference {
-	return autoscalingv2.CrossVersionObjectReference{APIVersion: t.Kind.Resource().GroupVersion().String(), Kind: string(t.Kind), Name: t.Name}
+// PodsMetric returns a metric of type Pods.
+func PodsMetric(name string, options map[string]string, target float64) autoscalingv2.MetricSpec {
+	source := &autoscalingv2.PodsMetricSource{Metric: autoscalingv2.MetricIdentifier{Name: name}}
+	if len(options) > 0 {
+		source.Metric.Selector = &metav1.LabelSelector{MatchLabels: options}
+	}
+	quantity := resource.NewMilliQuantity(int64(math.Round(target*1000)), resource.DecimalSI)
+	source.Target = autoscalingv2.MetricTarget{Type: autoscalingv2.AverageValueMetricType, AverageValue: quantity}
+	return autoscalingv2.MetricSpec{Type: autoscalingv2.PodsMetricSourceType, Pods: source}
+}
+
+// onObject turns a metric of type Pods into one of an object.
+func onObject(metric autoscalingv2.MetricSpec, object env.Target) autoscalingv2.MetricSpec {
+	source := &autoscalingv2.ObjectMetricSource{DescribedObject: object.Reference(), Metric: metric.Pods.Metric, Target: metric.Pods.Target}
+	return autoscalingv2.MetricSpec{Type: autoscalingv2.ObjectMetricSourceType, Object: source}
+}
+
+func (p *Plan) spec() autoscalingv2.HorizontalPodAutoscalerSpec {
+	metric := PodsMetric(p.Metric, p.options(), p.Target)
+	if p.Undivided {
+		metric.Pods.Target = autoscalingv2.MetricTarget{Type: autoscalingv2.ValueMetricType, Value: metric.Pods.Target.AverageValue}
+	}
+	if p.Outside != nil {
+		metric = onObject(metric, *p.Outside)
+	}
+	return autoscalingv2.HorizontalPodAutoscalerSpec{
+		ScaleTargetRef: p.Workload.Reference(),
+		MinReplicas:    &p.Min,
+		MaxReplicas:    p.Max,
+		Metrics:        []autoscalingv2.MetricSpec{metric},
+		Behavior:       p.Behavior,
+	}
 }
 
 // HPA returns the plan as a stock autoscaler.
-func (p *Plan) HPA() Object {
-	id := autoscalingv2.MetricIdentifier{Name: p.Metric}
-	if options := p.options(); len(options) > 0 {
-		id.Selector = &metav1.LabelSelector{MatchLabels: options}
-	}
-	target := autoscalingv2.MetricTarget{Type: autoscalingv2.AverageValueMetricType, AverageValue: resource.NewMilliQuantity(int64(math.Round(p.Target*1000)), resource.DecimalSI)}
-	metric := autoscalingv2.MetricSpec{Type: autoscalingv2.PodsMetricSourceType, Pods: &autoscalingv2.PodsMetricSource{Metric: id, Target: target}}
-	if p.Undivided {
-		target = autoscalingv2.MetricTarget{Type: autoscalingv2.ValueMetricType, Value: target.AverageValue}
-	}
-	if p.Outside != nil {
-		metric = autoscalingv2.MetricSpec{
-			Type:   autoscalingv2.ObjectMetricSourceType,
-			Object: &autoscalingv2.ObjectMetricSource{DescribedObject: reference(*p.Outside), Metric: id, Target: target},
-		}
-	}
-	return withSpec(p, "autoscaling/v2", "HorizontalPodAutoscaler", p.Workload.Name, autoscalingv2.HorizontalPodAutoscalerSpec{
-		ScaleTargetRef: reference(p.Workload), MinReplicas: &p.Min, MaxReplicas: p.Max,
-		Metrics: []autoscalingv2.MetricSpec{metric}, Behavior: p.Behavior,
-	})
+func (p *Plan) HPA() Object { return NewHPA(p.Workload.Ref(), p.spec()) }
+
+// NewHPA returns an HPA that prints without a status.
+func NewHPA(name gpu.Ref, spec autoscalingv2.HorizontalPodAutoscalerSpec) Object {
+	return withSpec(name, "autoscaling/v2", "HorizontalPodAutoscaler", spec)
 }
 
 // Object is anything that can be created.
@@ -104,6 +120,10 @@ type specOnly[Spec any] struct {
 	Spec              Spec `json:"spec"`
 }
 
-func withSpec[Spec any](p *Plan, apiVersion, kind, name string, spec Spec) Object {
-	return &specOnly[Spec]{metav1.TypeMeta{APIVersion: apiVersion, Kind: kind}, metav1.ObjectMeta{Name: name, Namespace: p.Workload.Namespace}, spec}
+func withSpec[Spec any](name gpu.Ref, apiVersion, kind string, spec Spec) Object {
+	return &specOnly[Spec]{
+		TypeMeta:   metav1.TypeMeta{APIVersion: apiVersion, Kind: kind},
+		ObjectMeta: metav1.ObjectMeta{Name: name.Name, Namespace: name.Namespace},
+		Spec:       spec,
+	}
 }

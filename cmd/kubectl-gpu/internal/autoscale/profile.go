@@ -102,15 +102,12 @@ func (o *options) isLLMServer(ctx context.Context) bool {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	spec, _, err := o.template(ctx)
+	workload, err := o.Workload(ctx, o.plan.Workload)
 	if err != nil {
 		return false
 	}
-	if cluster.TrimPod(&corev1.Pod{Spec: *spec}).RunsLLM {
-		return true
-	}
-	w := o.plan.Workload
-	return o.RunsLLMServer(ctx, report.Request{Namespace: w.Namespace, Kind: string(w.Kind), Name: w.Name})
+	runsLLM := func(pod corev1.Pod) bool { return cluster.TrimPod(&pod).RunsLLM }
+	return slices.ContainsFunc(workload.Examples(), runsLLM) || o.RunsLLMServer(ctx, o.plan.Workload.Request())
 }
 
 // podsOption is how to add up the pods for KEDA. The adapter may be installed later, so only its answer can choose the older way.
@@ -127,38 +124,27 @@ func (o *options) podsOption(ctx context.Context) gpu.Combine {
 	return about.Adapter.ForAverageValue()
 }
 
-// template returns the workload's pod template, and its selector.
-func (o *options) template(ctx context.Context) (*corev1.PodSpec, *metav1.LabelSelector, error) {
-	client, err := o.Client()
-	if err != nil {
-		return nil, nil, err
-	}
-	w := o.plan.Workload
-	if w.Kind == cluster.StatefulSet {
-		set, err := client.AppsV1().StatefulSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-		return &set.Spec.Template.Spec, set.Spec.Selector, err
-	}
-	deployment, err := client.AppsV1().Deployments(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-	return &deployment.Spec.Template.Spec, deployment.Spec.Selector, err
-}
-
 // priority prefers a running pod's, which needs no right to read PriorityClasses and includes the cluster's default.
 func (o *options) priority(ctx context.Context) (int32, error) {
-	spec, selector, err := o.template(ctx)
+	workload, err := o.Workload(ctx, o.plan.Workload)
 	if err != nil {
 		return 0, err
 	}
-	client, _ := o.Client() // template has just used it
-	pods, _ := client.CoreV1().Pods(o.plan.Workload.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
-	for _, pod := range pods.Items {
-		if pod.Spec.Priority != nil && (spec.PriorityClassName == "" || spec.PriorityClassName == pod.Spec.PriorityClassName) {
+	className := ""
+	if workload.Template != nil {
+		className = workload.Template.Spec.PriorityClassName
+	}
+	for _, pod := range workload.Pods {
+		isCurrent := className == "" || className == pod.Spec.PriorityClassName
+		if pod.Spec.Priority != nil && isCurrent {
 			return *pod.Spec.Priority, nil
 		}
 	}
-	if spec.PriorityClassName == "" {
+	if className == "" {
 		return 0, nil
 	}
-	class, err := client.SchedulingV1().PriorityClasses().Get(ctx, spec.PriorityClassName, metav1.GetOptions{})
+	client, _ := o.Client() // Workload has just used it
+	class, err := client.SchedulingV1().PriorityClasses().Get(ctx, className, metav1.GetOptions{})
 	return class.Value, err
 }
 
@@ -210,12 +196,15 @@ func (o *options) check(metric gpu.Metric) error {
 
 // checkCluster refuses what only the cluster can show to be wrong.
 func (o *options) checkCluster(ctx context.Context, metric gpu.Metric) error {
-	spec, _, err := o.template(ctx)
+	w := o.plan.Workload
+	workload, err := o.Workload(ctx, w)
 	if err != nil {
 		return err
 	}
-	w := o.plan.Workload
-	if metric.Scope.Hardware() && !cluster.TrimPod(&corev1.Pod{Spec: *spec}).HoldsDevice {
+	examples := workload.Examples()
+	holdsDevice := func(pod corev1.Pod) bool { return cluster.TrimPod(&pod).HoldsDevice }
+	lacksGPU := len(examples) > 0 && !slices.ContainsFunc(examples, holdsDevice)
+	if metric.Scope.Hardware() && lacksGPU {
 		return fmt.Errorf("%s would have no %s, because %s: %s", w, metric.Name, gpu.NoGPU.Cause(), gpu.NoGPU.NextStep())
 	}
 	if o.plan.Window > 0 {
@@ -224,10 +213,10 @@ func (o *options) checkCluster(ctx context.Context, metric gpu.Metric) error {
 			return fmt.Errorf("--window is over the adapter's limit of %s: shorten it, or raise the chart's maxWindow", ShortDuration(about.Adapter.MaxWindow.Duration))
 		}
 	}
-	client, _ := o.Client() // template has just used it
+	client, _ := o.Client() // Workload has just used it
 	hpas, err := client.AutoscalingV2().HorizontalPodAutoscalers(w.Namespace).List(ctx, metav1.ListOptions{})
 	for _, other := range hpas.Items {
-		if ref := other.Spec.ScaleTargetRef; ref.Kind == string(w.Kind) && ref.Name == w.Name {
+		if w.IsScaledBy(&other) {
 			return fmt.Errorf("hpa/%s already scales %s, and two would stop each other: delete it first", other.Name, w)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -15,37 +14,25 @@ import (
 
 const group = "custom.metrics.k8s.io"
 
-// apiService has the few fields used, which spares the plugin the aggregator's module.
-type apiService struct {
-	Spec struct {
-		Service               struct{ Namespace, Name string }
-		VersionPriority       int
-		InsecureSkipTLSVerify bool
-	}
-	Status struct{ Conditions []metav1.Condition }
-}
-
-func (s *apiService) owner() string { return s.Spec.Service.Namespace + "/" + s.Spec.Service.Name }
-
 func (c *checkup) checkAPIServices() error {
-	api := c.client.CoreV1().RESTClient()
-	services := map[string]*apiService{}
+	services := map[string]*env.APIService{}
 	for _, version := range []string{"v1beta2", "v1beta1"} {
 		name := version + "." + group
-		s, err := env.Get[apiService](c.ctx, api.Get().AbsPath("/apis/apiregistration.k8s.io/v1/apiservices", name).SetHeader("Accept", "application/json"))
-		if apierrors.IsNotFound(err) {
-			continue
-		} else if err != nil {
+		s, err := c.env.APIService(c.ctx, name)
+		if err != nil {
 			return err
+		}
+		if s == nil {
+			continue
 		}
 		services[version] = s
 		switch available, newer := meta.FindStatusCondition(s.Status.Conditions, "Available"), services["v1beta2"]; {
 		case available != nil && available.Status != metav1.ConditionTrue:
 			c.Findings.Add(show.Problem, "APIServiceUnavailable",
-				fmt.Sprintf("%s, served by %s, is unavailable, which also blocks namespace deletion: %s.", name, s.owner(), available.Message),
-				"mend that Service's pods or the way to them; if its adapter is gone, delete the APIService")
-		case c.adapter != nil && newer != nil && newer.owner() == s.owner():
-			c.Findings.Add(show.OK, "APIServiceAvailable", fmt.Sprintf("%s is served by gpu-metrics-adapter, at %s.", name, s.owner()), "")
+				fmt.Sprintf("%s, served by %s, is unavailable, which also blocks namespace deletion: %s.", name, s.Owner(), available.Message),
+				"fix that Service's pods or the way to them; if its adapter is gone, delete the APIService")
+		case c.adapter != nil && newer != nil && newer.Owner() == s.Owner():
+			c.Findings.Add(show.OK, "APIServiceAvailable", fmt.Sprintf("%s is served by gpu-metrics-adapter, at %s.", name, s.Owner()), "")
 			if s.Spec.InsecureSkipTLSVerify {
 				c.Findings.Add(show.Warning, "TLSNotVerified", name+" does not verify the adapter's certificate.", "set its caBundle in place of insecureSkipTLSVerify")
 			}
@@ -59,13 +46,13 @@ func (c *checkup) checkAPIServices() error {
 	return nil
 }
 
-func (c *checkup) checkOtherAdapter(version string, other, newer *apiService) {
-	owned := fmt.Sprintf("%s.%s belongs to another adapter, at %s", version, group, other.owner())
+func (c *checkup) checkOtherAdapter(version string, other, newer *env.APIService) {
+	owned := fmt.Sprintf("%s.%s belongs to another adapter, at %s", version, group, other.Owner())
 	switch {
 	case version == "v1beta2":
 		c.Findings.Add(show.Problem, "OtherAdapter", owned+".", "have it register v1beta1 only, then install with forwarding.enabled=true")
 	case c.adapter == nil:
-		c.Findings.Add(show.Note, "OtherAdapter", owned+".", "install beside it with --set forwarding.enabled=true")
+		c.Findings.Add(show.Note, "OtherAdapter", owned+".", "run kubectl gpu migrate, or install beside it with --set forwarding.enabled=true")
 	case newer != nil && other.Spec.VersionPriority > newer.Spec.VersionPriority:
 		c.Findings.Add(show.Problem, "OtherAdapter", owned+", and HPAs prefer it.", "raise apiService.versionPriority")
 	case !c.adapter.Forwarding:
@@ -74,7 +61,7 @@ func (c *checkup) checkOtherAdapter(version string, other, newer *apiService) {
 		c.Findings.Add(show.OK, "OtherAdapter", owned+", and its names are forwarded.", "")
 	}
 
-	list, err := env.Get[metav1.APIResourceList](c.ctx, c.client.CoreV1().RESTClient().Get().AbsPath("/apis", group, version).SetHeader("Accept", "application/json"))
+	list, err := env.GetPath[metav1.APIResourceList](c.ctx, c.env, "/apis/"+group+"/"+version)
 	if err != nil {
 		c.Findings.Add(show.Warning, "NotChecked", fmt.Sprintf("The other adapter's names were not checked: %v.", err), "check that adapter")
 		return

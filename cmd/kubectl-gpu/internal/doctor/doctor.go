@@ -33,6 +33,8 @@ type checkup struct {
 	client kubernetes.Interface
 	// adapter is nil unless ours answers.
 	adapter *report.Adapter
+	// ruleNames are the metrics that its rules give.
+	ruleNames []string
 }
 
 // Command returns the subcommand.
@@ -81,6 +83,7 @@ func (c *checkup) run(direct *backend.Flags) error {
 	return cmp.Or(
 		c.allowed("APIServices", c.checkAPIServices()),
 		c.allowed("Prometheus and the exporters", c.checkData(direct)),
+		c.allowed("The rules", c.checkRules(namespace)),
 		c.allowed("HPAs", c.checkHPAs(namespace)),
 	)
 }
@@ -116,9 +119,9 @@ func (c *checkup) checkHPAs(namespace string) error {
 	}
 	for i := range hpas.Items {
 		hpa := &hpas.Items[i]
-		names, name := cluster.MetricNames(hpa), "HPA "+hpa.Namespace+"/"+hpa.Name
+		name := "HPA " + hpa.Namespace + "/" + hpa.Name
 		switch {
-		case len(names) == 0, !slices.ContainsFunc(names, c.ours) && (c.adapter == nil || c.adapter.Forwarding):
+		case !c.mayServe(hpa):
 		case c.adapter == nil:
 			c.Findings.Add(show.Note, "HPAUsesOurNames", name+" names a metric that this adapter serves.", "check that its target suits the units in docs/metrics.md")
 		default:
@@ -133,4 +136,19 @@ func (c *checkup) checkHPAs(namespace string) error {
 		}
 	}
 	return nil
+}
+
+// mayServe is false for an HPA that has only CPU, memory and other adapters' metrics.
+func (c *checkup) mayServe(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+	names := cluster.MetricNames(hpa)
+	if c.adapter == nil {
+		return slices.ContainsFunc(names, c.ours)
+	}
+	isExternalRule := func(spec autoscalingv2.MetricSpec) bool {
+		return spec.External != nil && slices.Contains(c.ruleNames, spec.External.Metric.Name)
+	}
+	isServed := func(name string) bool {
+		return !c.adapter.Forwarding || c.ours(name) || slices.Contains(c.ruleNames, name)
+	}
+	return slices.ContainsFunc(names, isServed) || slices.ContainsFunc(hpa.Spec.Metrics, isExternalRule)
 }

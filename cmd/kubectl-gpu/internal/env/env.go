@@ -75,15 +75,11 @@ var ErrNoAdapter = errors.New("gpu-metrics-adapter does not answer in this clust
 
 // Report asks the adapter, through kube-apiserver.
 func (e *Env) Report(ctx context.Context, r report.Request) (*report.Report, error) {
-	client, err := e.Client()
-	if err != nil {
-		return nil, err
-	}
-	if problems := rest.IsValidPathSegmentName(r.Namespace); len(problems) > 0 {
-		return nil, fmt.Errorf("namespace %q %s", r.Namespace, problems[0])
-	}
-	result, err := Get[report.Report](ctx, client.CoreV1().RESTClient().Get().RequestURI(r.Path()+"?"+r.Params().Encode()))
+	result, err := getFromAdapter[report.Report](ctx, e, r.Namespace, r.Path(), r.Params())
 	if apierrors.IsServiceUnavailable(err) || apierrors.IsNotFound(err) && !IsUnknownMetric(err) {
+		if e.isAboutObject(ctx, r) {
+			return nil, err
+		}
 		return nil, fmt.Errorf("%w (%w)", ErrNoAdapter, err)
 	}
 	if err != nil {
@@ -102,4 +98,13 @@ func (e *Env) HasCluster() bool {
 // IsUnknownMetric reports whether the adapter answered, but does not have the metric.
 func IsUnknownMetric(err error) bool {
 	return apierrors.IsNotFound(err) && strings.HasPrefix(err.Error(), report.UnknownMetric)
+}
+
+// isAboutObject reports whether the adapter answers a plain request, so that it refused only the object that this one names.
+func (e *Env) isAboutObject(ctx context.Context, failed report.Request) bool {
+	if failed.Kind == "" {
+		return false
+	}
+	_, err := e.Report(ctx, report.Request{Namespace: failed.Namespace})
+	return err == nil
 }

@@ -14,9 +14,9 @@ import (
 
 // Command returns the subcommand.
 func Command(e *env.Env) *cobra.Command {
-	allowed := append([]cluster.Kind{env.HPA}, kinds.WithRole[cluster.Kind](kinds.Pod, kinds.Replicas, kinds.Batch)...)
+	allowed := append([]cluster.Kind{env.HPA, env.AnyKind}, kinds.WithRole[cluster.Kind](kinds.Pod, kinds.Replicas, kinds.Batch, kinds.Mixed)...)
 	command := &cobra.Command{
-		Use:               "explain hpa/NAME | pod/NAME | deployment/NAME",
+		Use:               "explain hpa/NAME | pod/NAME | deployment/NAME | KIND/NAME",
 		Short:             "Show where each value comes from or why it is missing, and what the HPA makes of it",
 		Example:           "  kubectl gpu explain hpa/gpu-hpa\n  kubectl gpu explain pod/web-0 --metric=gpu_demand --options=capacity=16",
 		Args:              cobra.MaximumNArgs(2),

@@ -11,12 +11,13 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
@@ -50,9 +51,13 @@ type Metric struct {
 	Arithmetic []string      `json:"arithmetic,omitempty"`
 	// Proposed is the size that this metric asks for, before the HPA's limits.
 	Proposed *int `json:"proposed,omitempty"`
+	// Rule is set for a metric from the rules file.
+	Rule *promrules.MetricExplanation `json:"rule,omitempty"`
 
-	info    report.Metric
-	adapter report.Adapter
+	// unlisted says why no rule gives the name.
+	unlisted *report.Problem
+	info     report.Metric
+	adapter  report.Adapter
 	// power and memoryFill are longer looks at the same pods, for the checks that need them.
 	power, memoryFill trends
 	// onLLMServer is set if the metric is read from an LLM server, and does not suit one.
@@ -93,14 +98,18 @@ func explainTarget(ctx context.Context, e *env.Env, target env.Target, metric, o
 	case !asked && target.Kind != cluster.PodKind:
 		// Without the right to list HPAs, the workload is explained alone.
 		list, _ := hpas.List(ctx, metav1.ListOptions{})
-		for i, hpa := range list.Items {
-			if ref := hpa.Spec.ScaleTargetRef; ref.Kind == string(target.Kind) && ref.Name == target.Name {
+		for i := range list.Items {
+			if target.IsScaledBy(&list.Items[i]) {
 				return HPA(ctx, e, &list.Items[i])
 			}
 		}
 	}
 	m := &Metric{Name: cmp.Or(metric, gpu.UtilizationMetric), Options: options}
-	if err := a.read(m, report.Request{Namespace: target.Namespace, Kind: string(target.Kind), Name: target.Name}); err != nil {
+	if rule := a.ruleFor(m, target); rule != nil {
+		a.explainRule(m, rule, false)
+		return a.conclude("The rule gives a value."), nil
+	}
+	if err := a.read(m, target.Request()); err != nil {
 		return nil, err
 	}
 	if len(m.Items) == 0 {
@@ -120,7 +129,7 @@ func HPA(ctx context.Context, e *env.Env, hpa *autoscalingv2.HorizontalPodAutosc
 	ref := hpa.Spec.ScaleTargetRef
 	a.Autoscaler = &Autoscaler{Target: strings.ToLower(ref.Kind) + "/" + ref.Name, Min: int(*cmp.Or(hpa.Spec.MinReplicas, new(int32(1)))), Max: int(hpa.Spec.MaxReplicas)}
 	scale, err := a.scaleOf(ref)
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
 		a.Findings.Add(show.Problem, "NoTarget", a.Autoscaler.Target+" does not exist.", "correct scaleTargetRef, or create it")
 		return a.Explanation, nil
 	} else if err != nil {
@@ -151,14 +160,9 @@ func (a *analysis) conclude(allWell string) *Explanation {
 }
 
 func (a *analysis) scaleOf(ref autoscalingv2.CrossVersionObjectReference) (*autoscalingv1.Scale, error) {
-	mapper, err := a.env.Flags.ToRESTMapper()
+	target, err := a.env.TargetOf(a.Namespace, ref)
 	if err != nil {
 		return nil, err
 	}
-	mapping, err := mapper.RESTMapping(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind())
-	if err != nil {
-		return nil, err
-	}
-	request := a.client.CoreV1().RESTClient().Get().AbsPath("/apis", mapping.Resource.GroupVersion().String()).SetHeader("Accept", "application/json")
-	return env.Get[autoscalingv1.Scale](a.ctx, request.Namespace(a.Namespace).Resource(mapping.Resource.Resource).Name(ref.Name).SubResource("scale"))
+	return a.env.Scale(a.ctx, target)
 }

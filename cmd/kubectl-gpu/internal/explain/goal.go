@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"cmp"
 	"fmt"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -19,15 +18,6 @@ type goal struct {
 	// onObject is set for a metric of type Object, and averaged for a target of type AverageValue.
 	onObject, averaged bool
 	tolerance          hpa.Tolerance
-}
-
-func newGoal(target autoscalingv2.MetricTarget, onObject bool, tolerance hpa.Tolerance) goal {
-	averaged := target.Type == autoscalingv2.AverageValueMetricType
-	quantity := cmp.Or(target.Value, target.AverageValue)
-	if averaged {
-		quantity = cmp.Or(target.AverageValue, target.Value)
-	}
-	return goal{target: float64(quantity.MilliValue()) / 1000, onObject: onObject, averaged: averaged, tolerance: tolerance}
 }
 
 func toleranceOf(autoscaler *autoscalingv2.HorizontalPodAutoscaler) hpa.Tolerance {

@@ -10,50 +10,60 @@ import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
 // explainMetric asks the adapter for one of an HPA's metrics, and runs the checks on the answer.
 func (a *analysis) explainMetric(spec autoscalingv2.MetricSpec, scale *autoscalingv1.Scale, tolerance hpa.Tolerance) error {
-	var id autoscalingv2.MetricIdentifier
-	var request report.Request
-	var g goal
+	asked, err := a.env.MetricOf(a.Namespace, spec, scale.Status.Selector)
 	switch {
-	case spec.Pods != nil:
-		id = spec.Pods.Metric
-		request = report.Request{Namespace: a.Namespace, Kind: string(cluster.PodKind), LabelSelector: scale.Status.Selector}
-		g = newGoal(spec.Pods.Target, false, tolerance)
-	case spec.Object != nil:
-		id = spec.Object.Metric
-		request = objectRequest(a.Namespace, spec.Object.DescribedObject)
-		g = newGoal(spec.Object.Target, true, tolerance)
-	default:
-		message := fmt.Sprintf("The HPA also has a metric of type %s, which is not this adapter's. The highest wish wins.", spec.Type)
-		a.Findings.Add(show.Note, "OtherMetric", message, "see kubectl describe hpa")
+	case errors.Is(err, env.ErrResourceMetric):
+		a.noteOtherMetric(spec.Type)
 		return nil
+	case meta.IsNoMatchError(err):
+		a.Findings.Add(show.Problem, "NothingToRead", fmt.Sprintf("There is no object to read %s from: %v.", asked.Name, err),
+			"correct the kind and the apiVersion of the HPA's describedObject")
+		return nil
+	case err != nil:
+		return err
 	}
+	g := goal{target: asked.TargetValue(), onObject: !asked.IsPerPod(), averaged: asked.IsAveraged(), tolerance: tolerance}
+	m := &Metric{Name: asked.Name, Options: asked.Selector.String(), Target: &g.target}
 
-	m := &Metric{Name: id.Name, Target: &g.target}
-	if id.Selector != nil {
-		selector, err := metav1.LabelSelectorAsSelector(id.Selector)
-		if err != nil {
-			return err
+	// If this fails, reading a built-in metric fails in the same way, and says why.
+	if rules, err := a.env.ExplainRule(a.ctx, asked.RuleRequest()); err == nil {
+		m.unlisted = rules.Metric.Problem
+		if rules.Metric.Defined {
+			a.explainRule(m, rules.Metric, asked.IsPerPod())
 		}
-		m.Options = selector.String()
 	}
-	if err := a.read(m, request); err != nil {
-		return a.unreadable(m, err)
+	switch {
+	case asked.Object == nil && m.Rule == nil:
+		a.noteOtherMetric(spec.Type)
+		a.noteUnlisted(m)
+		return nil
+	case asked.Object == nil:
+		a.checkExternalIsRegistered()
+	case m.Rule == nil:
+		if err := a.read(m, asked.Request()); err != nil {
+			return a.unreadable(m, err)
+		}
+		a.checkBuiltin(m, g, scale)
 	}
+	m.propose(g, workload{replicas: int(scale.Spec.Replicas), existing: int(scale.Status.Replicas), pods: a.pods})
+	return nil
+}
+
+func (a *analysis) checkBuiltin(m *Metric, g goal, scale *autoscalingv1.Scale) {
 	if m.info.Left {
-		a.Findings.Add(show.Note, "LeftMetric", "The HPA gets "+m.Name+" from the other adapter. The values here are what this one would serve.",
-			"compare the two, then take the name out of forwarding.leaveMetrics")
+		a.noteLeft(m.Name)
 	}
 	if len(m.Items) == 0 && scale.Spec.Replicas > 0 && m.adapter.Problem == nil {
 		a.Findings.Add(show.Problem, "NothingToRead", "There is no object to read "+m.Name+" from.",
@@ -61,15 +71,23 @@ func (a *analysis) explainMetric(spec autoscalingv2.MetricSpec, scale *autoscali
 	}
 	checkValues(&a.Findings, m)
 	checkGoal(&a.Findings, m, g)
-	m.propose(g, workload{replicas: int(scale.Spec.Replicas), existing: int(scale.Status.Replicas), pods: a.pods})
-	return nil
 }
 
-func objectRequest(namespace string, object autoscalingv2.CrossVersionObjectReference) report.Request {
-	if object.Kind == string(cluster.Node) {
-		namespace = ""
+func (a *analysis) noteOtherMetric(kind autoscalingv2.MetricSourceType) {
+	message := fmt.Sprintf("The HPA has a metric of type %s that is not this adapter's. It follows the metric that asks for the most pods.", kind)
+	a.Findings.Add(show.Note, "OtherMetric", message, "see kubectl describe hpa")
+}
+
+func (a *analysis) noteLeft(metric string) {
+	a.Findings.Add(show.Note, "LeftMetric", "The HPA gets "+metric+" from the other adapter. The values here are what this one would serve.",
+		"compare the two with kubectl gpu migrate, then take the name out of forwarding.leaveMetrics")
+}
+
+// noteUnlisted says why a rule that could give a name does not.
+func (a *analysis) noteUnlisted(m *Metric) {
+	if p := m.unlisted; p != nil && p.Reason != promrules.NoRule {
+		a.Findings.Add(show.Warning, p.Reason, fmt.Sprintf("No rule gives %s now: %s.", m.Name, p.Cause), p.NextStep)
 	}
-	return report.Request{Namespace: namespace, Kind: object.Kind, Name: object.Name}
 }
 
 // read fetches a metric's values and the trends beside them, and adds it to the explanation.
@@ -126,33 +144,28 @@ func (a *analysis) trends(request report.Request, metric string) trends {
 
 // unreadable turns the errors that are the HPA's own into findings.
 func (a *analysis) unreadable(m *Metric, err error) error {
+	var adapter report.Adapter
+	if about, err := a.env.Report(a.ctx, report.Request{Namespace: a.Namespace}); err == nil {
+		adapter = about.Adapter
+	}
+	lacksTotal := strings.Contains(m.Options, "pods=total") && adapter.ForAverageValue() != gpu.Total
 	switch {
 	case errors.Is(err, env.ErrNoAdapter):
 		a.Findings.Add(show.Problem, "NoAdapter", "gpu-metrics-adapter does not answer.", "run kubectl gpu doctor")
-	case env.IsUnknownMetric(err) && a.adapterForwards():
+	case env.IsUnknownMetric(err) && adapter.Forwarding:
 		a.Findings.Add(show.Note, "OtherMetric", m.Name+" is forwarded to the other adapter.", "see kubectl describe hpa")
+		a.noteUnlisted(m)
 	case env.IsUnknownMetric(err):
 		a.Findings.Add(show.Problem, "UnknownMetric", err.Error()+".", "correct the metric's name in the HPA")
-	case apierrors.IsBadRequest(err) && a.needsNewerAdapter(m):
+		a.noteUnlisted(m)
+	case apierrors.IsBadRequest(err) && lacksTotal:
 		a.Findings.Add(show.Problem, "BadOption", m.Name+": the adapter is too old for pods: total.", "upgrade the adapter, or use pods: sum")
 	case apierrors.IsBadRequest(err):
 		a.Findings.Add(show.Problem, "BadOption", m.Name+": "+err.Error()+".", "correct the metric's selector or object in the HPA")
+	case apierrors.IsNotFound(err), apierrors.IsServiceUnavailable(err):
+		a.Findings.Add(show.Problem, "NothingToRead", "No "+m.Name+": "+err.Error()+".", "check the HPA's describedObject")
 	default:
 		return err
 	}
 	return nil
-}
-
-func (a *analysis) adapterForwards() bool {
-	about, err := a.env.Report(a.ctx, report.Request{Namespace: a.Namespace})
-	return err == nil && about.Adapter.Forwarding
-}
-
-// needsNewerAdapter reports whether a metric asks for pods: total, and the adapter does not have it.
-func (a *analysis) needsNewerAdapter(m *Metric) bool {
-	if !strings.Contains(m.Options, "pods=total") {
-		return false
-	}
-	about, err := a.env.Report(a.ctx, report.Request{Namespace: a.Namespace})
-	return err == nil && !slices.Contains(about.Adapter.PodCombines, gpu.Total)
 }

@@ -31,6 +31,18 @@ func (m *Metric) print(w io.Writer) {
 		title += ", target " + show.Amount(m.Target, m.Unit)
 	}
 	fmt.Fprintln(w, show.Text(title))
+	if m.Rule != nil {
+		m.printRule(w)
+	} else {
+		m.printDevices(w)
+	}
+	for _, line := range m.Arithmetic {
+		fmt.Fprintln(w, " ", show.Text(line))
+	}
+	fmt.Fprintln(w)
+}
+
+func (m *Metric) printDevices(w io.Writer) {
 	rows := [][]string{{"NAME", "VALUE", "DEVICE", "SERIES", "RAW", "SMOOTHED", "COUNTS AS"}}
 	var notes []string
 	for _, item := range m.Items {
@@ -42,10 +54,9 @@ func (m *Metric) print(w io.Writer) {
 	if len(rows) > 1 {
 		show.Table(w, "  ", rows)
 	}
-	for _, line := range slices.Concat(notes, m.describeCapacities(), m.Arithmetic) {
+	for _, line := range slices.Concat(notes, m.describeCapacities()) {
 		fmt.Fprintln(w, " ", show.Text(line))
 	}
-	fmt.Fprintln(w)
 }
 
 func (m *Metric) rows(item report.Item) [][]string {

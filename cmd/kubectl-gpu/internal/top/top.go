@@ -34,7 +34,7 @@ type options struct {
 	watch         bool
 }
 
-var listable = kinds.WithRole[cluster.Kind](kinds.Pod, kinds.Node, kinds.Replicas, kinds.Batch)
+var listable = append(kinds.WithRole[cluster.Kind](kinds.Pod, kinds.Node, kinds.Replicas, kinds.Batch, kinds.Mixed), env.AnyKind)
 
 var sortKeys = map[string]string{"utilization": gpu.UtilizationMetric, "memory": gpu.MemoryUsedMetric, "temperature": gpu.TemperatureMetric}
 
@@ -42,7 +42,7 @@ var sortKeys = map[string]string{"utilization": gpu.UtilizationMetric, "memory":
 func Command(e *env.Env) *cobra.Command {
 	o := &options{Env: e}
 	command := &cobra.Command{
-		Use:       "top pods|nodes|deployments [NAME]",
+		Use:       "top pods|nodes|deployments|KIND [NAME]",
 		Short:     "Show GPU utilization, memory and temperature",
 		Example:   "  kubectl gpu top pods -A --sort-by=utilization\n  kubectl gpu top nodes --window=10m --watch",
 		Args:      cobra.MaximumNArgs(2),
@@ -67,7 +67,7 @@ func Command(e *env.Env) *cobra.Command {
 
 func (o *options) complete(args []string) error {
 	word, name, _ := strings.Cut(strings.Join(args, "/"), "/")
-	kind, err := env.ParseKind(cmp.Or(word, "pods"), listable...)
+	target, err := o.ParseKind(cmp.Or(word, "pods"), listable...)
 	if err != nil {
 		return err
 	}
@@ -78,14 +78,14 @@ func (o *options) complete(args []string) error {
 		return errors.New("give a name or a selector, not both")
 	}
 	r := &o.request
-	r.Kind, r.Name, r.Metrics = string(kind), name, []string{gpu.UtilizationMetric, gpu.MemoryUsedMetric, gpu.TemperatureMetric}
+	r.Kind, r.Name, r.Metrics = target.Request().Kind, name, []string{gpu.UtilizationMetric, gpu.MemoryUsedMetric, gpu.TemperatureMetric}
 	if o.format.String() != "" {
 		r.Metrics = append(r.Metrics, gpu.MemoryUtilizationMetric, gpu.PowerMetric)
 	}
 	if o.window != 0 {
 		r.Options = "window=" + o.window.String()
 	}
-	if kind == cluster.Node {
+	if target.Kind == cluster.Node {
 		r.Metrics = append(r.Metrics, gpu.CountMetric, gpu.AllocatedMetric)
 	} else if !o.allNamespaces {
 		r.Namespace, err = o.Namespace()

@@ -108,7 +108,9 @@ groups:
           likely_cause: Prometheus is unreachable, refuses the adapter, or no longer scrapes the exporters.
           runbook_url: https://github.com/gpu-metrics-adapter/gpu-metrics-adapter/blob/main/docs/runbook.md#gpumetricsadapterstale
       - alert: GPUMetricsAdapterBadConfig
-        expr: min by (cluster, namespace, pod) (gpu_metrics_adapter_config_valid) == 0
+        expr: |
+          min by (cluster, namespace, pod) (gpu_metrics_adapter_config_valid) == 0
+          or min by (cluster, namespace, pod) (gpu_metrics_adapter_rules_valid) == 0
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -44,12 +44,17 @@ data:
 {{- $_ := required "tls.mode=secret needs the CA: set tls.caBundle, or put ca.crt in the Secret before installing" $caBundle }}
 {{- end }}
 
-{{- range $version := ternary (list "v1beta2") (list "v1beta1" "v1beta2") .Values.forwarding.enabled }}
+{{- $apis := ternary (list "v1beta2.custom") (list "v1beta1.custom" "v1beta2.custom") .Values.forwarding.enabled }}
+{{- if .Values.apiService.external }}
+{{- $apis = append $apis "v1beta1.external" }}
+{{- end }}
+{{- range $api := $apis }}
+{{- $version := splitList "." $api | first }}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata:
-  name: {{ $version }}.custom.metrics.k8s.io
+  name: {{ $api }}.metrics.k8s.io
   labels:
     {{- include "adapter.selector" $ | nindent 4 }}
   {{- with $annotations }}
@@ -57,7 +62,7 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
-  group: custom.metrics.k8s.io
+  group: {{ splitList "." $api | last }}.metrics.k8s.io
   version: {{ $version }}
   groupPriorityMinimum: 100
   versionPriority: {{ sub $.Values.apiService.versionPriority (ternary 0 1 (eq $version "v1beta2")) }}

@@ -1,5 +1,6 @@
 {{- $dir := "/etc/gpu-metrics-adapter" }}
 {{- $p := .Values.prometheus }}
+{{- $rules := include "adapter.rulesConfigMap" . }}
 {{- $secrets := concat .Values.secrets (list $p.tokenSecret $p.caSecret $p.clientCertificateSecret) | compact | uniq }}
 apiVersion: v1
 kind: Secret
@@ -28,8 +29,8 @@ spec:
       labels:
         {{- toYaml (merge (include "adapter.selector" . | fromYaml) .Values.podLabels) | nindent 8 }}
       annotations:
-        {{- /* The adapter reloads the file by itself, but only a rollout makes a bad one fail the upgrade. */}}
-        {{- toYaml (merge (dict "checksum/config" (include "adapter.config" . | sha256sum)) .Values.podAnnotations) | nindent 8 }}
+        {{- /* The adapter reloads its files by itself, but only a rollout makes a bad one fail the upgrade. */}}
+        {{- toYaml (merge (dict "checksum/config" (print (include "adapter.config" .) (include "adapter.rules" .) | sha256sum)) .Values.podAnnotations) | nindent 8 }}
     spec:
       serviceAccountName: {{ include "adapter.name" . }}
       terminationGracePeriodSeconds: {{ add 30 (trimSuffix "s" .Values.shutdownDelay | atoi) }}
@@ -62,6 +63,9 @@ spec:
           args:
             - {{ printf "--prometheus-url=%s" (required "set prometheus.url, such as --set prometheus.url=http://prometheus-operated.monitoring.svc:9090" $p.url) | quote }}
             - --config={{ $dir }}/config/config.yaml
+            {{- if $rules }}
+            - --rules={{ $dir }}/rules/config.yaml
+            {{- end }}
             - --secure-port={{ .Values.port }}
             - --tls-cert-file={{ $dir }}/tls/tls.crt
             - --tls-private-key-file={{ $dir }}/tls/tls.key
@@ -122,6 +126,9 @@ spec:
           volumeMounts:
             - {name: config, mountPath: {{ $dir }}/config, readOnly: true}
             - {name: tls, mountPath: {{ $dir }}/tls, readOnly: true}
+            {{- if $rules }}
+            - {name: rules, mountPath: {{ $dir }}/rules, readOnly: true}
+            {{- end }}
             {{- range $i, $name := $secrets }}
             - {name: secret-{{ $i }}, mountPath: {{ $dir }}/secrets/{{ $name }}, readOnly: true}
             {{- end }}
@@ -132,6 +139,11 @@ spec:
         - name: tls
           secret:
             secretName: {{ include "adapter.tlsSecret" . }}
+        {{- with $rules }}
+        - name: rules
+          configMap:
+            name: {{ quote . }}
+        {{- end }}
         {{- range $i, $name := $secrets }}
         - name: secret-{{ $i }}
           secret:

@@ -25,6 +25,19 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
+  # These are read only when a request names such a kind, and are never watched.
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [get]
+  - apiGroups: [apps, networking.k8s.io, argoproj.io, apps.kruise.io, leaderworkerset.x-k8s.io, ray.io, serving.kserve.io]
+    resources: [daemonsets, ingresses, rollouts, clonesets, statefulsets, leaderworkersets, rayclusters, rayservices, inferenceservices]
+    verbs: [get, list]
+  {{- with include "adapter.rulesRights" . }}{{ . | trim | nindent 2 }}{{ end }}
+  {{- range .Values.rbac.extraResources }}
+  - apiGroups: {{ toJson .apiGroups }}
+    resources: {{ toJson .resources }}
+    verbs: [get, list]
+  {{- end }}
   {{- if .Values.rbac.avoidKubeSystem }}
   - apiGroups: [""]
     resources: [configmaps]
