@@ -161,9 +161,12 @@ func (s server) history() demand.History {
 	tokens := overEngines(s.tokens, gpu.Sum)
 	tokenSeconds := overEngines(s.tokenSeconds, gpu.Sum)
 	timing := s.timing()
-	// The two counters are polled apart, so one may be a scrape ahead. Their ratio means something only at one instant.
+	// The two counters are polled apart, so one may be a scrape ahead, or already of a new
+	// model. Their ratio means something only at one instant, so only the time of both counts.
+	bothBegun := max(oldestTime(tokens), oldestTime(tokenSeconds))
 	bothKnown := min(newestTime(tokens), newestTime(tokenSeconds))
-	if lag := len(running) - len(window.Before(running, bothKnown)); lag > maxCounterLag {
+	lag := len(running) - len(window.Before(running, bothKnown))
+	if lag > maxCounterLag || bothBegun > bothKnown {
 		tokens = nil
 	}
 
@@ -175,11 +178,12 @@ func (s server) history() demand.History {
 		i.MeanRunning = (sample.Value + running[max(0, n-1)].Value) / 2
 		i.Waiting = valueNear(waiting, sample.At)
 		i.CacheFill = valueNear(cache, sample.At)
-		i.Tokens = valueNear(tokens, min(sample.At, bothKnown))
+		counted := max(bothBegun, min(sample.At, bothKnown))
+		i.Tokens = valueNear(tokens, counted)
 		i.Timing = timing
 		i.Generating = i.MeanRunning
 		if timing != demand.Untimed {
-			i.Generating = valueNear(tokenSeconds, min(sample.At, bothKnown))
+			i.Generating = valueNear(tokenSeconds, counted)
 		}
 	}
 	return history
@@ -195,6 +199,14 @@ func (s server) timing() demand.Timing {
 	default:
 		return demand.PerRequest
 	}
+}
+
+// oldestTime is 0 if there are no samples.
+func oldestTime(samples []gpu.Sample) gpu.Time {
+	if len(samples) == 0 {
+		return 0
+	}
+	return samples[0].At
 }
 
 // newestTime is the end of time if there are no samples.

@@ -85,7 +85,7 @@ func TestASlowRuleHarmsNoOther(t *testing.T) {
 func TestAnExternalMetricIsWholeOrNothing(t *testing.T) {
 	inWorld(t, func(w *world) {
 		get := func(namespace string) (*external_metrics.ExternalMetricValueList, error) {
-			return w.GetExternalMetric(t.Context(), namespace, labels.Everything(), cmprovider.ExternalMetricInfo{Metric: "queue"})
+			return w.GetExternalMetric(w.t.Context(), namespace, labels.Everything(), cmprovider.ExternalMetricInfo{Metric: "queue"})
 		}
 		w.serve(map[string]string{`{"q":"x"}`: "1", `{"q":"y"}`: "2"})
 		if list, err := get("a"); err != nil || len(list.Items) != 2 {
@@ -103,7 +103,7 @@ func TestAnExternalMetricIsWholeOrNothing(t *testing.T) {
 func TestExplain(t *testing.T) {
 	inWorld(t, func(w *world) {
 		request := Request{Namespace: "a", Metric: "http_requests:rate", Resource: schema.GroupResource{Resource: "pods"}, Name: "web-0", Series: labels.Everything()}
-		x := w.Explain(t.Context(), request, false)
+		x := w.Explain(w.t.Context(), request, false)
 		w.want(fmt.Sprint(x.Replaced, x.Names), "[gpu_utilization] []")
 		w.want(x.Metric.Query, `pod="web-0"`)
 		w.want(x.Metric.Problem.Cause, `no series http_requests_total{} has namespace="a"`)
@@ -111,7 +111,7 @@ func TestExplain(t *testing.T) {
 		w.serve(map[string]string{"{}": "1"})
 		request.Name = "web-1"
 		request.Namespace = "b"
-		w.want(w.Explain(t.Context(), request, false).Metric.Problem.Cause, "lacks the label pod")
+		w.want(w.Explain(w.t.Context(), request, false).Metric.Problem.Cause, "lacks the label pod")
 	})
 }
 
