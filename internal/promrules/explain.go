@@ -125,7 +125,7 @@ func (r *reading) faultInResult(missing []string) *failure {
 		return nil
 	case r.result.byObject[missing[0]] != nil:
 		return notANumber()
-	case r.result.byObject[""] != nil:
+	case r.result.byObject[""] != nil && !r.binding.rule.groupsByObject():
 		return noMatch("the query's result lacks the label "+label+", so it names no object", "add by (<<.GroupBy>>) to the rule's metricsQuery")
 	default:
 		return nil
@@ -135,9 +135,6 @@ func (r *reading) faultInResult(missing []string) *failure {
 // diagnose finds the first matcher that no series passes, from the namespace's to the caller's own.
 func (e *Engine) diagnose(ctx context.Context, r *reading, missing []string) *failure {
 	b := r.binding
-	if r.result == nil {
-		return noMatch("no object matches the selector", "check the selector and the namespace")
-	}
 	if failed := r.faultInResult(missing); failed != nil {
 		return failed
 	}
@@ -157,15 +154,13 @@ func (e *Engine) diagnose(ctx context.Context, r *reading, missing []string) *fa
 		"check that they are still scraped, that each [range] covers two scrapes, and that the query's other series and matchers fit")
 }
 
-// matchersByReach puts the namespace first, so that no question is about another.
+// matchersByReach puts the caller's own matchers last, so that no question is about another namespace.
 func (r *reading) matchersByReach(missing []string) []matcher {
-	ordered := slices.Clone(r.matchers)
+	scope := slices.Clone(r.scope)
 	if missing != nil {
-		last := len(ordered) - 1
-		ordered = slices.Insert(ordered[:last], max(0, last-1), equals(r.binding.objectLabel, missing...))
+		scope[len(scope)-1] = equals(r.binding.objectLabel, missing...)
 	}
-	slices.Reverse(ordered)
-	return ordered
+	return append(scope, r.selected...)
 }
 
 var errFound = errors.New("found a series")

@@ -90,7 +90,7 @@ func (f *fetcher) fetch(ctx context.Context, b *binding, query string, wait time
 		lane.log(b.rule, query, err)
 		return r, err
 	})
-	if found == nil {
+	if found == nil { // the wait has ended first
 		return nil, errSlow
 	}
 	return found, err
@@ -144,7 +144,8 @@ func (l *lane) log(rule *Rule, query string, err error) {
 
 // askers records who wants a part of one namespace's result. With a single HPA, the whole would be more work, not less.
 type askers struct {
-	lastQuery uint64
+	// lastHash is that of the last query for a part.
+	lastHash  uint64
 	lastAsked time.Time
 	// shareUntil is set when two differ, and avoidUntil when the whole fails.
 	shareUntil, avoidUntil time.Time
@@ -180,10 +181,10 @@ func (f *fetcher) isWorthSharing(part, whole string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	a := f.askersOf(whole)
-	if a.lastQuery != asker && now.Sub(a.lastAsked) < askerMemory {
+	if a.lastHash != asker && now.Sub(a.lastAsked) < askerMemory {
 		a.shareUntil = now.Add(askerMemory)
 	}
-	a.lastQuery, a.lastAsked = asker, now
+	a.lastHash, a.lastAsked = asker, now
 	return now.Before(a.shareUntil) && now.After(a.avoidUntil)
 }
 

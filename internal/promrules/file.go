@@ -80,6 +80,8 @@ type usageSpec struct {
 	ContainerLabel string        `yaml:"containerLabel"`
 }
 
+var wrappedRules = regexp.MustCompile(`(?m)^(kind: *ConfigMap|  (custom|external|default|existing):)`)
+
 // Parse checks the text of the file at path. It reports every problem, each with its line.
 func Parse(path string, text []byte) (*File, error) {
 	var spec fileSpec
@@ -87,6 +89,9 @@ func Parse(path string, text []byte) (*File, error) {
 	if errors.Is(err, strictyaml.ErrEmpty) {
 		// An editor that saves in place leaves the file empty for a moment.
 		return nil, fmt.Errorf("%w: for no rules, write \"rules: []\"", err)
+	}
+	if err != nil && wrappedRules.Match(text) {
+		return nil, fmt.Errorf("%w\nThis looks like a ConfigMap or a chart's values. Give the rules file itself: the text under config.yaml in the ConfigMap", err)
 	}
 	if err != nil {
 		return nil, err
@@ -110,6 +115,11 @@ func Parse(path string, text []byte) (*File, error) {
 	for _, rule := range file.Custom {
 		if rule.Spec.Resources.Template == "" && len(rule.Spec.Resources.Overrides) == 0 {
 			warn(rule.ID, "no label is tied to a resource, so it serves nothing: add resources.template or resources.overrides")
+		}
+	}
+	for _, rule := range file.All() {
+		for _, slip := range rule.likelySlips() {
+			warn(rule.ID, slip)
 		}
 	}
 	for _, rule := range file.External {

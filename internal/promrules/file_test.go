@@ -107,3 +107,22 @@ func FuzzCallersText(f *testing.F) {
 		}
 	})
 }
+
+func TestSlipsDrawAWarning(t *testing.T) {
+	for rule, want := range map[string]string{
+		`seriesQuery: 'up{a=""', metricsQuery: up`:                           "seriesQuery has a bracket",
+		`seriesQuery: up, metricsQuery: "avg((<<.Series>>)"`:                 "metricsQuery has a bracket",
+		`seriesQuery: up, metricsQuery: "{{.Series}}"`:                       "between << and >>",
+		`seriesQuery: up, metricsQuery: up, name: {matches: (.*), as: $1_x}`: "${1}",
+		`seriesQuery: 'up{a=~"[(]"}', metricsQuery: up`:                      "",
+	} {
+		file, err := Parse("f", []byte("rules: [{resources: {template: <<.Resource>>}, "+rule+"}]"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := strings.Join(file.Warnings, "")
+		if !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%s: got %q, want %q", rule, got, want)
+		}
+	}
+}

@@ -47,6 +47,8 @@ const (
 	retryPause = 5 * time.Second
 	// firstLookWait is how long a slow first look may hold back the names that its rule could define.
 	firstLookWait = 10 * time.Second
+	// outageWait is the same for first looks that fail because the backend does.
+	outageWait    = 2 * time.Minute
 	maxShapeBytes = 8 << 20
 )
 
@@ -78,5 +80,8 @@ func (l *listing) mayYetBeListed() bool {
 	if l.listed || isOwnFault(l.fault) {
 		return false
 	}
-	return l.fault != "" || time.Since(l.created) < firstLookWait
+	if l.fault != "" {
+		return time.Since(l.created) < outageWait
+	}
+	return time.Since(l.created) < firstLookWait
 }

@@ -64,7 +64,7 @@ func (p *Provider) GetMetricByName(ctx context.Context, name types.NamespacedNam
 	return &customValues(r, info.Metric, series)[0], nil
 }
 
-// GetMetricBySelector serves the matching objects that have a value. That may be none.
+// GetMetricBySelector serves the matching objects that have a value. Objects that all lack one give an empty list.
 func (p *Provider) GetMetricBySelector(ctx context.Context, namespace string, objects labels.Selector, info cmprovider.CustomMetricInfo, series labels.Selector) (*custom_metrics.MetricValueList, error) {
 	if !p.takes(info.Metric) {
 		return p.Core.GetMetricBySelector(ctx, namespace, objects, info, series)

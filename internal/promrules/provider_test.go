@@ -109,9 +109,8 @@ func TestExplain(t *testing.T) {
 		w.want(x.Metric.Problem.Cause, `no series http_requests_total{} has namespace="a"`)
 
 		w.serve(map[string]string{"{}": "1"})
-		request.Name = "web-1"
-		request.Namespace = "b"
-		w.want(w.Explain(w.t.Context(), request, false).Metric.Problem.Cause, "lacks the label pod")
+		request.Metric = "gpu_utilization"
+		w.want(w.Explain(w.t.Context(), request, false).Metric.Problem.Cause, "lacks the label name")
 	})
 }
 
@@ -126,4 +125,11 @@ func TestAReloadChangesTheNames(t *testing.T) {
 			t.Error("the new rules are not in force at once")
 		}
 	})
+}
+
+func TestExplainAsksAboutNoOtherNamespace(t *testing.T) {
+	r := &reading{binding: &binding{objectLabel: "namespace"}, selected: []matcher{equals("pod", "theirs")}, scope: []matcher{equals("namespace", "a")}}
+	if got := joinMatchers(r.matchersByReach([]string{"a"})); got != `namespace="a",pod="theirs"` {
+		t.Errorf("the questions are asked in the order %s", got)
+	}
 }

@@ -113,6 +113,8 @@ func (b *binding) query(matchers []matcher) (string, error) {
 	return b.rule.render(fields)
 }
 
+func (r *Rule) groupsByObject() bool { return strings.Contains(r.Spec.MetricsQuery, "GroupBy") }
+
 func (r *Rule) readsRawValues() bool {
 	return strings.Contains(r.Spec.MetricsQuery, "LabelValuesByName")
 }

@@ -32,9 +32,10 @@ func (r Request) IsExternal() bool { return r.Resource.Resource == "" }
 
 // reading is the answer to a request, with the steps that led to it. After a failure, the later ones are empty.
 type reading struct {
-	binding  *binding
-	objects  []gpu.Ref
-	matchers []matcher
+	binding *binding
+	objects []gpu.Ref
+	// selected are the caller's matchers. scope has the namespace's and then the objects', as far as there are such.
+	selected, scope []matcher
 	// query is the one that gave the result.
 	query  string
 	result *result
@@ -60,7 +61,7 @@ func (e *Engine) read(ctx context.Context, request Request) (*reading, *failure)
 	if err != nil {
 		return r, badRequest(err)
 	}
-	r.matchers = selected
+	r.selected = selected
 	if request.IsExternal() {
 		return r, e.readExternal(ctx, request, r)
 	}
@@ -103,17 +104,17 @@ func (e *Engine) readCustom(ctx context.Context, request Request, r *reading) *f
 		r.objects = objects
 	}
 	if len(r.objects) == 0 {
-		return nil
+		return noMatch("no object matches the selector", "check the selector and the namespace")
 	}
 	if request.Namespace != "" {
-		r.matchers = append(r.matchers, equals(b.namespaceLabel, request.Namespace))
+		r.scope = append(r.scope, equals(b.namespaceLabel, request.Namespace))
 	}
-	forNamespace := append(slices.Clone(r.matchers), isSet(b.objectLabel))
-	r.matchers = append(r.matchers, equals(b.objectLabel, namesOfObjects(r.objects)...))
+	whole := append(slices.Concat(r.selected, r.scope), isSet(b.objectLabel))
+	r.scope = append(r.scope, equals(b.objectLabel, namesOfObjects(r.objects)...))
 	if !b.isPerObject || request.Namespace == "" {
-		forNamespace = nil
+		whole = nil
 	}
-	if failed := e.evaluate(ctx, r, forNamespace); failed != nil {
+	if failed := e.evaluate(ctx, r, whole); failed != nil {
 		return failed
 	}
 	for _, object := range r.objects {
@@ -139,7 +140,7 @@ func (e *Engine) readExternal(ctx context.Context, request Request, r *reading) 
 		if b.namespaceLabel == "" {
 			return fail(http.StatusInternalServerError, BadRule, noNamespaceLabel, addNamespaceLabel)
 		}
-		r.matchers = append(r.matchers, equals(b.namespaceLabel, request.Namespace))
+		r.scope = append(r.scope, equals(b.namespaceLabel, request.Namespace))
 	}
 	if failed := e.evaluate(ctx, r, nil); failed != nil {
 		return failed
@@ -154,18 +155,18 @@ func (e *Engine) readExternal(ctx context.Context, request Request, r *reading) 
 	return nil
 }
 
-// evaluate gets the result for a reading's matchers. If wider ones are given, their result would do as well.
-func (e *Engine) evaluate(ctx context.Context, r *reading, wider []matcher) *failure {
-	query, err := r.binding.query(r.matchers)
+// evaluate gets the result for a reading's matchers. If those for the whole namespace are given, their result would do as well.
+func (e *Engine) evaluate(ctx context.Context, r *reading, whole []matcher) *failure {
+	query, err := r.binding.query(slices.Concat(r.selected, r.scope))
 	if err != nil {
 		return badRequest(err)
 	}
 	r.query = query
-	if wider == nil {
+	if whole == nil {
 		r.result, err = e.fetcher.Load().fetch(ctx, r.binding, r.query, answerWait)
 	} else {
-		whole, _ := r.binding.query(wider) // the same template has just worked
-		r.result, err = e.fetcher.Load().fetchShared(ctx, r.binding, r.query, whole)
+		wholeQuery, _ := r.binding.query(whole) // the same template has just worked
+		r.result, err = e.fetcher.Load().fetchShared(ctx, r.binding, r.query, wholeQuery)
 	}
 	if err != nil {
 		return queryFailed(err)

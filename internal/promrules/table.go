@@ -69,7 +69,7 @@ func (t *table) addCustom(rule *Rule, found *listing) {
 		if name == "" {
 			continue
 		}
-		namespaceLabel, hasNamespace := namespaceTie(ties).labelFor(s.labels)
+		namespaceLabel, _ := namespaceTie(ties).labelFor(s.labels)
 		for _, tie := range ties {
 			label, isAbout := tie.labelFor(s.labels)
 			if !isAbout {
@@ -77,7 +77,7 @@ func (t *table) addCustom(rule *Rule, found *listing) {
 			}
 			info := cmprovider.CustomMetricInfo{
 				GroupResource: tie.resource.GroupResource(),
-				Namespaced:    hasNamespace && !isAskedWithoutNamespace(tie.resource),
+				Namespaced:    namespaceLabel != "" && !isAskedWithoutNamespace(tie.resource),
 				Metric:        name,
 			}
 			if _, checked := isPerObject[label]; !checked {

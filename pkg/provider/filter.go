@@ -46,7 +46,7 @@ func checkSelectors(r *http.Request) error {
 	}
 	if options := r.URL.Query().Get("metricLabelSelector"); options != "" {
 		if _, err := labels.Parse(options); err != nil {
-			return apistatus.New(http.StatusBadRequest, "the metric selector is malformed: write option=value, with commas between; valid options are %s: %.200q", validOptions, err.Error())
+			return apistatus.New(http.StatusBadRequest, "the metric selector is malformed: write name=value, with commas between; for a built-in metric, valid options are %s: %.200q", validOptions, err.Error())
 		}
 	}
 	return nil

@@ -100,7 +100,12 @@ func seconds(d time.Duration) int64 { return max(1, int64(math.Round(d.Seconds()
 
 // query leaves out "time", so that the range ends at the backend's own now.
 func (c *Client) query(ctx context.Context, query string, into *decoder) error {
-	return c.Fetch(ctx, "api/v1/query", url.Values{"query": {query}}, into.decode)
+	err := c.Fetch(ctx, "api/v1/query", url.Values{"query": {query}}, into.decode)
+	// Only this Retry-After stops all other calls. A backend may have far lower limits for lists and heavy queries.
+	if failure, failed := errors.AsType[*Error](err); failed && failure.RetryAfter > 0 {
+		c.quietUntil.Store(time.Now().Add(failure.RetryAfter).UnixMilli())
+	}
+	return err
 }
 
 // call sends one request, and hands the body of a good reply to decode.

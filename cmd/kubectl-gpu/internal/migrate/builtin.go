@@ -96,6 +96,7 @@ func (q simpleQuery) options(metric gpu.Metric) map[string]string {
 }
 
 // suggest returns nil unless a built-in metric is sure to be on a known scale to the rule's.
+// It changes the autoscaler, so that the suggestion for its next metric includes this one.
 func suggest(autoscaler *autoscalingv2.HorizontalPodAutoscaler, position int, asked env.HPAMetric, metricsQuery, series string) *Better {
 	query, isSimple := parseSimpleQuery(metricsQuery, series)
 	metric, scale, isKnown := builtinFor(query.series)
@@ -118,7 +119,7 @@ func suggest(autoscaler *autoscalingv2.HorizontalPodAutoscaler, position int, as
 		note += " Remove the rule at the same time, because a rule wins over the built-in name."
 	}
 
+	autoscaler.Spec.Metrics[position] = autoscale.PodsMetric(metric.Name, query.options(metric), asked.TargetValue()/query.factor*scale)
 	spec := *autoscaler.Spec.DeepCopy()
-	spec.Metrics[position] = autoscale.PodsMetric(metric.Name, query.options(metric), asked.TargetValue()/query.factor*scale)
 	return &Better{Note: note, HPA: autoscale.NewHPA(gpu.Ref{Namespace: autoscaler.Namespace, Name: autoscaler.Name}, spec)}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -88,7 +89,11 @@ func (p *planner) planMetric(autoscaler *autoscalingv2.HorizontalPodAutoscaler, 
 	if p.slots.bothRun() {
 		series = cmp.Or(p.compare(m, asked), series)
 	}
-	m.Better = suggest(autoscaler, position, asked, rule.Spec.MetricsQuery, series)
+	// With two rules for one name, the other may be this HPA's, and have another scale.
+	isRival := func(other *promrules.Rule) bool { return other != rule && other.OnlyName() == m.Name }
+	if !slices.ContainsFunc(p.rules.All(), isRival) {
+		m.Better = suggest(autoscaler, position, asked, rule.Spec.MetricsQuery, series)
+	}
 }
 
 func resourceName(spec autoscalingv2.MetricSpec) string {
@@ -106,6 +111,10 @@ func (p *planner) findSource(m *Metric, isExternal bool) *promrules.Rule {
 	}
 	rule := promrules.LikeliestFor(rules, m.Name)
 	_, isBuiltin := gpu.LookupMetric(m.Name)
+	isOnlyAPattern := rule != nil && rule.OnlyName() != m.Name
+	if isBuiltin && isOnlyAPattern && p.otherLacks(m.Name) {
+		rule = nil // its pattern fits the name, and no series does
+	}
 	externalIsForeign := !slices.Contains([]string{"", p.slots.other, p.slots.ours}, p.slots.external)
 	switch {
 	case isExternal && externalIsForeign && (rule == nil || p.slots.other != ""):
@@ -125,7 +134,21 @@ func (p *planner) findSource(m *Metric, isExternal bool) *promrules.Rule {
 	return rule
 }
 
+// otherLacks reports whether the other adapter lists its names, and that one is not among them.
+func (p *planner) otherLacks(name string) bool {
+	if len(p.slots.otherCustom) == 0 {
+		return false
+	}
+	list, err := env.GetPath[metav1.APIResourceList](p.ctx, p.env, "/apis/custom.metrics.k8s.io/"+p.slots.otherCustom[0])
+	hasName := func(r metav1.APIResource) bool { return strings.HasSuffix(r.Name, "/"+name) }
+	return err == nil && !slices.ContainsFunc(list.APIResources, hasName)
+}
+
 func (p *planner) conclude() {
+	if *p.env.Flags.Namespace != "" && p.slots.other != "" {
+		p.Findings.Add(show.Warning, "OneNamespace", "Only this namespace's HPAs were read. With these values, the others' would switch to this adapter at once.",
+			"run it without -n before you install")
+	}
 	wasCompared := func(m *Metric) bool { return len(m.Theirs) > 0 }
 	switch {
 	case p.Findings.Err() != nil || p.slots.other == "":
