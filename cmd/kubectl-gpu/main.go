@@ -18,6 +18,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/doctor"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/explain"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/hours"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/migrate"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/top"
@@ -56,6 +57,6 @@ func newCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
 	e := env.New(root, streams)
-	root.AddCommand(top.Command(e), explain.Command(e), doctor.Command(e), autoscale.Command(e), whatif.Command(e), migrate.Command(e))
+	root.AddCommand(top.Command(e), explain.Command(e), hours.Command(e), doctor.Command(e), autoscale.Command(e), whatif.Command(e), migrate.Command(e))
 	return root
 }

@@ -157,7 +157,7 @@ func awaitsSamples(reason gpu.Reason) bool {
 // refuseFalseZeros refuses the zeros of an exporter that cannot see the pods' processes.
 func refuseFalseZeros(found attribution.Found, width time.Duration) attribution.Found {
 	for i := range found.Tracks {
-		if isFalseZero(&found.Tracks[i], width) {
+		if IsFalseZero(&found.Tracks[i], width) {
 			found.Tracks = slices.Clone(found.Tracks)
 			found.Tracks[i].Silence(gpu.BlindShares)
 		}
@@ -165,8 +165,8 @@ func refuseFalseZeros(found attribution.Found, width time.Duration) attribution.
 	return found
 }
 
-// isFalseZero reports whether every pod on a card read 0 through the window, while the card itself was busy.
-func isFalseZero(t *attribution.Track, width time.Duration) bool {
+// IsFalseZero reports whether every pod on a card read 0 through the window, while the card itself was busy.
+func IsFalseZero(t *attribution.Track, width time.Duration) bool {
 	if t.Card == nil || !t.Usable() {
 		return false
 	}

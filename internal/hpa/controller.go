@@ -33,6 +33,15 @@ type Policy struct {
 	Period        time.Duration
 }
 
+// WithScaleDownWindow is the default behavior, with another stabilization on the way down.
+func WithScaleDownWindow(stabilization time.Duration) *Behavior {
+	const period = 15 * time.Second
+	return &Behavior{
+		Up:   Rules{Policies: []Policy{{Percent: 100, Period: period}, {Pods: 4, Period: period}}},
+		Down: Rules{Stabilization: stabilization, Policies: []Policy{{Percent: 100, Period: period}}},
+	}
+}
+
 type record struct {
 	at   time.Duration
 	pods int
@@ -77,6 +86,7 @@ func (c *Controller) decideWithoutBehavior(now time.Duration, current int) int {
 
 func (c *Controller) decideWithBehavior(now time.Duration, current, wish int) int {
 	c.wishes = slices.DeleteFunc(c.wishes, func(r record) bool { return now-r.at > longestRule })
+	c.changes = slices.DeleteFunc(c.changes, func(r record) bool { return now-r.at > longestRule })
 	// It goes up to the lowest recent wish, and down to the highest.
 	lowest, highest := wish, wish
 	for _, r := range c.wishes {

@@ -187,6 +187,9 @@ func (e *Engine) relist(ctx context.Context, query string, l *listing) {
 // Defines reports whether a rule gives a custom metric of that name.
 func (e *Engine) Defines(name string) bool { return e.table.Load().owners[name] != nil }
 
+// DefinesExternal is the same for an external metric.
+func (e *Engine) DefinesExternal(name string) bool { return e.table.Load().external[name] != nil }
+
 // mayYetDefine returns a rule that has not been listed yet and could give that name, or nil.
 func (e *Engine) mayYetDefine(name string) *Rule {
 	e.mu.Lock()

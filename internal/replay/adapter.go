@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/forecast"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/rules"
@@ -48,6 +49,8 @@ type adapter struct {
 	query      aggregate.Query
 	view       attribution.View
 	controller hpa.Controller
+	// floor is nil for a policy without a forecast.
+	floor *floor
 	// scraped holds the last scrape, by the name of the series.
 	scraped map[string][]scraped
 }
@@ -71,6 +74,9 @@ func newAdapter(terms Terms, policy Policy) *adapter {
 		scraped:    map[string][]scraped{},
 	}
 	a.query.Window = policy.Window
+	if policy.Lead > 0 {
+		a.floor = &floor{options: forecast.Options{Lead: policy.Lead, Zone: time.UTC}}
+	}
 	if terms.TellsCapacity {
 		a.query.Capacity = float64(terms.Server.MaxBatch)
 	}
@@ -155,6 +161,11 @@ func (a *adapter) decide(now int, f *Fleet) int {
 		return f.Replicas()
 	}
 	wish := seen.Propose(a.target, hpa.Stock()).Replicas
+	if a.floor != nil {
+		a.floor.record(now, gpu.Sum.Of(seen.Values))
+		expected := hpa.Object{Replicas: f.Replicas(), Existing: f.Replicas(), Value: a.floor.at(now)}
+		wish = max(wish, expected.ProposeForAverage(a.target, hpa.Stock()).Replicas)
+	}
 	return a.controller.Decide(time.Duration(now)*time.Second, f.Replicas(), wish)
 }
 

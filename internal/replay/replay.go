@@ -35,6 +35,8 @@ type Policy struct {
 	Target float64
 	// Behavior is nil for an HPA that has none.
 	Behavior *hpa.Behavior
+	// Lead, if it is not 0, adds the forecast as a second metric.
+	Lead time.Duration
 }
 
 // Scaler is any autoscaler. It is asked each second for the size that the fleet should have.

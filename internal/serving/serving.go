@@ -47,6 +47,11 @@ func PodSubjects(pods []*cluster.Pod) []Subject {
 	return subjects
 }
 
+// GroupSubject is a namespace, a Service or a workload with the pods that it has now.
+func GroupSubject(mirror *cluster.Mirror, kind cluster.Kind, object *cluster.Object) Subject {
+	return Subject{Kind: kind, Ref: object.Ref, Pods: mirror.Members(kind, object), Departures: mirror.Departures(kind, object)}
+}
+
 // SignalsFor adds to a metric's signals those that decide whether these subjects' pods are served.
 func SignalsFor(subjects []Subject, signals []gpu.Signal) []gpu.Signal {
 	if slices.Contains(signals, gpu.Utilization) {

@@ -12,16 +12,24 @@ import (
 // A prompt token costs a tenth of a generated one, since a prompt is processed in parallel.
 const promptWeight = 0.1
 
-// Read parses CSV, gzipped or not. The header decides what kind of trace it is.
+// Read parses CSV or JSON, gzipped or not.
 func Read(file io.Reader) (*Trace, error) {
 	text, err := readText(file)
 	if err != nil {
 		return nil, err
 	}
+	if beginsLikeJSON.MatchString(text) {
+		return readJSON(text)
+	}
 	t, err := readTable(text)
 	if err != nil {
 		return nil, err
 	}
+	return t.trace()
+}
+
+// trace goes by the columns to tell what kind it is.
+func (t *table) trace() (*Trace, error) {
 	times, err := t.times()
 	if err != nil {
 		return nil, err
@@ -64,7 +72,9 @@ func (t *table) pods(times []float64) (*Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	if top := slices.Max(percents); top > 0 && top <= 1 && !strings.Contains(t.columns[column][0], "%") {
+	top := slices.Max(percents)
+	mayBeRatio := top > 0 && top <= 1 && !strings.Contains(t.columns[column][0], "%")
+	if mayBeRatio {
 		return nil, fmt.Errorf("line %d: the highest utilization is %g, which could be a ratio or a percentage: write it from 0 to 100", t.lines[slices.Index(percents, top)], top)
 	}
 	pods := map[string][]Reading{}

@@ -3,6 +3,7 @@ package trace
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/csv"
 	"errors"
@@ -89,11 +90,15 @@ type header struct {
 	separator rune
 }
 
+// readTable takes the first header that names an amount. Only a file without one may have a column for each pod.
 func readTable(text string) (*table, error) {
 	const searched = 50
+	var readAsWide func() (*table, error)
 	number, offset := 0, 0
 	for line := range strings.Lines(text) {
-		if number, offset = number+1, offset+len(line); number > searched {
+		number++
+		offset += len(line)
+		if number > searched {
 			break
 		}
 		for _, separator := range ",;\t| " {
@@ -102,12 +107,19 @@ func readTable(text string) (*table, error) {
 			if err != nil {
 				return nil, fmt.Errorf("line %d: %w", number, err)
 			}
+			rest, headerLine := text[offset:], number
 			if h != nil {
-				return h.readRows(text[offset:], number)
+				return h.readRows(rest, headerLine)
+			}
+			if legends := wideHeader(cells, separator); legends != nil && readAsWide == nil {
+				readAsWide = func() (*table, error) { return readWide(legends, separator, rest, headerLine) }
 			}
 		}
 	}
-	return nil, fmt.Errorf("line 1: found no header in the first %d lines: name a time column, and either context_tokens and generated_tokens, or pod and utilization, or load", searched)
+	if readAsWide != nil {
+		return readAsWide()
+	}
+	return nil, fmt.Errorf("line 1: found no header in the first %d lines: name a time column, and either context_tokens and generated_tokens, or pod and utilization, or load, or each pod", searched)
 }
 
 // readHeader returns nil for any other row, such as a title.
@@ -148,40 +160,64 @@ func normalHeading(cell string) string {
 
 func (h *header) readRows(text string, headerLine int) (*table, error) {
 	t := &table{separator: h.separator}
-	for reader := newReader(text, h.separator); ; {
+	err := eachRow(text, h.separator, headerLine, func(cells []string, line int) error {
+		if h.repeatedIn(cells) {
+			return nil
+		}
+		if len(cells) > h.width {
+			return tooManyCells(line, len(cells), h.width, h.separator)
+		}
+		t.lines = append(t.lines, line)
+		for r, i := range h.position {
+			if i < 0 {
+				continue
+			}
+			if i >= len(cells) || cells[i] == "" {
+				return fmt.Errorf("line %d: column %d (%s) is empty, and missing is not zero: fill it in, or remove the row", line, i+1, headings[r][0])
+			}
+			t.columns[r] = append(t.columns[r], cells[i])
+		}
+		return nil
+	})
+	return t, cmp.Or(err, t.checkNotEmpty(headerLine))
+}
+
+// eachRow visits the rows below a header, without their empty cells at the end. It skips blank rows and comments.
+func eachRow(text string, separator rune, headerLine int, visit func(cells []string, line int) error) error {
+	reader := newReader(text, separator)
+	for {
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, fmt.Errorf("below line %d: %w", headerLine, err)
+			return nil
 		}
-		line, _ := reader.FieldPos(0)
-		line += headerLine
+		if err != nil {
+			return fmt.Errorf("below line %d: %w", headerLine, err)
+		}
 		for i := range cells {
 			cells[i] = strings.TrimSpace(cells[i])
 		}
 		for len(cells) > 0 && cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
-		if len(cells) == 0 || isComment(cells[0]) || h.repeatedIn(cells) {
+		if len(cells) == 0 || isComment(cells[0]) {
 			continue
 		}
-		if len(cells) > h.width {
-			return nil, fmt.Errorf("line %d: %d cells under %d headings: quote any cell that holds %q", line, len(cells), h.width, h.separator)
-		}
-		t.lines = append(t.lines, line)
-		for r, i := range h.position {
-			if i >= len(cells) || i >= 0 && cells[i] == "" {
-				return nil, fmt.Errorf("line %d: column %d (%s) is empty, and missing is not zero: fill it in, or remove the row", line, i+1, headings[r][0])
-			} else if i >= 0 {
-				t.columns[r] = append(t.columns[r], cells[i])
-			}
+		line, _ := reader.FieldPos(0)
+		if err := visit(cells, headerLine+line); err != nil {
+			return err
 		}
 	}
+}
+
+func tooManyCells(line, cells, headings int, separator rune) error {
+	return fmt.Errorf("line %d: %d cells under %d headings: quote any cell that holds %q", line, cells, headings, separator)
+}
+
+func (t *table) checkNotEmpty(headerLine int) error {
 	if t.lines == nil {
-		return nil, fmt.Errorf("line %d: no rows follow the header", headerLine)
+		return fmt.Errorf("line %d: no rows follow the header", headerLine)
 	}
-	return t, nil
+	return nil
 }
 
 // spreadsheetError matches such cells as #N/A and #DIV/0!.
@@ -195,5 +231,11 @@ func isComment(firstCell string) bool {
 // repeatedIn is true for the header of a second file that was joined on.
 func (h *header) repeatedIn(cells []string) bool {
 	i := h.position[timeRole]
-	return i < len(cells) && cells[i] != "" && cells[i][0] > '9' && slices.Contains(headings[timeRole], normalHeading(cells[i]))
+	return i < len(cells) && isTimeHeading(cells[i])
+}
+
+// isTimeHeading is false for 2024-12-31T10:00, whose only letter is a heading too.
+func isTimeHeading(cell string) bool {
+	cell = strings.TrimSpace(cell)
+	return cell != "" && cell[0] > '9' && slices.Contains(headings[timeRole], normalHeading(cell))
 }

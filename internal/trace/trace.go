@@ -25,6 +25,8 @@ type Trace struct {
 	Load []float64
 	// Requests are set if the source lists them. Their work is in arbitrary units until ScaleTo.
 	Requests []Request
+	// InFlight is set if Load counts the requests in flight, of which a pod may run several.
+	InFlight bool
 	// LowerBound marks the seconds in which the pods were saturated, or nothing was recorded.
 	LowerBound []bool
 }
@@ -102,8 +104,9 @@ func fromRequests(requests []Request) (*Trace, error) {
 func FromPods(pods map[string][]Reading) (*Trace, error) {
 	first, last := math.Inf(1), math.Inf(-1)
 	var gaps []float64
-	for _, readings := range pods {
-		slices.SortStableFunc(readings, func(a, b Reading) int { return cmp.Compare(a.At, b.At) })
+	for name := range pods {
+		readings := onePerTime(pods[name])
+		pods[name] = readings
 		for i, r := range readings {
 			if first, last = min(first, r.At), max(last, r.At); i > 0 && r.At > readings[i-1].At {
 				gaps = append(gaps, r.At-readings[i-1].At)
@@ -137,6 +140,20 @@ func FromPods(pods map[string][]Reading) (*Trace, error) {
 		}
 	}
 	return t.checked()
+}
+
+// onePerTime sorts a pod's readings. It averages those of one time, which are of its several GPUs.
+func onePerTime(readings []Reading) (merged []Reading) {
+	slices.SortFunc(readings, func(a, b Reading) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Load, b.Load)) })
+	var loads []float64
+	for i, r := range readings {
+		loads = append(loads, r.Load)
+		if i+1 == len(readings) || readings[i+1].At != r.At {
+			merged = append(merged, Reading{At: r.At, Load: Mean(loads)})
+			loads = loads[:0]
+		}
+	}
+	return merged
 }
 
 // FromSteps holds each load until the next.

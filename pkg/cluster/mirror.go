@@ -13,17 +13,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
 // Mirror is the cluster as last seen. It is safe for concurrent use.
 type Mirror struct {
-	mu      sync.RWMutex
-	pods    *podIndex
-	objects map[Kind]byNamespace[*Object]
-	// hpas holds the custom metric names of each HPA.
-	hpas       byNamespace[[]string]
+	mu         sync.RWMutex
+	pods       *podIndex
+	objects    map[Kind]byNamespace[*Object]
+	hpas       byNamespace[*hpa.Autoscaler]
 	departures departures
 }
 
@@ -32,7 +32,7 @@ func NewMirror() *Mirror {
 	return &Mirror{
 		pods:       newPodIndex(),
 		objects:    map[Kind]byNamespace[*Object]{},
-		hpas:       byNamespace[[]string]{},
+		hpas:       byNamespace[*hpa.Autoscaler]{},
 		departures: departures{byNamespace: map[string][]Departure{}},
 	}
 }
@@ -170,24 +170,45 @@ func (m *Mirror) MetricsInUse() []string {
 	defer m.mu.RUnlock()
 	names := map[string]bool{}
 	for _, hpas := range m.hpas {
-		for _, metrics := range hpas {
-			for _, name := range metrics {
-				names[name] = true
+		for _, autoscaler := range hpas {
+			for _, metric := range autoscaler.Metrics {
+				if metric.IsCustom() {
+					names[metric.Name] = true
+				}
 			}
 		}
 	}
 	return slices.Sorted(maps.Keys(names))
 }
 
-// MetricNames lists the custom metrics that an HPA asks for.
-func MetricNames(hpa *autoscalingv2.HorizontalPodAutoscaler) []string {
-	var names []string
-	for _, metric := range hpa.Spec.Metrics {
-		if metric.Pods != nil {
-			names = append(names, metric.Pods.Metric.Name)
+// Autoscalers returns the HPAs of one namespace, or of all for "", by name.
+func (m *Mirror) Autoscalers(namespace string) []*hpa.Autoscaler {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	found := slices.Collect(maps.Values(m.hpas[namespace]))
+	if namespace == "" {
+		for _, hpas := range m.hpas {
+			found = slices.AppendSeq(found, maps.Values(hpas))
 		}
-		if metric.Object != nil {
-			names = append(names, metric.Object.Metric.Name)
+	}
+	slices.SortFunc(found, func(a, b *hpa.Autoscaler) int { return cmp.Compare(a.Name, b.Name) })
+	return found
+}
+
+// PutAutoscaler adds or replaces an HPA.
+func (m *Mirror) PutAutoscaler(autoscaler *autoscalingv2.HorizontalPodAutoscaler) {
+	trimmed := hpa.Trim(autoscaler)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	hpaStore{plainStore[*hpa.Autoscaler]{m.hpas}}.Put(entry[*hpa.Autoscaler]{trimmed.Ref, trimmed}, sighting{})
+}
+
+// MetricNames lists the custom metrics that an HPA asks for.
+func MetricNames(autoscaler *autoscalingv2.HorizontalPodAutoscaler) []string {
+	var names []string
+	for _, metric := range hpa.Trim(autoscaler).Metrics {
+		if metric.IsCustom() {
+			names = append(names, metric.Name)
 		}
 	}
 	return names

@@ -1,6 +1,9 @@
 package cluster
 
-import "github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+import (
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
 
 // store is the part of the mirror that one feed fills. Its caller holds the mirror's lock.
 type store[T any] interface {
@@ -28,6 +31,14 @@ func (s plainStore[T]) Replace(entries []entry[T], _ sighting) {
 func (s plainStore[T]) Put(e entry[T], _ sighting) { s.objects.put(e.ref, e.value) }
 
 func (s plainStore[T]) Remove(ref gpu.Ref, _ sighting) { s.objects.remove(ref) }
+
+// hpaStore compares each version of an HPA with the one before.
+type hpaStore struct{ plainStore[*hpa.Autoscaler] }
+
+func (s hpaStore) Put(e entry[*hpa.Autoscaler], seen sighting) {
+	e.value.Remember(s.objects[e.ref.Namespace][e.ref.Name])
+	s.plainStore.Put(e, seen)
+}
 
 // podStore compares each version of a pod with the one before, also across a new list.
 type podStore struct{ mirror *Mirror }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
 )
 
@@ -86,12 +87,14 @@ func (w *Watcher) watchPods(pods coreclient.PodInterface) {
 }
 
 func (w *Watcher) watchHPAs(hpas autoscalingclient.HorizontalPodAutoscalerInterface) {
-	w.feeds["horizontalpodautoscalers"] = &feed[[]string]{
+	w.feeds["horizontalpodautoscalers"] = &feed[*hpa.Autoscaler]{
 		list:  untyped(hpas.List),
 		watch: hpas.Watch,
-		trim:  func(hpa metav1.Object) []string { return MetricNames(hpa.(*autoscalingv2.HorizontalPodAutoscaler)) },
+		trim: func(object metav1.Object) *hpa.Autoscaler {
+			return hpa.Trim(object.(*autoscalingv2.HorizontalPodAutoscaler))
+		},
 		mu:    &w.mu,
-		store: plainStore[[]string]{w.hpas},
+		store: hpaStore{plainStore[*hpa.Autoscaler]{w.hpas}},
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 type Catalog struct {
 	metrics []gpu.Metric
 	sources map[gpu.Signal][]*Source
+	match   []Matcher
 }
 
 // Choices adjust the built-in catalog. The zero value changes nothing.
@@ -42,7 +43,7 @@ func NewCatalog(choices Choices) (*Catalog, error) {
 			return nil, fmt.Errorf("unknown dialect %q: choose from %s", name, strings.Join(Names(dialects), ", "))
 		}
 	}
-	c := &Catalog{metrics: gpu.Metrics(), sources: map[gpu.Signal][]*Source{}}
+	c := &Catalog{metrics: gpu.Metrics(), sources: map[gpu.Signal][]*Source{}, match: choices.Match}
 	add := func(source Source) {
 		source.Match = slices.Concat(source.Match, choices.Match)
 		if source.Scope.Hardware() {
@@ -93,3 +94,6 @@ func (c *Catalog) Metric(name string) (gpu.Metric, bool) {
 
 // Sources lists where a signal may come from, the preferred first.
 func (c *Catalog) Sources(signal gpu.Signal) []*Source { return c.sources[signal] }
+
+// Match returns the matchers that every query must have. The caller must not change them.
+func (c *Catalog) Match() []Matcher { return c.match }

@@ -139,14 +139,10 @@ func (p *Provider) findObjects(t target) []*cluster.Object {
 }
 
 func (p *Provider) subjectOf(kind cluster.Kind, object *cluster.Object) serving.Subject {
-	subject := serving.Subject{Kind: kind, Ref: object.Ref}
 	if kind == cluster.Node {
-		subject.Pods = p.Cluster.PodsOn(object.Name)
-		return subject
+		return serving.Subject{Kind: kind, Ref: object.Ref, Pods: p.Cluster.PodsOn(object.Name)}
 	}
-	subject.Pods = p.Cluster.Members(kind, object)
-	subject.Departures = p.Cluster.Departures(kind, object)
-	return subject
+	return serving.GroupSubject(p.Cluster, kind, object)
 }
 
 func (t target) notFound() error {

@@ -9,6 +9,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/component-base/metrics/legacyregistry"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/archive"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/floors"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/resources"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/workloads"
@@ -24,7 +26,9 @@ type adapter struct {
 	watcher *cluster.Watcher
 	samples *poller.Poller
 	core    *provider.Provider
-	// rules stands before the core. Without a rules file it has no names.
+	past    *archive.Archive
+	floors  *floors.Provider
+	// rules stands before the floors and the core. Without a rules file it has no names.
 	rules *promrules.Provider
 }
 
@@ -38,7 +42,8 @@ func newAdapter(ctx context.Context, o *options, files loaded, kubeconfig *rest.
 	if err != nil {
 		return nil, err
 	}
-	a := &adapter{options: o, monitor: newMonitor(), watcher: watcher}
+	a := &adapter{options: o, monitor: newMonitor(), watcher: watcher, past: archive.New()}
+	a.past.Use(storeOf(files.setup))
 	a.core = &provider.Provider{
 		Cluster:        watcher.Mirror,
 		ClusterCurrent: watcher.Current,
@@ -51,13 +56,15 @@ func newAdapter(ctx context.Context, o *options, files loaded, kubeconfig *rest.
 			return nil, err
 		}
 	}
+	a.floors = &floors.Provider{Floors: floors.New(watcher.Mirror, a.past), Next: a.core, IsTaken: a.isBuiltin}
 	engineOptions := promrules.Options{Cluster: rulesCluster{api, watcher}, RelistInterval: o.relistInterval, IsBuiltin: a.isBuiltin}
-	a.rules = &promrules.Provider{Engine: promrules.NewEngine(engineOptions, files.rules, promQL(files.setup)), Core: a.core, Left: o.leftMetrics}
+	a.rules = &promrules.Provider{Engine: promrules.NewEngine(engineOptions, files.rules, promQL(files.setup)), Core: a.floors, Left: o.leftMetrics}
 
 	a.samples = poller.Start(ctx, poller.Options{Rules: o.rules, Interval: o.pollInterval, Observe: a.monitor.polled, InUse: a.builtinsInUse}, files.setup)
 	a.core.Samples = a.samples
 	legacyregistry.RawMustRegister(a.monitor.collectors()...)
 	legacyregistry.RawMustRegister(&census{samples: a.samples, cluster: watcher.Mirror, clusterCurrent: watcher.Current, rules: o.rules})
+	legacyregistry.RawMustRegister(a.newLedger())
 	return a, nil
 }
 
@@ -104,6 +111,7 @@ func (a *adapter) applyConfig(text []byte) error {
 	}
 	a.samples.Configure(setup)
 	a.rules.Engine.SetBackend(promQL(setup))
+	a.past.Use(storeOf(setup))
 	return nil
 }
 

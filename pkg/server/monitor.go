@@ -14,7 +14,7 @@ import (
 
 const prefix = "gpu_metrics_adapter_"
 
-// monitor records what the adapter does. No label comes from a request or a
+// monitor records what the adapter does. No label here comes from a request or a
 // series, so the number of series is bounded by the configuration.
 type monitor struct {
 	duration    *prometheus.HistogramVec

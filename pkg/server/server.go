@@ -59,7 +59,7 @@ func newAPIServer(stop context.Context, o *options, a *adapter) (*genericapiserv
 	}
 	config.GenericConfig.ShutdownDelayDuration = o.shutdownDelay
 	config.GenericConfig.BuildHandlerChainFunc = func(api http.Handler, c *genericapiserver.Config) http.Handler {
-		api = a.core.Filter(api)
+		api = a.withPast(a.core.Filter(api))
 		api = reportroute.Serve(promrules.Route, explainRules(a.rules, c.Authorization.Authorizer), api)
 		return shedConnections(stop, genericapiserver.DefaultBuildHandlerChain(api, c))
 	}

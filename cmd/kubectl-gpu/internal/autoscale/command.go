@@ -26,7 +26,7 @@ type options struct {
 	plan            Plan
 	profile, object string
 	dryRun          string
-	keda            bool
+	keda, forecast  bool
 	activation      float64
 	format          *show.Format
 }
@@ -59,6 +59,9 @@ Without --profile, an LLM server gets llm and any other workload gets inference.
 	o.flags.DurationVar(&o.plan.TokenTime, "tpot", 0, "Longest time that one token should take, for gpu_demand.")
 	o.flags.DurationVar(&o.plan.Window, "window", 0, "Smoothing window. The default is the adapter's.")
 	o.flags.StringVar(&o.object, "object", "", "Name of the object that a signal from outside the pods is about, if it is not the workload's.")
+	o.flags.BoolVar(&o.forecast, "forecast", false, "Add a floor from past days, so that pods are ready before a daily peak.")
+	o.flags.DurationVar(&o.plan.Lead, "lead", 0, "With --forecast, how far ahead to look. The default is twice the time that the pods took to start.")
+	o.flags.StringVar(&o.plan.Zone, "timezone", "", "With --forecast, the zone of the workload's users, such as Europe/Berlin. The default is UTC.")
 	o.flags.BoolVar(&o.keda, "keda", false, "Write a KEDA ScaledObject, with its credentials, in place of an HPA.")
 	o.flags.Float64Var(&o.activation, "activation", 0, "With --keda, the value above which the workload wakes from zero.")
 	o.flags.StringVar(&o.dryRun, "dry-run", "none", "none, client or server.")
@@ -81,6 +84,7 @@ func (o *options) run(ctx context.Context) error {
 	if err := o.applyProfile(ctx); err != nil {
 		return err
 	}
+	o.applyForecast(ctx)
 	metric, err := o.resolveMetric(ctx)
 	if err == nil {
 		err = o.check(metric)

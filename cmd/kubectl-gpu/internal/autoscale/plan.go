@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/forecast"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
@@ -24,6 +25,9 @@ type Plan struct {
 	// Window, TokenTime and Capacity are options of the metric, if not 0.
 	Window, TokenTime time.Duration
 	Capacity          int
+	// Lead adds the forecast, if it is not 0. Zone is its time zone, or empty for UTC.
+	Lead time.Duration
+	Zone string
 	// Behavior is nil for the HPA's own defaults.
 	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior
 	// Outside is the object of a signal from outside the pods.
@@ -90,11 +94,15 @@ func (p *Plan) spec() autoscalingv2.HorizontalPodAutoscalerSpec {
 	if p.Outside != nil {
 		metric = onObject(metric, *p.Outside)
 	}
+	metrics := []autoscalingv2.MetricSpec{metric}
+	if p.Lead > 0 {
+		metrics = append(metrics, onObject(PodsMetric(forecast.Metric, p.forecastOptions(), p.Target), p.Workload))
+	}
 	return autoscalingv2.HorizontalPodAutoscalerSpec{
 		ScaleTargetRef: p.Workload.Reference(),
 		MinReplicas:    &p.Min,
 		MaxReplicas:    p.Max,
-		Metrics:        []autoscalingv2.MetricSpec{metric},
+		Metrics:        metrics,
 		Behavior:       p.Behavior,
 	}
 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/advice"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
@@ -24,12 +25,9 @@ var usual = map[string]struct {
 	target float64
 	// knowsSize is set if the metric gives the right size at once, so that a slow climb would only delay it.
 	knowsSize bool
-	// misleadsOnLLM says why it does not suit an LLM server.
-	misleadsOnLLM string
 }{
-	gpu.DemandMetric:      {target: 70, knowsSize: true},
-	gpu.WaitingMetric:     {target: 4, misleadsOnLLM: "Its queue is empty until it is overloaded."},
-	gpu.UtilizationMetric: {misleadsOnLLM: "Its GPU reads 100% with a single request."},
+	gpu.DemandMetric:  {target: 70, knowsSize: true},
+	gpu.WaitingMetric: {target: 4},
 }
 
 // applyProfile fills in the metric and the target, where flags have not.
@@ -51,8 +49,9 @@ func (o *options) applyProfile(ctx context.Context) error {
 	if p.Metric != metric {
 		target = usual[p.Metric].target
 	}
-	if why := usual[p.Metric].misleadsOnLLM; isLLM && why != "" {
-		fmt.Fprintf(o.ErrOut, "Warning: %s runs an LLM server. %s Leave out --profile and --metric to scale on gpu_demand.\n", p.Workload, why)
+	builtin, _ := gpu.LookupMetric(p.Metric)
+	if misleading, misleads := advice.MisleadsOnLLMServer(builtin); isLLM && misleads {
+		fmt.Fprintf(o.ErrOut, "Warning: %s runs an LLM server. %s Leave out --profile and --metric to scale on gpu_demand.\n", p.Workload, misleading.Why)
 	}
 	if !o.flags.Changed("target") {
 		p.Target = target
@@ -191,7 +190,7 @@ func (o *options) check(metric gpu.Metric) error {
 	refuse(p.TokenTime < 0 || p.TokenTime%time.Millisecond != 0, "--tpot must be a positive number of whole milliseconds, such as 50ms")
 	refuse(p.TokenTime > 0 && !takesCapacity, "--tpot goes with --profile=llm or --metric=gpu_demand")
 	refuse(p.Window < 0 || p.Window%time.Second != 0, "--window must be a positive number of whole seconds")
-	return errors.Join(problems...)
+	return errors.Join(append(problems, o.checkForecast())...)
 }
 
 // checkCluster refuses what only the cluster can show to be wrong.

@@ -3,6 +3,8 @@ package explain
 
 import (
 	"cmp"
+	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,27 +20,42 @@ func Command(e *env.Env) *cobra.Command {
 	command := &cobra.Command{
 		Use:               "explain hpa/NAME | pod/NAME | deployment/NAME | KIND/NAME",
 		Short:             "Show where each value comes from or why it is missing, and what the HPA makes of it",
-		Example:           "  kubectl gpu explain hpa/gpu-hpa\n  kubectl gpu explain pod/web-0 --metric=gpu_demand --options=capacity=16",
+		Example:           "  kubectl gpu explain hpa/gpu-hpa\n  kubectl gpu explain hpa/gpu-hpa --since=12h\n  kubectl gpu explain pod/web-0 --metric=gpu_demand --options=capacity=16",
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: e.CompleteTarget(allowed...),
 	}
 	metric := command.Flags().String("metric", "", "Metric of a pod or workload. The default is its HPA's, else gpu_utilization.")
 	options := command.Flags().String("options", "", "Options for --metric, such as window=5m,stat=max.")
+	var since env.Since
+	command.Flags().Var(&since, "since", "Show each change of size in this time, up to 7d, and its cause.")
+	command.MarkFlagsMutuallyExclusive("since", "metric")
+	command.MarkFlagsMutuallyExclusive("since", "options")
 	format := show.AddFormat(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		target, err := e.ParseTarget(args, allowed...)
 		if err != nil {
 			return err
 		}
+		if since > 0 {
+			past, err := explainPast(command.Context(), e, target, time.Duration(since))
+			if err != nil {
+				return err
+			}
+			return cmp.Or(write(e.Out, format, past), past.Findings.Err())
+		}
 		x, err := explainTarget(command.Context(), e, target, *metric, *options)
 		if err != nil {
 			return err
 		}
-		if format.Structured() {
-			return cmp.Or(show.Encode(e.Out, format, x), x.Findings.Err())
-		}
-		x.print(e.Out)
-		return x.Findings.Err()
+		return cmp.Or(write(e.Out, format, x), x.Findings.Err())
 	}
 	return command
+}
+
+func write(w io.Writer, format *show.Format, result interface{ print(io.Writer) }) error {
+	if format.Structured() {
+		return show.Encode(w, format, result)
+	}
+	result.print(w)
+	return nil
 }

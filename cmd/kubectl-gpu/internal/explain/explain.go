@@ -17,6 +17,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/floors"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -53,6 +54,8 @@ type Metric struct {
 	Proposed *int `json:"proposed,omitempty"`
 	// Rule is set for a metric from the rules file.
 	Rule *promrules.MetricExplanation `json:"rule,omitempty"`
+	// Floor is set for the forecast.
+	Floor *floors.Explanation `json:"floor,omitempty"`
 
 	// unlisted says why no rule gives the name.
 	unlisted *report.Problem
@@ -96,12 +99,8 @@ func explainTarget(ctx context.Context, e *env.Env, target env.Target, metric, o
 		}
 		return HPA(ctx, e, hpa)
 	case !asked && target.Kind != cluster.PodKind:
-		// Without the right to list HPAs, the workload is explained alone.
-		list, _ := hpas.List(ctx, metav1.ListOptions{})
-		for i := range list.Items {
-			if target.IsScaledBy(&list.Items[i]) {
-				return HPA(ctx, e, &list.Items[i])
-			}
+		if autoscaler := e.AutoscalerOf(ctx, target); autoscaler != nil {
+			return HPA(ctx, e, autoscaler)
 		}
 	}
 	m := &Metric{Name: cmp.Or(metric, gpu.UtilizationMetric), Options: options}

@@ -6,6 +6,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/advice"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
@@ -58,27 +59,24 @@ func checkGoal(findings *show.Findings, m *Metric, g goal) {
 
 // checkCombine compares an Object metric's type of target with how its value was combined.
 func checkCombine(findings *show.Findings, m *Metric, g goal, combine gpu.Combine) {
-	addsUp := aggregate.AddsUp(combine)
 	fromPods := m.info.Object == ""
-	addsUpPercents := addsUp && m.Unit == gpu.Percent
-	countsSharedCardOnce := combine == gpu.Sum && m.hasCopies()
-	tooLowToDivide := addsUpPercents && countsSharedCardOnce
-	ignoresReplicas := addsUpPercents && fromPods
+	mistake := advice.ObjectMetric{Unit: m.Unit, Combine: combine, FromPods: fromPods, Averaged: g.averaged}.Mistake()
+	tooLowToDivide := combine == gpu.Sum && m.Unit == gpu.Percent && m.hasCopies()
 	switch {
-	case g.averaged && !addsUp:
+	case mistake == advice.MeanWithAverageValue:
 		option := "gpus: sum"
 		if fromPods {
 			option = fmt.Sprint("pods: ", m.adapter.ForAverageValue())
 		}
-		findings.Add(show.Problem, "MeanWithAverageValue",
+		findings.Add(show.Problem, mistake,
 			fmt.Sprintf("An AverageValue target divides by the replicas, but %s is already a %s, so the workload stays too small.", m.Name, combine),
 			"add "+option+" to the metric's selector.matchLabels")
 	case g.averaged && tooLowToDivide:
 		findings.Add(show.Problem, "SharedCardInSum",
 			"Some pods share a GPU, and a sum counts that GPU once. An AverageValue target divides it among them, so the workload stays too small.",
 			fmt.Sprint("change the option to pods: ", gpu.Total))
-	case !g.averaged && ignoresReplicas:
-		findings.Add(show.Problem, "SumWithValue",
+	case mistake == advice.SumWithValue:
+		findings.Add(show.Problem, mistake,
 			"A sum does not fall as replicas are added, so a Value target runs to the maximum or the minimum.",
 			"use a target of type AverageValue")
 	}

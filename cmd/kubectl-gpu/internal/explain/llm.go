@@ -7,16 +7,11 @@ import (
 	"slices"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/advice"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/demand"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
-
-// misleadingOnLLM are the signals that do not follow the load of an LLM server.
-var misleadingOnLLM = map[gpu.Signal]struct{ code, why string }{
-	gpu.Utilization: {"PinnedUtilization", "Its GPU reads 100% with a single request, so utilization does not show its load."},
-	gpu.Waiting:     {"QueueAlone", "Its queue is empty until it is overloaded, so a queue alone shrinks it until requests wait."},
-}
 
 // tightLatency is a slowdown at which a pod does about a fifth of what it could, or less.
 const tightLatency = 1.2
@@ -26,8 +21,8 @@ func hasTerms(value report.Value) bool { return value.Terms != nil }
 // checkCapacity finds what is wrong with the way an LLM server is measured.
 func checkCapacity(findings *show.Findings, m *Metric) {
 	if m.onLLMServer {
-		misleading := misleadingOnLLM[m.info.Signal]
-		findings.Add(show.Warning, misleading.code, "The pods run an LLM server. "+misleading.why, "scale on gpu_demand, or add it as a second metric")
+		misleading := advice.OnLLMServer[m.info.Signal]
+		findings.Add(show.Warning, misleading.Reason, "The pods run an LLM server. "+misleading.Why, "scale on gpu_demand, or add it as a second metric")
 	}
 	for _, learned := range m.capacities() {
 		if learned.TokensPerSecond == 0 && learned.isBusy {

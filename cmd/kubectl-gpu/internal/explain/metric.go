@@ -14,6 +14,8 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/advice"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/forecast"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -51,6 +53,10 @@ func (a *analysis) explainMetric(spec autoscalingv2.MetricSpec, scale *autoscali
 		return nil
 	case asked.Object == nil:
 		a.checkExternalIsRegistered()
+	case m.Rule == nil && m.Name == forecast.Metric:
+		if hasValue, err := a.explainFloor(m, asked); !hasValue {
+			return err
+		}
 	case m.Rule == nil:
 		if err := a.read(m, asked.Request()); err != nil {
 			return a.unreadable(m, err)
@@ -108,7 +114,7 @@ func (a *analysis) read(m *Metric, request report.Request) error {
 	if m.adapter.Problem != nil || len(m.servedPods()) == 0 {
 		return nil
 	}
-	if _, misleads := misleadingOnLLM[m.info.Signal]; misleads && !m.allServed(hasTerms) {
+	if _, misleads := advice.OnLLMServer[m.info.Signal]; misleads && !m.allServed(hasTerms) {
 		m.onLLMServer = a.env.RunsLLMServer(a.ctx, request)
 	}
 	request.Options = "window=" + min(10*time.Minute, m.adapter.MaxWindow.Duration).String()

@@ -31,9 +31,12 @@ func (m *Metric) print(w io.Writer) {
 		title += ", target " + show.Amount(m.Target, m.Unit)
 	}
 	fmt.Fprintln(w, show.Text(title))
-	if m.Rule != nil {
+	switch {
+	case m.Rule != nil:
 		m.printRule(w)
-	} else {
+	case m.Floor != nil:
+		m.printFloor(w)
+	default:
 		m.printDevices(w)
 	}
 	for _, line := range m.Arithmetic {

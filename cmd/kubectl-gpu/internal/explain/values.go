@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/advice"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
@@ -21,7 +22,7 @@ func checkValues(findings *show.Findings, m *Metric) {
 	checkOmitted(findings, m)
 	checkCapacity(findings, m)
 	if !m.onLLMServer && m.allServed(m.isPinned) {
-		findings.Add(show.Warning, "PinnedUtilization",
+		findings.Add(show.Warning, advice.PinnedUtilization,
 			"Utilization is pinned at 100%, so it cannot show how much more is needed. An LLM server reads that with a single request.",
 			"scale on gpu_demand, and have Prometheus scrape the server's own metrics")
 	}

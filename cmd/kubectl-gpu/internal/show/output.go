@@ -2,6 +2,7 @@
 package show
 
 import (
+	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -20,6 +21,8 @@ import (
 type Format struct {
 	name    string
 	allowed []string
+	// NoHeaders is the value of --no-headers.
+	NoHeaders bool
 }
 
 // AddFormat adds -o with json, yaml and any others.
@@ -28,6 +31,19 @@ func AddFormat(command *cobra.Command, others ...string) *Format {
 	command.Flags().VarP(f, "output", "o", "Output format: "+strings.Join(f.allowed, ", ")+".")
 	cobra.CheckErr(command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.allowed, cobra.ShellCompDirectiveNoFileComp)))
 	return f
+}
+
+// AddNoHeaders adds kubectl's flag of that name.
+func (f *Format) AddNoHeaders(command *cobra.Command) {
+	command.Flags().BoolVar(&f.NoHeaders, "no-headers", false, "Print only the rows.")
+}
+
+// WithHeaders drops a table's first row if --no-headers is set.
+func (f *Format) WithHeaders(rows [][]string) [][]string {
+	if f.NoHeaders {
+		return rows[1:]
+	}
+	return rows
 }
 
 func (f *Format) String() string { return f.name }
@@ -94,4 +110,17 @@ func Table(w io.Writer, indent string, rows [][]string) {
 		fmt.Fprintln(aligned, indent+strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 	}
 	_ = aligned.Flush() // as with Fprint, a closed pipe needs no report
+}
+
+// CSV writes rows for a spreadsheet. A cell that one would run as a formula gets an apostrophe, which makes it text.
+func CSV(w io.Writer, rows [][]string) error {
+	for _, row := range rows {
+		for i := range row {
+			row[i] = Text(row[i])
+			if strings.IndexAny(strings.TrimSpace(row[i]), "=+-@") == 0 {
+				row[i] = "'" + row[i]
+			}
+		}
+	}
+	return csv.NewWriter(w).WriteAll(rows)
 }

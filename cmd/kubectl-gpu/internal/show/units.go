@@ -59,10 +59,10 @@ func Sparkline(percents []float64) string {
 	if len(percents) == 0 {
 		return None
 	}
-	bars, top := []rune("▁▂▃▄▅▆▇█"), max(100, slices.Max(percents))
+	top := max(100, slices.Max(percents))
 	var line strings.Builder
 	for _, percent := range percents {
-		line.WriteRune(bars[int(math.Round(max(0, percent)/top*float64(len(bars)-1)))])
+		line.WriteRune(bar(percent, top))
 	}
 	return line.String()
 }

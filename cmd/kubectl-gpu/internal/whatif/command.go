@@ -2,7 +2,6 @@
 package whatif
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,13 +10,13 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/backend"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/replay"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/servermodel"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/trace"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -29,16 +28,20 @@ type options struct {
 	*env.Env
 	workload env.Target
 	backend  backend.Flags
-	since    time.Duration
+	since    env.Since
+	flags    *pflag.FlagSet
 	file     string
 
 	terms          replay.Terms
 	only           replay.Policy
 	meanPods       float64
 	capacity, gpus int
-	price, maxLate float64
-	report         string
-	format         *show.Format
+	// guessesCapacity is set if the capacity is only the most that was seen. The HPA must then learn it.
+	guessesCapacity bool
+	forecast        bool
+	price, maxLate  float64
+	report          string
+	format          *show.Format
 }
 
 // Command returns the subcommand.
@@ -55,10 +58,11 @@ func Command(e *env.Env) *cobra.Command {
 	}
 	o := &options{Env: e, terms: replay.DefaultTerms(), format: show.AddFormat(command, "wide")}
 	flags := command.Flags()
-	flags.StringVar(&o.file, "trace", "", "CSV file, gzipped or not, of requests, of per-pod utilization, or of time and load. - reads standard input.")
-	flags.DurationVar(&o.since, "since", 24*time.Hour, "How much history to read from Prometheus.")
+	o.flags, o.since = flags, env.Since(24*time.Hour)
+	flags.StringVar(&o.file, "trace", "", "File of requests, of per-pod utilization, or of time and load: CSV, a Grafana panel's CSV, a Prometheus range query's JSON, or a JSON access log. - reads standard input.")
+	flags.Var(&o.since, "since", "How much history to read from Prometheus.")
 	flags.Float64Var(&o.meanPods, "mean-pods", 0, "Scale the load to keep so many pods busy on average. The default is 10 for requests, and otherwise as recorded.")
-	flags.DurationVar(&o.terms.ColdStart, "cold-start", o.terms.ColdStart, "Time from a pod's creation until it serves.")
+	flags.DurationVar(&o.terms.ColdStart, "cold-start", o.terms.ColdStart, "Time from a pod's creation until it serves. The default is that of the named workload's pods, if they can be read.")
 	flags.DurationVar(&o.terms.LateAfter, "late-after", o.terms.LateAfter, "Wait from which work is late.")
 	flags.IntVar(&o.capacity, "capacity", 1, "Requests that one pod runs at once. Above 1 it is an LLM server, as fast as a 70B model on eight H100s.")
 	flags.IntVar(&o.terms.Min, "min", o.terms.Min, "Fewest replicas.")
@@ -69,6 +73,7 @@ func Command(e *env.Env) *cobra.Command {
 	flags.StringVar(&o.only.Metric, "metric", "", "Try only this metric: "+strings.Join(metrics, ", ")+".")
 	flags.DurationVar(&o.only.Window, "window", 0, "Try only this window.")
 	flags.Float64Var(&o.only.Target, "target", 0, "Try only this target, with --metric.")
+	flags.BoolVar(&o.forecast, "forecast", false, "Also try a floor from past days, against a longer scale-down window. It needs four days of history.")
 	flags.StringVar(&o.report, "report", "", "Write one self-contained HTML page here.")
 	o.backend.AddTo(flags)
 	env.Choices(command, "metric", metrics...)
@@ -79,6 +84,9 @@ func Command(e *env.Env) *cobra.Command {
 		}
 		if err = errors.Join(err, o.check(len(args) > 0)); err != nil {
 			return err
+		}
+		if len(args) > 0 {
+			o.readColdStart(command.Context())
 		}
 		return o.run(command.Context())
 	}
@@ -95,7 +103,7 @@ func (o *options) check(named bool) error {
 	t := o.terms
 	want((o.file == "") != (o.backend.URL == ""), "give either --trace FILE, or a workload and --prometheus-url")
 	want(named || o.backend.URL == "", "name the workload whose history to read, such as deployment/NAME")
-	want(o.since > 0 && t.ColdStart >= 0 && t.LateAfter >= 0, "--since must be positive, and --cold-start and --late-after not negative")
+	want(t.ColdStart >= 0 && t.LateAfter >= 0, "--cold-start and --late-after must not be negative")
 	want(o.capacity >= 1 && o.gpus >= 1, "--capacity and --gpus-per-pod must be at least 1")
 	want(t.Min >= 1 && t.Max >= t.Min && t.Max <= 10_000, "--min must be at least 1, and --max from there to 10000")
 	want(o.meanPods >= 0 && o.price >= 0 && o.price < 1e12 && o.maxLate >= 0 && o.maxLate <= 100, "--mean-pods and --price must not be negative, and --max-late is from 0 to 100")
@@ -110,31 +118,28 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if history.Requests != nil && o.meanPods == 0 {
-		o.meanPods = 10
-		fmt.Fprintln(o.ErrOut, "Requests do not say how fast a pod is, so they are scaled to keep 10 pods busy. Set --mean-pods to your own figure.")
-	}
-	if o.meanPods > 0 {
-		history.ScaleTo(o.meanPods)
-	}
-	if mean := history.Mean(); !(mean <= float64(o.terms.Max)) {
-		return fmt.Errorf("the load keeps %.4g pods busy on average, more than --max=%d: raise that, or if the load is in another unit, set --mean-pods", mean, o.terms.Max)
+	if o.forecast && history.Duration() < 4*24*time.Hour {
+		return fmt.Errorf("--forecast needs four days of history, and this has %.1f", history.Duration().Hours()/24)
 	}
 	if o.capacity > 1 {
 		o.terms.Server = servermodel.Large()
 		o.terms.Server.MaxBatch = o.capacity
-		o.terms.TellsCapacity = true
+		o.terms.TellsCapacity = !o.guessesCapacity
 	}
 	scenario, err := replay.NewScenario(history, o.terms, 0)
 	if err != nil {
 		return err
 	}
-	policies := o.policies()
-	results, err := scenario.RunAll(ctx, policies, o.progress(len(policies)))
+	results, err := o.play(ctx, scenario, o.policies())
 	if err != nil {
 		return err
 	}
 	outcome := o.summarize(history, results)
+	if o.forecast {
+		if err := o.tryForecast(ctx, scenario, outcome); err != nil {
+			return err
+		}
+	}
 	if o.format.Structured() {
 		err = show.Encode(o.Out, o.format, outcome)
 	} else {
@@ -146,46 +151,26 @@ func (o *options) run(ctx context.Context) error {
 	return err
 }
 
-func (o *options) load(ctx context.Context) (*trace.Trace, error) {
-	switch o.file {
-	case "":
-		o.backend.Timeout = cmp.Or(o.backend.Timeout, 2*time.Minute)
-		setup, err := o.backend.Load()
-		if err != nil {
-			return nil, err
-		}
-		return readHistory(ctx, setup, o.workload, o.since)
-	case "-":
-		return trace.Read(o.In)
-	default:
-		return trace.ReadFile(o.file)
-	}
-}
-
 func (o *options) policies() (policies []replay.Policy) {
+	windows := replay.Windows()
+	if o.only.Window != 0 {
+		windows = []time.Duration{o.only.Window}
+	}
 	for _, metric := range metrics {
-		windows, targets := replay.Windows(), replay.Targets(metric)
-		if o.only.Window != 0 {
-			windows = []time.Duration{o.only.Window}
-		}
-		if o.only.Target != 0 {
-			targets = []float64{o.only.Target}
-		}
 		if o.only.Metric == "" || o.only.Metric == metric {
-			policies = append(policies, replay.Grid(metric, windows, targets)...)
+			policies = append(policies, replay.Grid(metric, windows, o.targets(metric))...)
 		}
 	}
 	return policies
 }
 
-func (o *options) progress(total int) func(int) {
-	const width = 30
-	return func(done int) {
-		if filled := width * done / total; show.Terminal(o.ErrOut) {
-			fmt.Fprintf(o.ErrOut, "\r[%s%s] %d of %d policies", strings.Repeat("#", filled), strings.Repeat(" ", width-filled), done, total)
-			if done == total {
-				fmt.Fprint(o.ErrOut, "\r\x1b[K")
-			}
-		}
+func (o *options) targets(metric string) []float64 {
+	if o.only.Target != 0 {
+		return []float64{o.only.Target}
 	}
+	return replay.Targets(metric)
+}
+
+func (o *options) play(ctx context.Context, scenario *replay.Scenario, policies []replay.Policy) ([]replay.Result, error) {
+	return scenario.RunAll(ctx, policies, func(done int) { show.Progress(o.ErrOut, done, len(policies), "policies") })
 }

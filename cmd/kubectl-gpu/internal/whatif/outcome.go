@@ -27,7 +27,10 @@ type outcome struct {
 	// Met is false if no policy kept within --max-late.
 	Met bool             `json:"met"`
 	HPA autoscale.Object `json:"hpa"`
+	// Forecast is set with --forecast.
+	Forecast *trial `json:"forecast,omitempty"`
 
+	best    replay.Result
 	history *trace.Trace
 	terms   replay.Terms
 	maxLate float64
@@ -56,33 +59,55 @@ func (r row) String() string {
 	return fmt.Sprintf("%s over %s, target %g", r.Metric, r.Window, r.Target)
 }
 
-func (o *options) summarize(history *trace.Trace, results []replay.Result) *outcome {
-	frontier := replay.Frontier(results)
-	toRow := func(result replay.Result) row {
-		r := row{
-			Metric: result.Metric, Window: autoscale.ShortDuration(result.Window), Target: result.Target, Events: result.Events,
-			GPUHours: result.PodHours * float64(o.gpus), LatePercent: 100 * result.Late, timeline: result.Timeline,
-			efficient: slices.ContainsFunc(frontier, func(f replay.Result) bool { return f.Policy == result.Policy }),
-		}
-		if o.terms.Server.Batches() {
-			r.FirstTokenSeconds = result.FirstToken
-			r.PerTokenSeconds = result.TokenTime
-		}
-		if o.price > 0 {
-			r.Cost = new(r.GPUHours * o.price)
-		}
-		return r
+func (o *options) rowOf(result replay.Result) row {
+	r := row{
+		Metric:      result.Metric,
+		Window:      autoscale.ShortDuration(result.Window),
+		Target:      result.Target,
+		Events:      result.Events,
+		GPUHours:    result.PodHours * float64(o.gpus),
+		LatePercent: 100 * result.Late,
+		timeline:    result.Timeline,
 	}
-	best, met := replay.Recommend(o.advisable(results), o.maxLate/100)
-	plan := autoscale.Plan{Workload: o.workload, Metric: best.Metric, Window: best.Window, Target: best.Target, Min: int32(o.terms.Min), Max: int32(o.terms.Max)}
-	metric, _ := gpu.LookupMetric(best.Metric)
+	if o.terms.Server.Batches() {
+		r.FirstTokenSeconds = result.FirstToken
+		r.PerTokenSeconds = result.TokenTime
+	}
+	if o.price > 0 {
+		r.Cost = new(r.GPUHours * o.price)
+	}
+	return r
+}
+
+func (o *options) planOf(result replay.Result) *autoscale.Plan {
+	plan := &autoscale.Plan{
+		Workload: o.workload,
+		Metric:   result.Metric,
+		Window:   result.Window,
+		Target:   result.Target,
+		Lead:     result.Lead,
+		Min:      int32(o.terms.Min),
+		Max:      int32(o.terms.Max),
+	}
+	metric, _ := gpu.LookupMetric(result.Metric)
 	if aggregate.FormulaOf(metric).TakesCapacity && o.terms.TellsCapacity {
 		plan.Capacity = o.capacity
 	}
+	return plan
+}
+
+func (o *options) summarize(history *trace.Trace, results []replay.Result) *outcome {
+	frontier := replay.Frontier(results)
+	toRow := func(result replay.Result) row {
+		r := o.rowOf(result)
+		r.efficient = slices.ContainsFunc(frontier, func(f replay.Result) bool { return f.Policy == result.Policy })
+		return r
+	}
+	best, met := replay.Recommend(o.advisable(results), o.maxLate/100)
 	out := &outcome{
 		Seconds: len(history.Load), MeanPods: history.Mean(), PeakPods: slices.Max(condense(history.Load, len(history.Load)/60, trace.Mean)),
 		LowerBoundPercent: 100 * trace.Mean(marks(history)),
-		Recommended:       toRow(best), Met: met, HPA: plan.HPA(), history: history, terms: o.terms, maxLate: o.maxLate,
+		Recommended:       toRow(best), Met: met, HPA: o.planOf(best).HPA(), best: best, history: history, terms: o.terms, maxLate: o.maxLate,
 	}
 	slices.SortStableFunc(results, func(a, b replay.Result) int { return cmp.Compare(a.PodHours, b.PodHours) })
 	for _, result := range results {
@@ -191,6 +216,9 @@ func (o *options) print(out *outcome) error {
 	}
 	fmt.Fprintf(o.Out, "%s\n\n%s\n", strings.Join(out.Summary(), "\n"), title)
 	show.Table(o.Out, "", table(rows))
+	if out.Forecast != nil {
+		out.Forecast.print(o.Out)
+	}
 	fmt.Fprintf(o.Out, "\n%s\n\n", out.Verdict())
 	return show.Encode(o.Out, o.format, out.HPA)
 }

@@ -1,0 +1,59 @@
+package autoscale
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/floors"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// LeadFor is twice the time that a pod takes to start, because a peak does not come at the same minute each day.
+func LeadFor(start time.Duration) time.Duration {
+	return max(10*time.Minute, 2*start.Round(time.Minute))
+}
+
+func (p *Plan) forecastOptions() map[string]string {
+	options := map[string]string{"lead": ShortDuration(max(0, p.Lead))}
+	if p.Zone != "" {
+		options["timezone"] = floors.ZoneOption(p.Zone)
+	}
+	return options
+}
+
+// applyForecast fills in the lead from the workload's pods, where they can be read.
+func (o *options) applyForecast(ctx context.Context) {
+	if !o.forecast || o.plan.Lead != 0 {
+		return
+	}
+	o.plan.Lead = floors.DefaultLead
+	if !o.HasCluster() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if workload, err := o.Workload(ctx, o.plan.Workload); err == nil {
+		if start, known := workload.StartTime(); known {
+			o.plan.Lead = LeadFor(start)
+		}
+	}
+}
+
+func (o *options) checkForecast() error {
+	p := &o.plan
+	switch {
+	case !o.forecast && (p.Lead != 0 || p.Zone != ""):
+		return errors.New("--lead and --timezone go with --forecast")
+	case !o.forecast:
+		return nil
+	case o.keda:
+		return errors.New("--forecast does not work with --keda")
+	case p.Metric != gpu.DemandMetric && p.Metric != gpu.UtilizationMetric:
+		return errors.New("--forecast goes with gpu_demand or gpu_utilization")
+	}
+	_, err := floors.ParseOptions(labels.SelectorFromValidatedSet(p.forecastOptions()))
+	return err
+}

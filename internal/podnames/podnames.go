@@ -1,0 +1,31 @@
+// Package podnames knows how controllers name their pods. A pod that is gone has left nothing else behind.
+package podnames
+
+import (
+	"cmp"
+	"regexp"
+)
+
+// Kubernetes makes random names and hashes of these letters, so that they spell no words.
+const letter = `[b-df-hj-np-tv-xz24-9]`
+
+const (
+	ofDeployment = `-` + letter + `{1,10}-` + letter + `{5}`
+	ofOrdinal    = `-[0-9]+`
+	ofJob        = `-` + letter + `{5}`
+	ofCronJob    = `-[0-9]{8}` + ofJob
+)
+
+// Pattern matches the pods of a Deployment, or of a StatefulSet if hasOrdinals is set.
+func Pattern(workload string, hasOrdinals bool) string {
+	if hasOrdinals {
+		return regexp.QuoteMeta(workload) + ofOrdinal
+	}
+	return regexp.QuoteMeta(workload) + ofDeployment
+}
+
+// A hash nearly always has 8 letters or more. Taking fewer would cut the "llm" off the job chat-llm-x2z4b.
+var suffix = regexp.MustCompile(`(?:` + ofCronJob + `|-` + letter + `{6,10}` + ofJob + `|` + ofJob + `|` + ofOrdinal + `)$`)
+
+// Workload returns the name of what made a pod. A pod whose name shows nothing is its own workload.
+func Workload(pod string) string { return cmp.Or(suffix.ReplaceAllString(pod, ""), pod) }
