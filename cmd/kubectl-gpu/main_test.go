@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,6 +46,10 @@ func TestAutoscale(t *testing.T) {
 		"--profile=llm --capacity=16":      {"name: gpu_demand", `capacity: "16"`, `averageValue: "70"`},
 		"--target=90 --window=90s":         {`averageValue: "90"`, "window: 1m30s"},
 		"--metric=gpu_demand --target=150": {`averageValue: "150"`},
+		"--target=70% --forecast --timezone=America/New_York": {"name: gpu_load_forecast", "lead: 20m", "timezone: America.New_York", `averageValue: "70"`},
+		"--forecast --timezone=Mars":                          {"timezone=Mars is not valid"},
+		"--lead=5m":                                           {"go with --forecast"},
+		"--metric=gpu_temperature --target=70%":               {"gpu_temperature is not a percentage"},
 		"--keda": {
 			"kind: ScaledObject", "deployments.apps/web/gpu_utilization?metricLabelSelector=pods%3Dtotal", "behavior: currentReplicasIfHigher",
 			"- deployments.apps/gpu_utilization", "kind: TriggerAuthentication",
@@ -86,4 +91,22 @@ func TestOutputIsPlain(t *testing.T) {
 	if want(t, strings.Join(strings.Fields(out.String()), " "), "19.5% - 3GiB ▁▅█ PROBLEM"); strings.ContainsAny(out.String(), "\x1b\a") {
 		t.Errorf("control characters got through: %q", out.String())
 	}
+}
+
+func TestCSVCellsStayText(t *testing.T) {
+	var out strings.Builder
+	if err := show.CSV(&out, [][]string{{"=1+1", " @x", "a,\"b\"\n", "1.5"}}); err != nil {
+		t.Fatal(err)
+	}
+	want(t, out.String(), `'=1+1,' @x,"a,""b""`, ",1.5\n")
+}
+
+func TestReplayShowsWhatAForecastSaves(t *testing.T) {
+	days := "time,load\n"
+	for day := range 6 {
+		days += fmt.Sprintf("%d,0.1\n%d,3\n%d,0.1\n", day*86400, day*86400+30000, day*86400+31000)
+	}
+	const flags = "replay --trace - --forecast --cold-start=10m --metric=gpu_utilization --window=1m --target=70"
+	want(t, offline(t, days, flags), "The forecast does best", "name: gpu_load_forecast", "lead: 20m")
+	want(t, offline(t, "time,load\n0,1\n600,1", flags), "needs four days")
 }

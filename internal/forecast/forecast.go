@@ -39,7 +39,8 @@ func Learn(h *History, now time.Time, options Options) *Forecast {
 	for _, pattern := range []Pattern{Daily, Workweek, Weekly} {
 		result := backtest(h, now, pattern, options)
 		f.TestedDays = max(f.TestedDays, result.tested.Hours()/24)
-		if result.passes() && result.worth() > bestWorth {
+		// A later pattern has fewer days to go by, so it must be clearly better.
+		if result.passes() && result.worth() > 1.1*bestWorth {
 			bestWorth = result.worth()
 			f.Pattern = pattern
 			f.Foreseen = result.saved / result.outran
@@ -77,10 +78,10 @@ func backtest(h *History, now time.Time, pattern Pattern, options Options) resul
 	var r result
 	for at := now.Add(-testSpan); at.Add(options.Lead).Before(now); at = at.Add(Step) {
 		present, recorded := h.peak(at, 0)
-		if !recorded {
+		came, cameRecorded := h.peak(at, options.Lead)
+		if !recorded || !cameRecorded {
 			continue
 		}
-		came, _ := h.peak(at, options.Lead)
 		floor, known := pattern.comingPeak(h, at, options)
 		if known {
 			r.tested += Step

@@ -29,7 +29,7 @@ func (p Pattern) alike(a, b time.Weekday) bool {
 }
 
 // likeDays is how many of the latest like days are compared.
-const likeDays = 3
+const likeDays = 7
 
 // Options are those of the metric.
 type Options struct {

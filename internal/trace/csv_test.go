@@ -93,6 +93,9 @@ func TestMistakesNameTheLineAndTheCause(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
+	for _, text := range oneLoad() {
+		f.Add(text[:min(len(text), 1000)])
+	}
 	f.Add(clean)
 	for text := range mistakes {
 		f.Add(text)

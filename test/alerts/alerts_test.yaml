@@ -294,3 +294,26 @@ tests:
         exp_samples:
           - labels: 'ALERTS{alertname="GPUPodsPending",alertstate="firing",severity="warning",cluster="c",namespace="team",pod="gpu"}'
             value: 1
+
+  - name: an HPA's own record, from two replicas of the adapter
+    interval: 1m
+    input_series:
+      - {series: 'gpu_metrics_adapter_hpa_replicas{pod="a",hpa_namespace="team",hpa="web",size="current"}', values: 3x4 5x30}
+      - {series: 'gpu_metrics_adapter_hpa_replicas{pod="b",hpa_namespace="team",hpa="web",size="current"}', values: 3x4 5x30}
+      - {series: 'gpu_metrics_adapter_hpa_replicas{pod="a",hpa_namespace="team",hpa="web",size="max"}', values: 5x35}
+      - {series: 'gpu_metrics_adapter_hpa_replicas{pod="a",hpa_namespace="team",hpa="web",size="min"}', values: 1x35}
+      - {series: 'gpu_metrics_adapter_hpa_target{pod="a",hpa_namespace="team",hpa="web",metric="m"}', values: 70x35}
+      - {series: 'gpu_metrics_adapter_hpa_value{pod="b",hpa_namespace="team",hpa="web",metric="m"}', values: 90x4 stale}
+      - {series: 'gpu_metrics_adapter_hpa_target{pod="a",hpa_namespace="team",hpa="paused",metric="m"}', values: 70x35}
+      - {series: 'gpu_metrics_adapter_hpa_limited{pod="a",hpa_namespace="team",hpa="paused",reason="ScalingDisabled"}', values: 1x35}
+      - {series: 'gpu_metrics_adapter_hpa_misconfigured{pod="a",hpa_namespace="team",hpa="web",metric="m",reason="SumWithValue"}', values: _x10 1x25}
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 19m
+        exp_samples: []
+      - expr: count by (alertname, namespace) (ALERTS{alertstate="firing"})
+        eval_time: 25m
+        exp_samples:
+          - {labels: '{alertname="GPUAutoscalerAtMaximum",namespace="team"}', value: 1}
+          - {labels: '{alertname="GPUAutoscalerHasNoValue",namespace="team"}', value: 1}
+          - {labels: '{alertname="GPUAutoscalerMisconfigured",namespace="team"}', value: 1}

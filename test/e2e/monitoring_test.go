@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 	"time"
 
@@ -25,13 +24,7 @@ func TestEveryDashboardQueryHasData(t *testing.T) {
 	w.SetLoad(w.namespace, lab.Load{Busy: 1.4, LoadTime: time.Hour})
 	w.kubectl("rollout", "restart", "deployment", name) // a pod that is left out
 
-	adapter, err := c.Direct(c.Adapters()[0])
-	c.must(err)
-	ours := regexp.MustCompile(`(?m)^gpu_metrics_adapter_.*\n`)
-	c.Expose("adapter", func() string {
-		page, _ := adapter.Get().AbsPath("/metrics").DoRaw(ctx)
-		return strings.Join(ours.FindAllString(string(page), -1), "")
-	})
+	c.must(c.ScrapeAdapters())
 	// kube-state-metrics is simulated, from the real HPA.
 	c.Expose("kube-state-metrics", func() (page string) {
 		hpa, _ := w.hpa()
@@ -53,7 +46,7 @@ func TestEveryDashboardQueryHasData(t *testing.T) {
 	queries := []string{`gpu:workload_utilization:avg{namespace="dashboard",workload="gpu-workload"}`, "gpu_metrics_adapter_build_info"}
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
-			queries = append(queries, regexp.MustCompile(`\$(cluster|namespace)`).ReplaceAllString(target.Expr, ".*"))
+			queries = append(queries, regexp.MustCompile(`\$(cluster|namespace|hpa)`).ReplaceAllString(target.Expr, ".*"))
 		}
 	}
 	for _, query := range queries {

@@ -2,6 +2,9 @@ package lab
 
 import (
 	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
 
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -45,4 +48,24 @@ func (l *Lab) Direct(pod *HostedPod, changes ...func(*rest.Config)) (rest.Interf
 		return nil, err
 	}
 	return client.RESTClient(), nil
+}
+
+// ScrapeAdapters has Prometheus scrape the own metrics of each adapter pod that runs now.
+func (l *Lab) ScrapeAdapters() error {
+	ours := regexp.MustCompile(`(?m)^(gpu_metrics_adapter_\w+)\{?(.*?)\}? (\S+)$`)
+	for _, pod := range l.Adapters() {
+		adapter, err := l.Direct(pod)
+		if err != nil {
+			return err
+		}
+		l.Expose(pod.Name, func() string {
+			page, _ := adapter.Get().AbsPath("/metrics").DoRaw(l.ctx) // a failed scrape has no series
+			var relabelled strings.Builder
+			for _, parts := range ours.FindAllStringSubmatch(string(page), -1) {
+				fmt.Fprintf(&relabelled, "%s{namespace=%q,pod=%q,%s} %s\n", parts[1], Release, pod.Name, parts[2], parts[3])
+			}
+			return relabelled.String()
+		})
+	}
+	return nil
 }

@@ -25,6 +25,7 @@ type options struct {
 	flags           *pflag.FlagSet
 	plan            Plan
 	profile, object string
+	target          show.Target
 	dryRun          string
 	keda, forecast  bool
 	activation      float64
@@ -52,7 +53,7 @@ Without --profile, an LLM server gets llm and any other workload gets inference.
 	o := &options{Env: e, flags: command.Flags(), format: show.AddFormat(command)}
 	o.flags.StringVar(&o.profile, "profile", "", "Kind of workload: inference, training, mixed or llm. The default is llm for an LLM server, and otherwise inference.")
 	o.flags.StringVar(&o.plan.Metric, "metric", "", "Metric to scale on, in place of the profile's.")
-	o.flags.Float64Var(&o.plan.Target, "target", 0, "Value to hold per pod, in place of the profile's.")
+	o.flags.Var(&o.target, "target", "Value to hold per pod, such as 70 or 70%, in place of the profile's.")
 	o.flags.Int32Var(&o.plan.Min, "min", 1, "Fewest replicas. 0 needs a signal from outside the pods.")
 	o.flags.Int32Var(&o.plan.Max, "max", 10, "Most replicas.")
 	o.flags.IntVar(&o.plan.Capacity, "capacity", 0, "Most requests that one pod runs at once, for gpu_demand. The default is to learn it.")

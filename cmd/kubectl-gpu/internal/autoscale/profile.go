@@ -53,8 +53,9 @@ func (o *options) applyProfile(ctx context.Context) error {
 	if misleading, misleads := advice.MisleadsOnLLMServer(builtin); isLLM && misleads {
 		fmt.Fprintf(o.ErrOut, "Warning: %s runs an LLM server. %s Leave out --profile and --metric to scale on gpu_demand.\n", p.Workload, misleading.Why)
 	}
-	if !o.flags.Changed("target") {
-		p.Target = target
+	p.Target = target
+	if o.flags.Changed("target") {
+		p.Target = o.target.Value
 	}
 	p.Behavior = cooldowns()
 	if usual[p.Metric].knowsSize {
@@ -86,8 +87,9 @@ func (o *options) chooseForProfile(ctx context.Context) (metric string, target f
 
 // targetCountsWaitingRequests keeps the released meaning of "--profile=llm --target=8". As a gpu_demand, 8 would run to the maximum.
 func (o *options) targetCountsWaitingRequests() bool {
-	hasDemandOption := o.plan.Capacity > 0 || o.plan.TokenTime > 0
-	return o.flags.Changed("profile") && o.flags.Changed("target") && !hasDemandOption && o.plan.Metric == ""
+	givesBoth := o.flags.Changed("profile") && o.flags.Changed("target")
+	meansDemand := o.plan.Capacity > 0 || o.plan.TokenTime > 0 || o.target.IsPercent
+	return givesBoth && !meansDemand && o.plan.Metric == ""
 }
 
 // isLLMServer goes by the flags, the pod template and the adapter's report, in that order. With
@@ -180,6 +182,7 @@ func (o *options) check(metric gpu.Metric) error {
 	refuse(!(p.Target >= 0.001 && p.Target <= gpu.MaxValue), "give a --target above 0 for %s", p.Metric)
 	refuse(p.Target > 0 && !hpa.Stock().CanRise(p.Target, ceiling),
 		"a target of %g can never scale up: %s stops at %g, and the HPA ignores 10%% over its target; use %g or less", p.Target, p.Metric, ceiling, 0.9*ceiling)
+	refuse(o.target.IsPercent && metric.Unit != gpu.Percent, "%s is not a percentage: write the --target without %%", p.Metric)
 	refuse(p.Min < 0 || p.Max < max(1, p.Min), "--max must be at least 1 and at least --min, which must not be negative")
 	refuse(p.Min == 0 && p.Outside == nil, "--min=0 "+cannotWake, p.Metric)
 	refuse(activation && p.Outside == nil, "--activation "+cannotWake, p.Metric)

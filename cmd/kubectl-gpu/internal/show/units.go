@@ -1,6 +1,7 @@
 package show
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -65,4 +66,24 @@ func Sparkline(percents []float64) string {
 		line.WriteRune(bar(percent, top))
 	}
 	return line.String()
+}
+
+// Target is the value of a --target flag. It may end in %.
+type Target struct {
+	Value     float64
+	IsPercent bool
+}
+
+func (t *Target) String() string { return Number(t.Value, 3) }
+
+// Type is for pflag.
+func (*Target) Type() string { return "number" }
+
+// Set is for pflag.
+func (t *Target) Set(text string) (err error) {
+	text, t.IsPercent = strings.CutSuffix(text, "%")
+	if t.Value, err = strconv.ParseFloat(text, 64); err != nil {
+		return errors.New("give a number, such as 70 or 70%")
+	}
+	return nil
 }

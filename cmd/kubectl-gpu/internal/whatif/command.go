@@ -72,12 +72,14 @@ func Command(e *env.Env) *cobra.Command {
 	flags.Float64Var(&o.maxLate, "max-late", 5, "Percent of work that may be late in the recommendation.")
 	flags.StringVar(&o.only.Metric, "metric", "", "Try only this metric: "+strings.Join(metrics, ", ")+".")
 	flags.DurationVar(&o.only.Window, "window", 0, "Try only this window.")
-	flags.Float64Var(&o.only.Target, "target", 0, "Try only this target, with --metric.")
+	var target show.Target
+	flags.Var(&target, "target", "Try only this target, with --metric.")
 	flags.BoolVar(&o.forecast, "forecast", false, "Also try a floor from past days, against a longer scale-down window. It needs four days of history.")
 	flags.StringVar(&o.report, "report", "", "Write one self-contained HTML page here.")
 	o.backend.AddTo(flags)
 	env.Choices(command, "metric", metrics...)
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		o.only.Target = target.Value
 		o.workload = env.Target{Kind: cluster.Deployment, Namespace: *e.Flags.Namespace, Name: "gpu-workload"}
 		if len(args) > 0 {
 			o.workload, err = e.ParseTarget(args, kinds...)

@@ -127,6 +127,32 @@ groups:
           threshold: over 10,000 series of one name in a pod, or 150,000 in a namespace, for 5 minutes
           likely_cause: A label has a new value for each user or request; the adapter's log names the pod.
           runbook_url: https://github.com/gpu-metrics-adapter/gpu-metrics-adapter/blob/main/docs/runbook.md#gpumetricsadapterseriesflood
+      - alert: GPUAutoscalerHasNoValue
+        expr: |
+          label_replace(
+            max by (cluster, hpa_namespace, hpa, metric) (gpu_metrics_adapter_hpa_target)
+            unless max by (cluster, hpa_namespace, hpa, metric) (gpu_metrics_adapter_hpa_value)
+            unless on (cluster, hpa_namespace, hpa) gpu_metrics_adapter_hpa_limited{reason="ScalingDisabled"}
+          , "namespace", "$1", "hpa_namespace", "(.*)")
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.hpa }} gets no {{ $labels.metric }}, so it cannot follow its load."
+          threshold: no value for 20 minutes
+          likely_cause: Its pods are not Ready, their series are missing, or the HPA has a typo.
+          runbook_url: https://github.com/gpu-metrics-adapter/gpu-metrics-adapter/blob/main/docs/runbook.md#gpuautoscalerhasnovalue
+      - alert: GPUAutoscalerMisconfigured
+        expr: |
+          label_replace(
+            max by (cluster, hpa_namespace, hpa, metric, reason) (gpu_metrics_adapter_hpa_misconfigured)
+          , "namespace", "$1", "hpa_namespace", "(.*)")
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.hpa }} looks healthy, but scales wrongly on {{ $labels.metric }}."
+          threshold: a known mistake for 10 minutes
+          likely_cause: The type of its target does not suit the value, or it scales an LLM server on utilization.
+          runbook_url: https://github.com/gpu-metrics-adapter/gpu-metrics-adapter/blob/main/docs/runbook.md#gpuautoscalermisconfigured
       # kube-apiserver exports this one.
       - alert: CustomMetricsAPIUnavailable
         expr: max by (cluster, name) (aggregator_unavailable_apiservice{name=~".*[.]custom[.]metrics[.]k8s[.]io"}) == 1
@@ -156,8 +182,17 @@ groups:
           group by (cluster, namespace, horizontalpodautoscaler) (
             kube_horizontalpodautoscaler_spec_target_metric{metric_name=~"gpu_.*|inference_.*"}
           )
+      # The adapter's own series have the sizes of the HPAs on its metrics. kube-state-metrics stands in if it is not scraped.
+      - record: gpu:autoscaler:replicas
+        expr: |
+          max by (cluster, namespace, horizontalpodautoscaler, size) (
+            label_replace(label_replace(gpu_metrics_adapter_hpa_replicas, "namespace", "$1", "hpa_namespace", "(.*)"), "horizontalpodautoscaler", "$1", "hpa", "(.*)")
+          )
       - alert: GPUAutoscalerAtMaximum
         expr: |
+          max without (size) (gpu:autoscaler:replicas{size="current"})
+          >= max without (size) (gpu:autoscaler:replicas{size="max"} > ignoring (size) gpu:autoscaler:replicas{size="min"})
+          or
           max by (cluster, namespace, horizontalpodautoscaler) (kube_horizontalpodautoscaler_status_current_replicas)
           >= max by (cluster, namespace, horizontalpodautoscaler) (kube_horizontalpodautoscaler_spec_max_replicas > kube_horizontalpodautoscaler_spec_min_replicas)
           and gpu:autoscaler:info
