@@ -19,7 +19,7 @@ func (r *record) changes() []Change {
 		if stamp != 0 && stamp < knownStamp {
 			continue // it is from a replica of the adapter that has not seen the last change yet
 		}
-		if now.Value != before.Value {
+		if now.Value != before.Value && (stamp > knownStamp || !r.isUnseen(before)) {
 			change := Change{Time: now.At.Wall(), From: int(before.Value), To: int(now.Value), ByHPA: stamp > knownStamp}
 			if change.ByHPA {
 				change.Time = time.Unix(stamp, 0)
@@ -31,6 +31,11 @@ func (r *record) changes() []Change {
 		before, knownStamp = now, stamp
 	}
 	return changes
+}
+
+// isUnseen reports whether the controller had not looked at the HPA yet. Its size then reads 0, with no condition to say why.
+func (r *record) isUnseen(size gpu.Sample) bool {
+	return size.Value == 0 && len(r.limitsAt(size.At)) == 0
 }
 
 // stampAt is the HPA's time of its last change, in Unix seconds, or 0.
@@ -76,10 +81,16 @@ func (r *record) spans(from, to gpu.Time) []Span {
 			}
 			return r.limitsAt(when)
 		}
-		spans = append(spans, r.spansWhere(Span{Kind: NoValue, Metric: m.name}, lacksValue, why)...)
+		withoutValue := r.spansWhere(Span{Kind: NoValue, Metric: m.name}, lacksValue, why)
+		spans = append(spans, slices.DeleteFunc(withoutValue, r.isOneScrape)...)
 	}
 	slices.SortStableFunc(spans, func(a, b Span) int { return a.From.Compare(b.From) })
 	return append([]Span{}, spans...)
+}
+
+// isOneScrape reports whether a span is too short to matter. Every new HPA lacks a value for that long.
+func (r *record) isOneScrape(span Span) bool {
+	return span.To.Sub(span.From) < r.interval*3/2
 }
 
 func (r *record) isAtMaximum(size gpu.Sample) bool {

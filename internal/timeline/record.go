@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/apistatus"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/archive"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/forecast"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/ledger"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
@@ -68,6 +69,9 @@ func readRecord(ctx context.Context, store *archive.Store, autoscaler gpu.Ref, s
 	for _, m := range r.metrics {
 		known, _ := store.Catalog.Metric(m.name)
 		m.unit = known.Unit
+		if m.name == forecast.Metric {
+			m.unit = gpu.Percent
+		}
 	}
 	return r, nil
 }

@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	mode     = flag.String("mode", "serve", "serve: latency and cost, with a real Prometheus. rules: the same for a rules file. reports: memory of large reports. scale: up to 100,000 GPUs. llm: LLM servers on gpu_demand. builds: several builds in turn. soak: pod churn. limits: oversized replies.")
+	mode     = flag.String("mode", "serve", "serve: latency and cost, with a real Prometheus. rules: the same for a rules file. reports: memory of large reports. usage: a month on 8,000 GPUs. scale: up to 100,000 GPUs. llm: LLM servers on gpu_demand. builds: several builds in turn. soak: pod churn. limits: oversized replies.")
 	peer     = flag.String("peer", "", "serve and rules: a prometheus-adapter binary to measure beside it.")
 	builds   = flag.String("builds", "", "builds: the adapter binaries to compare, with commas between.")
 	profile  = flag.String("profile", "", "scale and llm: a file for the CPU profile of the last size, while its HPAs ask.")
@@ -38,7 +38,7 @@ func main() {
 func run(ctx context.Context) (err error) {
 	modes := map[string]func(*bench) error{
 		"serve": (*bench).serve, "scale": (*bench).scale, "llm": (*bench).llm,
-		"rules": (*bench).rules, "reports": (*bench).reports,
+		"rules": (*bench).rules, "reports": (*bench).reports, "usage": (*bench).usage,
 		"builds": (*bench).compareBuilds, "soak": (*bench).soak, "limits": (*bench).limits,
 	}
 	measure := modes[*mode]

@@ -65,6 +65,7 @@ Try these in another terminal:
   kubectl get --raw '%[3]s/namespaces/demo/deployments.apps/gpu-workload/gpu_temperature'
   kubectl gpu top pods -n demo
   kubectl gpu explain hpa/gpu-hpa -n demo
+  kubectl gpu usage -A --since=5m
 `, l.Kubeconfig, l.Root, lab.MetricsAPI, podValues)
 
 	start := time.Now()
@@ -74,6 +75,9 @@ Try these in another terminal:
 		if err := follow(ctx, l, start, phase.busy, phase.replicas); err != nil {
 			return err
 		}
+	}
+	if err := lookBack(l, time.Since(start)); err != nil {
+		return err
 	}
 	if !stay {
 		fmt.Println("\nDone. To keep the cluster up, run: make demo ARGS=--stay")
@@ -85,9 +89,25 @@ Try these in another terminal:
 	return nil
 }
 
+// lookBack asks what one would ask on the next morning.
+func lookBack(l *lab.Lab, since time.Duration) error {
+	for _, command := range []string{"explain hpa/gpu-hpa", "usage --price=2.50"} {
+		line := fmt.Sprintf("gpu %s -n %s --since=%s", command, namespace, since.Round(time.Second))
+		output, err := l.Run("", "kubectl", strings.Fields(line)...)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("\n$ kubectl %s\n%s", line, output)
+	}
+	return nil
+}
+
 func setUp(l *lab.Lab) error {
 	fmt.Println("Installing the chart with Helm.")
 	if err := errors.Join(l.AddNamespace(namespace, lab.Node{GPUs: 4}, lab.Node{GPUs: 4}, lab.Node{GPUs: 4}), l.Install(lab.Chart)); err != nil {
+		return err
+	}
+	if err := l.ScrapeAdapters(); err != nil {
 		return err
 	}
 	fmt.Println("Applying deploy/examples/gpu-hpa.yaml. Its waits, and the adapter's window, are 10 to 20 times shorter than in production.")

@@ -160,7 +160,7 @@ func TestMonitoringExamples(t *testing.T) {
 	c.run("kubectl", "apply", "-f", "deploy/examples/monitoring/dcgm-exporter.yaml")
 	// Debian's promtool is built without Kubernetes discovery, so the server reads the files.
 	role := regexp.MustCompile(`- role: \w+`)
-	for _, file := range []string{"prometheus.yaml", "servers.yaml", "aks.yaml"} {
+	for _, file := range []string{"prometheus.yaml", "servers.yaml", "aks.yaml", "adapter.yaml"} {
 		text, err := os.ReadFile(filepath.Join(c.Root, "deploy/examples/monitoring", file))
 		outside := role.ReplaceAllString(string(text), "${0}\n        kubeconfig_file: "+c.Kubeconfig)
 		c.must(errors.Join(err, os.WriteFile(c.Path("example.yaml"), []byte(outside), 0o600)))

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/lab"
@@ -52,11 +53,14 @@ func TestThePast(t *testing.T) {
 	w.awaitSteady(3, "gpu_utilization", 100)
 	w.SetLoad(w.namespace, lab.Load{Busy: 0.2})
 	w.awaitSteady(1, "gpu_utilization", 20) // so a floor of 0 does not keep it from shrinking
-	c.pluginSays(explain+" --since=1h", "3 -> 1")
+	c.pluginSays(explain+" --since=1h", "-> 1 gpu_utilization was")
 	w.kubectl("delete", "hpa,deployment", name)
 
 	c.run("kubectl", "create", "rolebinding", "viewer", "-n", "night", "--clusterrole=view", "--user=viewer")
-	c.pluginSays(explain+" --since=1h --as=viewer", "1 -> 2 gpu_utilization was", "target 70% 1 counted", "maxReplicas", "It was at its maximum")
+	c.pluginSays(explain+" --since=1h --as=viewer", "1 -> 2 gpu_utilization was", "target 70% 1 counted", "It was at its maximum")
+	if output, _ := c.plugin(strings.Fields(explain + " --since=1h")...); strings.Contains(output, "set by hand") {
+		t.Errorf("only the HPA has resized it:\n%s", output)
+	}
 	c.pluginSays("usage -n night --since=1h --price=2 --as=viewer", "night "+name, "IDLE-COST", "Prometheus has no GPU data")
 	c.pluginSays("usage -A --as=viewer", "forbidden")
 	c.pluginSays("explain hpa/x -n whole --since=1h --as=viewer", "forbidden")

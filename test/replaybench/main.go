@@ -1,6 +1,6 @@
 // Command replaybench compares gpu_demand with other autoscalers, in simulation.
 //
-// usage: replaybench [-detail] TRACE...
+// usage: replaybench [-detail | -forecast] TRACE...
 package main
 
 import (
@@ -21,7 +21,10 @@ const (
 	longest = 24 * 3600
 )
 
-var detail = flag.Bool("detail", false, "Add the latencies of each rival.")
+var (
+	detail       = flag.Bool("detail", false, "Add the latencies of each rival.")
+	onlyForecast = flag.Bool("forecast", false, "Measure the forecast instead, on the whole of each trace.")
+)
 
 type load struct {
 	name string
@@ -32,6 +35,10 @@ func main() {
 	flag.Parse()
 	loads, err := readLoads(flag.Args())
 	exitOn(err)
+	if *onlyForecast {
+		compareForecasts(loads[1:]) // the step is only an hour long
+		return
+	}
 
 	fmt.Println(llmHeading())
 	for _, l := range loads {
@@ -65,7 +72,9 @@ func readLoads(paths []string) ([]load, error) {
 		if err != nil {
 			return nil, err
 		}
-		t.Load = t.Load[:min(len(t.Load), longest)]
+		if !*onlyForecast {
+			t.Load = t.Load[:min(len(t.Load), longest)]
+		}
 		t.ScaleTo(meanPods)
 		loads = append(loads, load{filepath.Base(path), t})
 	}

@@ -69,8 +69,9 @@ func (u *underHPA) Scale(now int, f *replay.Fleet) int {
 
 // after has the HPA's default speed, which is doubling or 4 pods in 15 s.
 func after(stabilization time.Duration) hpa.Rules {
-	period := replay.Period * time.Second
-	return hpa.Rules{Stabilization: stabilization, Policies: []hpa.Policy{{Percent: 100, Period: period}, {Pods: 4, Period: period}}}
+	rules := hpa.WithScaleDownWindow(0).Up
+	rules.Stabilization = stabilization
+	return rules
 }
 
 func newInFlight(perPod float64, terms replay.Terms) replay.Scaler {
