@@ -48,6 +48,7 @@ func TestAutoscale(t *testing.T) {
 		"--metric=gpu_demand --target=150": {`averageValue: "150"`},
 		"--target=70% --forecast --timezone=America/New_York": {"name: gpu_load_forecast", "lead: 20m", "timezone: America.New_York", `averageValue: "70"`},
 		"--forecast --timezone=Mars":                          {"timezone=Mars is not valid"},
+		"--forecast --timezone=Etc/GMT+5":                     {"timezone=Etc.GMT+5 is not valid"},
 		"--lead=5m":                                           {"go with --forecast"},
 		"--metric=gpu_temperature --target=70%":               {"gpu_temperature is not a percentage"},
 		"--keda": {

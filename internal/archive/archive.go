@@ -42,13 +42,14 @@ func (s *Store) Selector(name string, labels map[string]string) string {
 
 // Archive is safe for concurrent use.
 type Archive struct {
-	store   atomic.Pointer[Store]
-	turn    chan struct{}
-	waiting atomic.Int32
+	store    atomic.Pointer[Store]
+	turn     chan struct{}
+	admitted atomic.Int32
 }
 
 const (
-	maxWaiting = 8
+	// maxAdmitted counts the one that runs and those that wait.
+	maxAdmitted = 8
 	// workLimit is under the minute after which kube-apiserver gives up.
 	workLimit = 50 * time.Second
 )
@@ -67,9 +68,9 @@ func InTurn[Reply any](ctx context.Context, a *Archive, work func(context.Contex
 	ctx, cancel := context.WithTimeout(ctx, workLimit)
 	defer cancel()
 	busy := apierrors.NewTooManyRequests("the adapter is busy with other reports about the past; try again in a minute", 0)
-	waiting := a.waiting.Add(1)
-	defer a.waiting.Add(-1)
-	if waiting > maxWaiting {
+	admitted := a.admitted.Add(1)
+	defer a.admitted.Add(-1)
+	if admitted > maxAdmitted {
 		return nil, busy
 	}
 	select {

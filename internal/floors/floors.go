@@ -22,6 +22,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/ledger"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/memo"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/serving"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
@@ -94,6 +95,10 @@ func (f *Floors) Explain(ctx context.Context, resource schema.GroupResource, wor
 	if errors.Is(err, errLoading) {
 		// This passes within seconds. A 0 could remove pods that were started for the peak.
 		return nil, apistatus.New(http.StatusServiceUnavailable, "no %s: %v; try again in a few seconds", forecast.Metric, err)
+	}
+	if errors.Is(err, archive.ErrMixedClusters) {
+		x.Problem = serving.ProblemOf(gpu.MixedClusters)
+		return x, nil
 	}
 	if err != nil {
 		fault := querier.FaultOf(err)

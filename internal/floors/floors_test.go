@@ -84,6 +84,16 @@ func TestFloor(t *testing.T) {
 	})
 }
 
+func TestAnotherClustersLoadIsNoFloor(t *testing.T) {
+	const name = ledger.Load + "{hpa_namespace=ml,workload=Deployment/web,metric=gpu_demand,"
+	from, until := time.Now().Add(-time.Hour), time.Now()
+	past := archive.New()
+	past.Use(fixture.Store(fixture.Steady(name+"cluster=staging}", from, until, 10), fixture.Steady(name+"cluster=prod}", from, until, 900)))
+	if got := explain(t, New(mirrorWith("gpu_demand"), past), ""); got != "0 MixedClusters" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAFaultOfTheBackendNeverFailsTheMetric(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		past := peakDays(5)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/forecast"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/ledger"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/memo"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
 )
 
@@ -89,15 +91,25 @@ func (h *histories) read(ctx context.Context, key historyKey) (*forecast.History
 	defer func() { <-h.slots }()
 	store := h.past.Store()
 	series := store.Selector(ledger.Load, map[string]string{ledger.NamespaceLabel: key.namespace, ledger.WorkloadLabel: key.workload, ledger.MetricLabel: key.metric})
-	query := fmt.Sprintf("max(avg_over_time(%s[%s]))", series, model.Duration(forecast.Step))
+	query := fmt.Sprintf("avg_over_time(%s[%s])", series, model.Duration(forecast.Step))
 	now := time.Now().Truncate(forecast.Step)
 
-	history := &forecast.History{}
+	// Each replica of the adapter has a series of its own, and the highest counts.
+	loads := map[gpu.Time]float64{}
+	var clusters archive.Clusters
 	err := store.Steps(ctx, query, now.Add(-forecast.Memory), now, forecast.Step, func(s *querier.Series) {
+		clusters.Add(s)
 		for _, sample := range s.Samples {
-			history.Add(sample.At.Wall(), sample.Value)
+			loads[sample.At] = max(loads[sample.At], sample.Value)
 		}
 	})
+	history := &forecast.History{}
+	for _, at := range slices.Sorted(maps.Keys(loads)) {
+		history.Add(at.Wall(), loads[at])
+	}
+	if clusters.AreMixed() {
+		err = archive.ErrMixedClusters
+	}
 	if err != nil {
 		klog.ErrorS(err, "Cannot read a workload's past load", "namespace", key.namespace, "workload", key.workload)
 		return history, err

@@ -2,6 +2,7 @@ package floors
 
 import (
 	"fmt"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"strings"
 	"time"
 	_ "time/tzdata" // the image has no zone files
@@ -51,7 +52,7 @@ func parseLead(value string) (time.Duration, error) {
 
 func parseZone(value string) (*time.Location, error) {
 	zone, err := time.LoadLocation(strings.ReplaceAll(value, ".", "/"))
-	if err != nil || value == "Local" {
+	if err != nil || value == "Local" || len(validation.IsValidLabelValue(value)) > 0 {
 		return nil, fmt.Errorf("timezone=%s is not valid: give a name such as Europe.Berlin or America.New_York", value)
 	}
 	return zone, nil

@@ -61,9 +61,10 @@ func Trim(h *autoscalingv2.HorizontalPodAutoscaler) *Autoscaler {
 		a.LastChange = h.Status.LastScaleTime.Time
 	}
 	a.readConditions(h)
+	valuesAreOld := slices.Contains(a.Limits, "FailedGetScale") // the controller stops before it reads any
 	for i, spec := range h.Spec.Metrics {
 		m := metricOf(spec)
-		if i < len(h.Status.CurrentMetrics) {
+		if i < len(h.Status.CurrentMetrics) && !valuesAreOld {
 			m.Value = m.valueIn(h.Status.CurrentMetrics[i])
 		}
 		a.Metrics = append(a.Metrics, m)
@@ -80,6 +81,11 @@ func Stopped(h *autoscalingv2.HorizontalPodAutoscaler) *autoscalingv2.Horizontal
 		}
 	}
 	return nil
+}
+
+// IsOnlyALimit reports whether a condition's reason bounds or slows an HPA that has its values.
+func IsOnlyALimit(reason string) bool {
+	return strings.HasPrefix(reason, "Scale") || strings.HasPrefix(reason, "Too")
 }
 
 func (a *Autoscaler) readConditions(h *autoscalingv2.HorizontalPodAutoscaler) {

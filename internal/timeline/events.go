@@ -6,20 +6,25 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
 // changes finds each scrape whose size differs from that of the scrape before.
 func (r *record) changes() []Change {
 	changes := []Change{}
-	before := r.sizes[0]
+	sizes := slices.DeleteFunc(slices.Clone(r.sizes), r.isUnseen)
+	if len(sizes) == 0 {
+		return changes
+	}
+	before := sizes[0]
 	knownStamp := r.stampAt(before.At)
-	for _, now := range r.sizes[1:] {
+	for _, now := range sizes[1:] {
 		stamp := r.stampAt(now.At)
 		if stamp != 0 && stamp < knownStamp {
 			continue // it is from a replica of the adapter that has not seen the last change yet
 		}
-		if now.Value != before.Value && (stamp > knownStamp || !r.isUnseen(before)) {
+		if now.Value != before.Value {
 			change := Change{Time: now.At.Wall(), From: int(before.Value), To: int(now.Value), ByHPA: stamp > knownStamp}
 			if change.ByHPA {
 				change.Time = time.Unix(stamp, 0)
@@ -33,9 +38,9 @@ func (r *record) changes() []Change {
 	return changes
 }
 
-// isUnseen reports whether the controller had not looked at the HPA yet. Its size then reads 0, with no condition to say why.
+// isUnseen reports whether the controller had not looked at the HPA yet. Its size then reads 0, with no condition or change to say why.
 func (r *record) isUnseen(size gpu.Sample) bool {
-	return size.Value == 0 && len(r.limitsAt(size.At)) == 0
+	return size.Value == 0 && len(r.limitsAt(size.At)) == 0 && r.stampAt(size.At) == 0
 }
 
 // stampAt is the HPA's time of its last change, in Unix seconds, or 0.
@@ -79,7 +84,7 @@ func (r *record) spans(from, to gpu.Time) []Span {
 			if reasons := r.countsAt(m.omitted, when); len(reasons) > 0 {
 				return slices.Collect(maps.Keys(reasons))
 			}
-			return r.limitsAt(when)
+			return slices.DeleteFunc(r.limitsAt(when), hpa.IsOnlyALimit)
 		}
 		withoutValue := r.spansWhere(Span{Kind: NoValue, Metric: m.name}, lacksValue, why)
 		spans = append(spans, slices.DeleteFunc(withoutValue, r.isOneScrape)...)

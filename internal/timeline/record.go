@@ -47,15 +47,20 @@ func readRecord(ctx context.Context, store *archive.Store, autoscaler gpu.Ref, s
 		ledger.Target, ledger.Value, ledger.ValueAtChange, ledger.PodsCounted, ledger.PodsOmitted,
 	}
 	samples := 0
+	var clusters archive.Clusters
 	for _, name := range names {
 		err := store.Range(ctx, store.Selector(name, ofHPA), since, func(s *querier.Series) {
 			samples += len(s.Samples)
+			clusters.Add(s)
 			if samples <= maxSamples {
 				r.add(name, s.Labels(), withoutNaN(s.Samples))
 			}
 		})
 		if samples > maxSamples {
 			return nil, apistatus.New(http.StatusRequestEntityTooLarge, "this HPA has over %d samples in that time: ask for a shorter one", maxSamples)
+		}
+		if clusters.AreMixed() {
+			return nil, archive.ErrMixedClusters
 		}
 		if err != nil || len(r.sizes) == 0 {
 			return r, err
@@ -152,7 +157,7 @@ func usualGap(samples []gpu.Sample) time.Duration {
 	return gaps[len(gaps)/2]
 }
 
-// at returns a series' value in the scrape of that time, if it was in it.
+// at returns a series' value in the nearest scrape. found says whether that is the scrape of that time.
 func (r *record) at(samples []gpu.Sample, when gpu.Time) (value float64, found bool) {
 	if len(samples) == 0 {
 		return 0, false

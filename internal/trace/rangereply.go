@@ -32,6 +32,9 @@ func readRangeReply(reply object, text string) (*Trace, error) {
 	if slices.ContainsFunc(all, isExported) {
 		all = slices.DeleteFunc(all, func(s rangeSeries) bool { return !isExported(s) })
 	}
+	if other := slices.IndexFunc(all, func(s rangeSeries) bool { return s.Labels["cluster"] != all[0].Labels["cluster"] }); other >= 0 {
+		return nil, fmt.Errorf("line %d: this series is from another cluster than the first: query one cluster", all[other].line)
+	}
 	catalog, _ := dialect.NewCatalog(dialect.Choices{}) // only a choice can be wrong
 	t := &table{separator: ','}
 	for _, s := range all {

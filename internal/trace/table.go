@@ -119,6 +119,9 @@ func readTable(text string) (*table, error) {
 	if readAsWide != nil {
 		return readAsWide()
 	}
+	if strings.Contains(text, "\n{") {
+		return nil, errors.New("line 1: this is not JSON, but later lines are: remove the lines that are not")
+	}
 	return nil, fmt.Errorf("line 1: found no header in the first %d lines: name a time column, and either context_tokens and generated_tokens, or pod and utilization, or load, or each pod", searched)
 }
 

@@ -3,7 +3,6 @@ package usage
 import (
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
@@ -52,8 +51,8 @@ func (f *fetcher) epochsOf(card []*series) []epoch {
 	return epochs
 }
 
-// forever makes every sample of an epoch count, and none stale.
-var forever = rules.Rules{MaxWindow: MaxSince, MaxSampleAge: MaxSince}
+// keepAllSamples makes every sample of an epoch count, and none stale.
+var keepAllSamples = rules.Rules{MaxWindow: MaxSince, MaxSampleAge: MaxSince}
 
 // viewOf presents an epoch as if it were the present.
 func (f *fetcher) viewOf(e epoch, pods holders) *attribution.View {
@@ -66,11 +65,11 @@ func (f *fetcher) viewOf(e epoch, pods holders) *attribution.View {
 		samples := window.Before(window.Since(s.samples, from), now+1)
 		// Attribution trusts no series with a single sample, so the first is given twice.
 		samples = append([]gpu.Sample{{At: from - 1, Value: samples[0].Value}}, samples...)
-		update := histories[len(histories)-1].Update(forever)
+		update := histories[len(histories)-1].Update(keepAllSamples)
 		update.Add(uint64(id), func() gpu.Labels { return s.labels }, samples, now)
 		histories[len(histories)-1], _ = update.Finish(now)
 	}
-	return &attribution.View{Snapshot: history.Snapshot{gpu.Utilization: histories}, Cluster: pods, Rules: forever, Now: now}
+	return &attribution.View{Snapshot: history.Snapshot{gpu.Utilization: histories}, Cluster: pods, Rules: keepAllSamples, Now: now}
 }
 
 // holders are the pods that an epoch's series name. They stand in for the cluster of that time.
@@ -139,6 +138,9 @@ func (f *fetcher) claimsOn(e epoch, pods holders) []claim {
 
 var migProfile = regexp.MustCompile(`([1-7])g\.[0-9]+gb`)
 
+// hasFourUnits matches the cards that are not made of seven.
+var hasFourUnits = regexp.MustCompile(`A30|RTX PRO 6000`)
+
 // sizeOf is a device's part of its card. A 2g.20gb slice is 2/7. One without a profile is taken to be like the others.
 func sizeOf(t *attribution.Track, e epoch) float64 {
 	if t.Part != attribution.Slice {
@@ -146,7 +148,7 @@ func sizeOf(t *attribution.Track, e epoch) float64 {
 	}
 	if profile := migProfile.FindStringSubmatch(t.Model()); profile != nil {
 		units := float64(profile[1][0] - '0')
-		if strings.Contains(t.Model(), "A30") {
+		if hasFourUnits.MatchString(t.Model()) {
 			return units / 4
 		}
 		return units / 7

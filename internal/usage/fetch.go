@@ -89,8 +89,10 @@ func (f *fetcher) pointOf(at gpu.Time) int {
 	return int(at.Wall().Sub(f.From).Round(f.Step)/f.Step) - 1
 }
 
+const longestLostScrape = 2 * time.Minute
+
 // onInstants moves samples to the nearest instant, since a backend may round the times.
-// A single missing instant is a lost scrape, and not a gap. It repeats the reading before it.
+// If the instants are close, a single missing one is a lost scrape, and not a gap. It repeats the reading before it.
 func (f *fetcher) onInstants(raw []gpu.Sample) []gpu.Sample {
 	samples := make([]gpu.Sample, 0, len(raw))
 	add := func(point int, value float64) {
@@ -102,7 +104,7 @@ func (f *fetcher) onInstants(raw []gpu.Sample) []gpu.Sample {
 		if point <= last || point > f.Points {
 			continue
 		}
-		if len(samples) > 0 && point == last+2 {
+		if len(samples) > 0 && point == last+2 && f.Step <= longestLostScrape {
 			add(last+1, window.Newest(samples).Value)
 		}
 		add(point, sample.Value)

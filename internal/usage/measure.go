@@ -3,9 +3,7 @@ package usage
 import (
 	"cmp"
 	"context"
-	"net/http"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/apistatus"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/archive"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -37,8 +35,6 @@ type podPoint struct {
 }
 
 const notOneCard = "-"
-
-var errMixedClusters = apistatus.New(http.StatusConflict, "the backend holds the GPUs of several clusters: %s", gpu.MixedClusters.NextStep())
 
 // Measure works out one part. It reads the whole fleet even for one namespace,
 // because a pod's part of a card depends on who else is on it. The reply names only that namespace.
@@ -98,7 +94,7 @@ func (m *meter) noteReported(e epoch) error {
 		m.reported[point] = true
 		m.clusters[point] = cmp.Or(m.clusters[point], name)
 		if name != "" && name != m.clusters[point] {
-			return errMixedClusters
+			return archive.ErrMixedClusters
 		}
 	}
 	return nil

@@ -63,7 +63,7 @@ func joinSpan(spans []Span, next Span) []Span {
 func (m *meter) podOf(key PodKey, points []podPoint) *Pod {
 	pod := &Pod{PodKey: key, Workload: podnames.Workload(key.Name)}
 	if live := m.mirror.Pod(key.ref()); live != nil {
-		pod.Runs = live.State != cluster.Finished
+		pod.Runs = live.State != cluster.Finished && live.HoldsDevice
 		pod.LLMServer = live.RunsLLM
 		if owner := live.Template.Reference(); owner.Kind != string(cluster.Job) { // the name leads on to its CronJob
 			pod.Workload = cmp.Or(owner.Name, pod.Workload)

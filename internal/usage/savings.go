@@ -19,15 +19,13 @@ type IdlePod struct {
 	Since time.Time `json:"since"`
 }
 
-// IdlePods lists those that have been idle for an hour, or for half of a shorter report. The longest idle come first.
+// IdlePods lists those that have been idle for an hour. The longest idle come first.
 func (s *Summary) IdlePods() []IdlePod {
-	longEnough := min(time.Hour, s.To.Sub(s.From)/2)
 	idle := []IdlePod{}
 	for _, pod := range s.pods {
-		stay := pod.Stays[len(pod.Stays)-1]
-		since := cmp.Or(pod.LastBusy, pod.Stays[0].From)
-		stillHolds := pod.Runs && (stay.To.Equal(s.To) || stay.ThenSilent)
-		if stillHolds && stay.To.Sub(since) >= longEnough {
+		stay := pod.lastStay()
+		since := pod.idleSince()
+		if s.stillHolds(pod) && stay.To.Sub(since) >= time.Hour {
 			idle = append(idle, IdlePod{PodKey: pod.PodKey, GPUs: stay.GPUs, Since: since})
 		}
 	}
@@ -35,6 +33,18 @@ func (s *Summary) IdlePods() []IdlePod {
 		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Namespace+"/"+a.Name, b.Namespace+"/"+b.Name))
 	})
 	return idle
+}
+
+// idleSince does not reach back over a time without data.
+func (p *Pod) idleSince() time.Time {
+	first := len(p.Stays) - 1
+	for first > 0 && p.Stays[first-1].To.Equal(p.Stays[first].From) {
+		first--
+	}
+	if since := p.Stays[first].From; since.After(p.LastBusy) {
+		return since
+	}
+	return p.LastBusy
 }
 
 // Saving is a way to give a workload less.
@@ -50,7 +60,7 @@ type Saving struct {
 	PeakMemory  float64 `json:"peakMemory,omitempty"`
 }
 
-// leastInstants is too few to judge a workload by.
+// leastInstants is the fewest to judge a workload by.
 const leastInstants = 20
 
 // Savings leaves out LLM servers, because their utilization does not show their load.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -17,11 +18,13 @@ type Summary struct {
 
 	pods      map[PodKey]*Pod
 	workloads map[gpu.Ref]*Workload
+	// lastSeen is by name, since a StatefulSet's pod may have been on several nodes.
+	lastSeen map[gpu.Ref]time.Time
 }
 
 // NewSummary returns an empty one.
 func NewSummary(span Span) *Summary {
-	return &Summary{Span: span, pods: map[PodKey]*Pod{}, workloads: map[gpu.Ref]*Workload{}}
+	return &Summary{Span: span, pods: map[PodKey]*Pod{}, workloads: map[gpu.Ref]*Workload{}, lastSeen: map[gpu.Ref]time.Time{}}
 }
 
 // Add takes the next part.
@@ -39,6 +42,9 @@ func (s *Summary) Add(part *Part) {
 }
 
 func (s *Summary) addPod(next *Pod) {
+	if seen := next.lastStay().To; seen.After(s.lastSeen[next.ref()]) {
+		s.lastSeen[next.ref()] = seen
+	}
 	pod := s.pods[next.PodKey]
 	if pod == nil {
 		s.pods[next.PodKey] = next
@@ -71,14 +77,29 @@ func (s *Summary) addWorkload(next *Workload) {
 	}
 }
 
-// hours adds the times in which a pod's cards were silent. It had them before and after, so it held them then too.
-func (p *Pod) hours() Hours {
+func (p *Pod) lastStay() Stay { return p.Stays[len(p.Stays)-1] }
+
+// stillHolds reports whether a pod exists, has not moved, and was not seen to leave its cards.
+func (s *Summary) stillHolds(p *Pod) bool {
+	stay := p.lastStay()
+	hasMoved := s.lastSeen[p.ref()].After(stay.To)
+	return p.Runs && !hasMoved && (stay.To.Equal(s.To) || stay.ThenSilent)
+}
+
+// hoursOf adds the times in which a pod's cards were silent. It had them before and after, so it held them then too.
+func (s *Summary) hoursOf(p *Pod) Hours {
 	hours := p.Hours
+	addSilence := func(before Stay, until time.Time) {
+		silent := before.GPUs * until.Sub(before.To).Hours()
+		hours.add(Hours{Held: silent, NoData: silent})
+	}
 	for i := 1; i < len(p.Stays); i++ {
 		if before := p.Stays[i-1]; before.ThenSilent {
-			silent := before.GPUs * p.Stays[i].From.Sub(before.To).Hours()
-			hours.add(Hours{Held: silent, NoData: silent})
+			addSilence(before, p.Stays[i].From)
 		}
+	}
+	if s.stillHolds(p) {
+		addSilence(p.lastStay(), s.To)
 	}
 	return hours
 }
@@ -128,7 +149,7 @@ func (s *Summary) Rows(by Grouping) (rows []*Row, total Row) {
 			groups[group] = &Row{Group: group}
 		}
 		for _, row := range []*Row{groups[group], &total} {
-			row.add(pod.hours())
+			row.add(s.hoursOf(pod))
 			row.LLMServer = row.LLMServer || pod.LLMServer
 		}
 	}

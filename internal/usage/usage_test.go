@@ -11,6 +11,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/archive"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
 )
@@ -117,7 +118,7 @@ func TestANamespaceSeesOnlyItsOwn(t *testing.T) {
 func TestTwoClustersAreRefused(t *testing.T) {
 	store := fixture.Store(during(0, 1, "UTIL{UUID=a,cluster=east,@web}", 1), during(0, 1, "UTIL{UUID=b,cluster=west,@web}", 1))
 	_, err := Measure(t.Context(), store, cluster.NewMirror(), Request{From: start, Step: time.Minute, Points: 10})
-	if !errors.Is(err, errMixedClusters) {
+	if !errors.Is(err, archive.ErrMixedClusters) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -147,5 +148,24 @@ func TestSavings(t *testing.T) {
 	want := Saving{Namespace: "ml", Workload: "web", Minimum: 2, FittingMinimum: 1, Slice: "2g.20gb", PeakPercent: 20, PeakMemory: 6000 << 20}
 	if got := s.Savings(); len(got) != 1 || got[0] != want {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestSilenceIsNotIdleness(t *testing.T) {
+	mirror := cluster.NewMirror()
+	for _, name := range []string{"db-0", "back", "dead"} {
+		pod := fixture.Pod(name, start)
+		pod.Namespace = "ml"
+		mirror.PutPod(pod)
+	}
+	s := summarize(t, "", mirror,
+		during(0, 4, "UTIL{UUID=a,Hostname=old,@db-0}", 0), during(4, 11, "UTIL{UUID=b,Hostname=new,@db-0}", 100),
+		during(0, 1, "UTIL{UUID=c,@back}", 100), during(9.5, 11, "UTIL{UUID=c,@back}", 0),
+		during(0, 2, "UTIL{UUID=d,@dead}", 100))
+	if got, want := rowsOf(s), "db 10.0/6.0/0.0, back 10.0/1.0/8.5, dead 10.0/2.0/8.0"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if idle := s.IdlePods(); len(idle) != 0 {
+		t.Errorf("got the idle pods %+v", idle)
 	}
 }

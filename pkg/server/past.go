@@ -23,7 +23,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/poller"
 )
 
-// storeOf returns a setup's backend as one that can read the past. The flags always build such a one.
+// storeOf returns a setup's backend as one that can read the past. The flags always build a *querier.Client, which can.
 func storeOf(setup poller.Setup) *archive.Store {
 	return &archive.Store{Client: setup.Backend.(archive.Client), Catalog: setup.Catalog}
 }

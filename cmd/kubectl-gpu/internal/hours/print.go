@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/advice"
@@ -23,9 +24,9 @@ func (r *Report) print(w io.Writer, format *show.Format) {
 		return
 	}
 	if len(r.Rows) == 0 {
-		fmt.Fprintf(w, "No pod is known to have held a GPU %s. If one did, run kubectl gpu doctor.\n\n", show.Span(r.From, r.To))
+		fmt.Fprintf(w, "No pod is known to have held a GPU %s. Check -n or -A, and then run kubectl gpu doctor.\n\n", show.Span(r.From, r.To))
 	} else {
-		fmt.Fprintf(w, "GPU-hours %s.\n\n", show.Span(r.From, r.To))
+		fmt.Fprintf(w, "GPU-hours %s, from one look every %s.\n\n", show.Span(r.From, r.To), r.step())
 		show.Table(w, "", r.tableRows())
 		fmt.Fprintln(w)
 	}
@@ -77,13 +78,27 @@ func (r *Report) gapFindings() (findings show.Findings) {
 	return findings
 }
 
+func (r *Report) step() time.Duration { return time.Duration(r.StepSeconds) * time.Second }
+
+// hasFewLooks reports whether the gaps leave so little that one look is over 5% of it.
+func (r *Report) hasFewLooks() bool {
+	covered := r.To.Sub(r.From)
+	for _, gap := range r.Gaps {
+		covered -= gap.To.Sub(gap.From)
+	}
+	return len(r.Gaps) > 0 && covered > 0 && covered < 20*r.step()
+}
+
 func (r *Report) notes() (findings show.Findings) {
+	if r.hasFewLooks() {
+		findings.Add(show.Warning, "FewLooks", "Only a few looks have data, so these hours are rough.", "choose a shorter --since")
+	}
 	if r.Total.LLMServer {
 		findings.Add(show.Note, advice.PinnedUtilization, "* An LLM server's GPU reads 100% with a single request. Its real use may be far lower.",
 			"see how full it is now with kubectl gpu explain deployment/NAME --metric=gpu_demand")
 	}
 	if free := r.hours(r.FreeHours); free != r.hours(0) {
-		findings.Add(show.Note, "Free", "No pod held a further "+free+" GPU-hours.", "")
+		findings.Add(show.Note, "Free", "Another "+free+" GPU-hours were free, with no pod on them.", "")
 	}
 	return findings
 }

@@ -121,7 +121,7 @@ func (o *options) run(ctx context.Context) error {
 		return err
 	}
 	if o.forecast && history.Duration() < 4*24*time.Hour {
-		return fmt.Errorf("--forecast needs four days of history, and this has %.1f", history.Duration().Hours()/24)
+		return fmt.Errorf("--forecast needs four days of history, and this has %.1f days", history.Duration().Hours()/24)
 	}
 	if o.capacity > 1 {
 		o.terms.Server = servermodel.Large()

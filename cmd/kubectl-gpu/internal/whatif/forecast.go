@@ -73,6 +73,6 @@ func (t *trial) print(w io.Writer) {
 	if t.Wins {
 		fmt.Fprintln(w, "The forecast does best, so the HPA below has it.")
 	} else {
-		fmt.Fprintln(w, "The forecast does no better here, so the HPA below leaves it out.")
+		fmt.Fprintln(w, "Another way meets --max-late at no higher cost, or is less late. So the HPA below leaves the forecast out.")
 	}
 }

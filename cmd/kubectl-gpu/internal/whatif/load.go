@@ -31,6 +31,9 @@ func (o *options) load(ctx context.Context) (history *trace.Trace, err error) {
 		history.ScaleTo(history.Mean() / float64(o.capacity))
 		fmt.Fprintf(o.ErrOut, "The load is the requests in flight, with %d to a pod (--capacity). Time that they spent in a queue counts as work.\n", o.capacity)
 	}
+	if history.Duration() < time.Hour {
+		fmt.Fprintln(o.ErrOut, "The history is under an hour long, so chance has a large part in the late work.")
+	}
 	if mean := history.Mean(); !(mean <= float64(o.terms.Max)) {
 		return nil, fmt.Errorf("the load keeps %.4g pods busy on average, more than --max=%d: raise that, or if the load is in another unit, set --mean-pods", mean, o.terms.Max)
 	}
