@@ -6,14 +6,15 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The settings of a release, so that everything but the race detector shares one build cache.
 STATIC := CGO_ENABLED=0 GOFLAGS="$(shell go env GOFLAGS) -trimpath"
 
-.PHONY: build demo test lint api unit e2e bench bench-replay manifests dist demo-tools test-tools
+.PHONY: build demo test lint api unit e2e bench bench-replay manifests reference dist demo-tools test-tools
 .NOTPARALLEL:
 
 build: ## Build both commands into bin/.
 	$(STATIC) go build -ldflags "-X $$(go list -m)/internal/buildinfo.version=$(VERSION)" -o bin/ ./cmd/...
 
-demo: demo-tools build ## Watch an HPA scale in a local cluster. ARGS=--stay keeps it up.
-	$(STATIC) go build -o bin/ ./test/demo
+demo: demo-tools ## Watch an HPA scale in a local cluster. ARGS=--stay keeps it up.
+	@echo "Building. The first time takes up to 10 minutes on two cores, and later times a few seconds."
+	@$(STATIC) hack/build-with-progress.sh ./cmd/... ./test/demo
 	@bin/demo $(ARGS)
 
 test: lint api unit e2e ## Everything that CI runs.
@@ -25,6 +26,7 @@ lint: test-tools
 	cd test/kro && $(STATIC) go vet . && $(STATIC) golangci-lint run
 	cd test/api && $(STATIC) go vet . && $(STATIC) golangci-lint run
 	hack/manifests.sh --check
+	lychee --offline --include-fragments --no-progress '*.md' 'docs/**/*.md'
 
 api: ## Fail if pkg/ has changed in a way that breaks a released program.
 	$(STATIC) go -C test/api run . ../..
@@ -46,6 +48,9 @@ bench-replay: ## gpu_demand against other autoscalers, simulated. TRACES names t
 
 manifests: demo-tools ## Render deploy/manifests from the chart.
 	hack/manifests.sh
+
+reference: ## Write docs/reference from the source.
+	$(STATIC) go test ./test/docs -update
 
 dist: demo-tools ## Release archives, the chart and checksums.
 	hack/dist.sh $(VERSION) $(DIST) $(PLATFORMS)

@@ -19,6 +19,7 @@ prometheus;--version;version (2\.(3[4-9]|[45][0-9])|3\.);prometheus=2.34.0'
 if [ "${1:?say demo or test}" = test ]; then
   programs+='
 golangci-lint;version;version v?2\.12\.;golangci-lint=2.12.2
+lychee;--version;lychee 0\.2[3-9]\.;lychee=0.23.0
 promtool;--version;version [23]\.;debian:promtool
 victoria-metrics;-help;victoria-metrics;debian:victoria-metrics
 gcc;--version;.;system
