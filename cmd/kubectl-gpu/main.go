@@ -22,6 +22,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/migrate"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/top"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/version"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/whatif"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/buildinfo"
 )
@@ -57,6 +58,15 @@ func newCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
 	e := env.New(root, streams)
-	root.AddCommand(top.Command(e), explain.Command(e), hours.Command(e), doctor.Command(e), autoscale.Command(e), whatif.Command(e), migrate.Command(e))
+	root.AddCommand(
+		top.Command(e),
+		explain.Command(e),
+		hours.Command(e),
+		doctor.Command(e),
+		autoscale.Command(e),
+		whatif.Command(e),
+		migrate.Command(e),
+		version.Command(e),
+	)
 	return root
 }

@@ -52,7 +52,8 @@ func (v *View) DiagnoseNode(name string, wanted gpu.Signal) gpu.Reason {
 type survey struct {
 	// fleetReports is set if any node has such series.
 	fleetReports bool
-	hasSlices    bool
+	// profilesSlices is set if a slice has a utilization, and hasShares if a series is one pod's on a shared card.
+	hasSlices, profilesSlices, hasShares bool
 	// These count devices: those that report, those of them that name a pod, and those that the node's pods ask for.
 	reporting, credited, asked int
 
@@ -63,7 +64,7 @@ func (v *View) surveyNode(node, podUID string) survey {
 	histories := v.liveHardware()
 	pods := v.Cluster.PodsOn(node)
 	result := survey{fleetReports: len(histories) > 0, asked: devicesAskedBy(pods)}
-	reporting, credited := map[DeviceKey]bool{}, map[DeviceKey]bool{}
+	reporting, credited := map[DeviceKey]bool{}, map[DeviceKey]*cluster.Pod{}
 	for _, h := range histories {
 		for _, s := range v.seriesOn(h, node, pods) {
 			if !v.Fresh(s.Seen) {
@@ -72,13 +73,16 @@ func (v *View) surveyNode(node, podUID string) survey {
 			origin := s.Origin()
 			isSlice := origin.Device.Slice != ""
 			result.hasSlices = result.hasSlices || isSlice
+			result.profilesSlices = result.profilesSlices || isSlice && h.Source().Signal == gpu.Utilization
 			reporting[KeyOf(node, origin.Device)] = true
 
 			holder := v.holder(&origin)
 			if holder == nil {
 				continue
 			}
-			credited[KeyOf(node, origin.Device)] = true
+			other := credited[KeyOf(node, origin.Device)]
+			result.hasShares = result.hasShares || origin.Share != "" || other != nil && other.UID != holder.UID
+			credited[KeyOf(node, origin.Device)] = holder
 			if holder.UID == podUID {
 				result.namesPod = true
 				result.podIsOnSlice = result.podIsOnSlice || isSlice

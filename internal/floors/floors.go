@@ -130,7 +130,7 @@ var problems = map[string]*report.Problem{
 	ShortHistory: {
 		Reason:   ShortHistory,
 		Cause:    "less than three days of its load are recorded",
-		NextStep: "wait; kubectl gpu explain --since=1h shows whether the recording works",
+		NextStep: "wait for up to three days; kubectl gpu explain --since=1h shows whether the recording works",
 	},
 	NoPattern: {
 		Reason:   NoPattern,

@@ -128,7 +128,13 @@ func (m *Moment) problem(metric gpu.Metric, s *Subject, reason gpu.Reason) *repo
 	case cluster.Node:
 		reason = m.aggregator.WhyNodeLacks(s.Name, metric, reason)
 	}
-	return ProblemOf(reason)
+	problem := ProblemOf(reason)
+	if s.Kind == cluster.PodKind {
+		m.fitToPod(problem, s.Pods[0])
+	}
+	m.fitToBackend(problem)
+	m.sayHowLong(problem, metric, s)
+	return problem
 }
 
 // faultOfRefusedName blames a name that cannot be read, if no other name of its signal has series.

@@ -9,16 +9,24 @@ import (
 
 // Suggest names the valid choice that a word was probably meant as, or else all of them.
 func Suggest(word string, valid []string) string {
-	normal := strings.NewReplacer("_", "", "-", "").Replace
-	for _, choice := range valid {
-		if nearlyEqual(normal(strings.ToLower(word)), normal(strings.ToLower(choice))) {
-			return fmt.Sprintf("did you mean %q?", choice)
-		}
+	if choice, found := Nearest(word, valid); found {
+		return fmt.Sprintf("did you mean %q?", choice)
 	}
 	if len(valid) == 0 {
 		return "nothing can be set here"
 	}
 	return "choose from " + strings.Join(valid, ", ")
+}
+
+// Nearest returns the first choice that differs from a word only by a slip, by case or by its hyphens.
+func Nearest(word string, valid []string) (choice string, found bool) {
+	normal := strings.NewReplacer("_", "", "-", "").Replace
+	for _, choice := range valid {
+		if nearlyEqual(normal(strings.ToLower(word)), normal(strings.ToLower(choice))) {
+			return choice, true
+		}
+	}
+	return "", false
 }
 
 // nearlyEqual allows one slip: a letter or two added, lost, changed or swapped in one place.

@@ -57,8 +57,8 @@ var advice = map[Reason]struct{ cause, next string }{
 	Terminating:  {"it is terminating", "wait for its replacement"},
 	NotReady:     {"it is not Ready yet", "wait for it to load, or check its readiness probe"},
 	FailingProbe: {"it fails its readiness probe and its GPU is not busy", "check the pod's logs and its readiness probe"},
-	WarmingUp:    {"it has just become Ready and has fewer than two readings", "wait for --warmup and two scrapes"},
-	NoGPU:        {"it requests no GPU", "add a limit such as nvidia.com/gpu: 1, or a resource claim"},
+	WarmingUp:    {"it has just become Ready and has fewer than two readings", "wait for about a minute"},
+	NoGPU:        {"it requests no GPU", "if it uses a GPU or a part of one, request that in its limits or with a resource claim"},
 	NoContainer:  {"it has no reading for that container", "correct the container option, or remove it"},
 
 	NoSeries:   {"Prometheus has no series for this metric", "check that the exporter runs and is scraped, with kubectl gpu doctor"},
@@ -69,7 +69,7 @@ var advice = map[Reason]struct{ cause, next string }{
 	},
 	NotScraped: {
 		"no series of this metric names it",
-		"have Prometheus scrape the server's own metrics, with namespace and pod labels",
+		"have Prometheus scrape the server's own metrics, with namespace and pod labels; if it does, check that the server exports this one",
 	},
 	Unattributed: {
 		"the GPU series of its node name no workload",
@@ -86,7 +86,7 @@ var advice = map[Reason]struct{ cause, next string }{
 	},
 	BlindShares: {
 		"it reads 0 on a shared GPU, and no other pod's reading explains why that GPU is busy",
-		"give dcgm-exporter hostPID and a service account token; on HAMi, check its monitor and that the pod has a limit of nvidia.com/gpucores",
+		"check that dcgm-exporter has hostPID and a service account token; on HAMi, check its monitor and that the pod has a limit of nvidia.com/gpucores",
 	},
 	OtherNode: {
 		"the series that name it come from another node or an earlier pod",
@@ -128,7 +128,7 @@ var advice = map[Reason]struct{ cause, next string }{
 	SeriesEnded: {"its series has ended while its target is still scraped", "do nothing, since it no longer counts"},
 	SeriesBegan: {"its series has only just begun", "wait for the next scrape"},
 
-	Settling:     {"its pods have just changed, so a sum could be too low", "wait for --warmup and two scrapes"},
+	Settling:     {"its pods have just changed, so a sum could be too low", "wait for about a minute"},
 	NoPods:       {"it has no pods to read", "check the selector; to scale from zero, use a signal from outside the pods"},
 	TooFewValues: {"under half of its pods or GPUs have a value, too few for a sum", "fix those that have none; kubectl gpu explain gives the reason for each"},
 }

@@ -18,10 +18,10 @@ func noValue(metric gpu.Metric, who string, problem *report.Problem) error {
 }
 
 func unknownMetric(name string) error {
-	var names []string
-	for _, metric := range gpu.Metrics() { // the operator's own names may tell of other tenants
-		names = append(names, metric.Name)
+	advice := "use one of " + strings.Join(builtinNames(), ", ")
+	if meant := likelyMeant(name); meant != "" {
+		advice = "did you mean " + meant + "? Check its unit before you keep the target"
 	}
-	const advice = "use one of %s, define it in --config or --rules, or get it from another adapter with --forward-unknown-metrics"
-	return apistatus.New(http.StatusNotFound, report.UnknownMetric+" %.128q: "+advice, name, strings.Join(names, ", "))
+	const orElse = "a name of your own must come from --config, from --rules or from another adapter"
+	return apistatus.New(http.StatusNotFound, report.UnknownMetric+" %.128q: %s; %s", name, advice, orElse)
 }

@@ -91,7 +91,8 @@ func TestAnswers(t *testing.T) {
 		"team/pods/d/gpu_utilization":               `404 there is no pod "d"`,
 		"other/pods/*/gpu_utilization":              "404 no pod matches",
 		"team/pods/a/gpu_count":                     `404 gpu_count is not served for "pods": ask for it on namespaces, nodes`,
-		"team/pods/a/gpu_utilisation":               `404 gpu-metrics-adapter has no metric "gpu_utilisation": use one of gpu_utilization, `,
+		"team/pods/a/gpu_utilisation":               `404 gpu-metrics-adapter has no metric "gpu_utilisation": did you mean gpu_utilization?`,
+		"team/pods/a/apples":                        `404 gpu-metrics-adapter has no metric "apples": use one of gpu_utilization, `,
 		"team/nodes/*/gpu_count":                    "404 nodes are not inside a namespace",
 		"other/namespaces/team/gpu_count":           "404 namespaces are not inside a namespace",
 

@@ -9,15 +9,16 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/apistatus"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/buildinfo"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/serving"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Report explains values with the same decision that serves them. A request with a
@@ -158,6 +159,7 @@ func reportSignals(queries []aggregate.Query, detail bool) []gpu.Signal {
 
 func (p *Provider) describe(asked []aggregate.Query) report.Adapter {
 	adapter := report.Adapter{
+		Version:      buildinfo.Version(),
 		Window:       metav1.Duration{Duration: p.Rules.Window},
 		MaxWindow:    metav1.Duration{Duration: p.Rules.MaxWindow},
 		MaxSampleAge: metav1.Duration{Duration: p.Rules.MaxSampleAge},

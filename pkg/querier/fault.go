@@ -42,7 +42,7 @@ var advice = map[Fault]struct{ cause, next string }{
 	Refused:      {"Prometheus refuses the query", "see the adapter's log; over a limit, narrow it with --prometheus-match or --max-window"},
 	NotAnAPI:     {"the reply is not from a Prometheus API", "check the path in --prometheus-url, and any login proxy on the way"},
 	CutOff:       {"Prometheus's reply was cut off", "check its health, and the timeouts of any proxy on the way"},
-	Partial:      {"Prometheus says that its reply is incomplete", "see the adapter's log for the warning, and mend the store that it names"},
+	Partial:      {"Prometheus says that its reply is incomplete", "see the adapter's log for the warning, and fix the store that it names"},
 	TooLarge:     {"Prometheus's reply is over the adapter's limits", "narrow it with --prometheus-match, or lower --max-window"},
 }
 

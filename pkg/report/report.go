@@ -82,6 +82,8 @@ type Report struct {
 
 // Adapter describes the adapter that answered.
 type Adapter struct {
+	// Version is its release. The first release leaves it out.
+	Version      string          `json:"version,omitempty"`
 	Window       metav1.Duration `json:"window"`
 	MaxWindow    metav1.Duration `json:"maxWindow"`
 	MaxSampleAge metav1.Duration `json:"maxSampleAge"`

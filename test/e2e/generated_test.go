@@ -38,7 +38,11 @@ func TestGeneratedHPAsScale(t *testing.T) {
 			w.pluginSays(line+" --window=20m", "over the adapter's limit of 2m")
 			w.pluginSays(line+" --keda", "KEDA is not installed")
 			w.pluginSays(line, "horizontalpodautoscaler.autoscaling/gpu-workload created")
-			w.pluginSays(line, "already scales")
+			w.pluginSays(line, "gpu-workload unchanged")
+			w.pluginSays(line+" --max=9", "add --overwrite")
+			w.pluginSays(line+" --max=9 --overwrite", "gpu-workload configured")
+			w.must(contains(w.kubectl("get", "hpa", name, "-o", "yaml"), "maxReplicas: 9"))
+			w.pluginSays(line+" --keda", "already scales")
 			w.await(func() error { return w.sized(test.want) })
 		})
 	}

@@ -67,6 +67,8 @@ func TestExplainNamesTheCause(t *testing.T) {
 			w.SetExporter(w.namespace+"-0", e)
 		}
 	}
+	// A lab has no metrics-server.
+	onlyCPU := func(s *spec) { s.Metrics = nil }
 	two, half, full := func(s *spec) { s.MinReplicas = new(int32(2)) }, lab.Load{Busy: 0.5}, lab.Load{Busy: 3}
 	for reason, test := range map[string]struct {
 		node          lab.Node
@@ -90,6 +92,7 @@ func TestExplainNamesTheCause(t *testing.T) {
 		"MeanWithAverageValue": {hpa: "sum-hpa.yaml", change: func(s *spec) { s.Metrics[0].Object.Metric.Selector = nil }},
 		"PreallocatedMemory":   {load: lab.Load{Busy: 0.1, Batch: 16}, change: on("gpu_memory_utilization", "90")},
 		"PinnedUtilization":    {load: lab.Load{Busy: 0.1, Batch: 16}, change: hairTrigger(1)},
+		"HPAStopped":           {load: half, change: onlyCPU},
 		"NoQueueSignal":        {load: half, change: on("gpu_demand", "70")},
 		"AtMaximum":            {load: full, change: hairTrigger(1)},
 		"PendingNoFreeGPU":     {node: lab.Node{GPUs: 1}, load: full},
@@ -130,6 +133,11 @@ func TestTopAndExplainAsANamespacesViewer(t *testing.T) {
 	const tenant = " -n viewer --as=tenant"
 	w.pluginSays("top pods --sort-by=memory"+tenant, "NAME GPUS UTILIZATION TREND MEMORY TEMP DATA-AGE", " 1 70% ▆▆", " 43.8GiB 72°C ")
 	w.pluginSays("top deployments -o wide"+tenant, "gpu-workload 2 70% ▆▆", " 87.5GiB 56% 72°C ")
+	w.pluginSays("top deployments -o name"+tenant, "deployment/gpu-workload")
+	if rows, _ := w.plugin(strings.Fields("top deployments --no-headers" + tenant)...); !strings.HasPrefix(rows, "gpu-workload 2 ") {
+		t.Errorf("with --no-headers, got %s", rows)
+	}
+	w.pluginSays("version"+tenant, "Plugin Version: v", "Adapter Version: v")
 	w.pluginSays("top pods -l app=other"+tenant, "No resources")
 	w.pluginSays("explain deploy/gpu-workload"+tenant, "DCGM_FI_DEV_GPU_UTIL 70% 70%", "The mean of 2 pods is 70%", "stays at 2 replicas")
 	w.pluginSays("doctor"+tenant, "APIServices were not checked", "HPA viewer/gpu-hpa")

@@ -3,17 +3,12 @@ package autoscale
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
@@ -28,6 +23,7 @@ type options struct {
 	target          show.Target
 	dryRun          string
 	keda, forecast  bool
+	overwrite       bool
 	activation      float64
 	format          *show.Format
 }
@@ -50,7 +46,7 @@ Without --profile, an LLM server gets llm and any other workload gets inference.
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: e.CompleteTarget(kinds...),
 	}
-	o := &options{Env: e, flags: command.Flags(), format: show.AddFormat(command)}
+	o := &options{Env: e, flags: command.Flags(), format: show.AddFormat(command, "name")}
 	o.flags.StringVar(&o.profile, "profile", "", "Kind of workload: inference, training, mixed or llm. The default is llm for an LLM server, and otherwise inference.")
 	o.flags.StringVar(&o.plan.Metric, "metric", "", "Metric to scale on, in place of the profile's.")
 	o.flags.Var(&o.target, "target", "Value to hold per pod, such as 70 or 70%, in place of the profile's.")
@@ -65,6 +61,7 @@ Without --profile, an LLM server gets llm and any other workload gets inference.
 	o.flags.StringVar(&o.plan.Zone, "timezone", "", "With --forecast, the zone of the workload's users, such as Europe/Berlin. The default is UTC.")
 	o.flags.BoolVar(&o.keda, "keda", false, "Write a KEDA ScaledObject, with its credentials, in place of an HPA.")
 	o.flags.Float64Var(&o.activation, "activation", 0, "With --keda, the value above which the workload wakes from zero.")
+	o.flags.BoolVar(&o.overwrite, "overwrite", false, "Replace the settings of the autoscaler that has the workload's name.")
 	o.flags.StringVar(&o.dryRun, "dry-run", "none", "none, client or server.")
 	env.Choices(command, "profile", "inference", "training", "mixed", "llm")
 	env.Choices(command, "dry-run", "none", "client", "server")
@@ -77,9 +74,10 @@ Without --profile, an LLM server gets llm and any other workload gets inference.
 	return command
 }
 
+var dryRunNotes = map[string]string{"none": "", "client": " (dry run)", "server": " (server dry run)"}
+
 func (o *options) run(ctx context.Context) error {
-	outcome, known := map[string]string{"none": "created", "client": "created (dry run)", "server": "created (server dry run)"}[o.dryRun]
-	if !known {
+	if _, known := dryRunNotes[o.dryRun]; !known {
 		return fmt.Errorf("--dry-run must be none, client or server, not %q", o.dryRun)
 	}
 	if err := o.applyProfile(ctx); err != nil {
@@ -98,56 +96,29 @@ func (o *options) run(ctx context.Context) error {
 		objects = o.plan.keda(o.activation, o.podsOption(ctx))
 		fmt.Fprintln(o.ErrOut, kedaTrustNote)
 	}
-	if o.dryRun != "client" {
-		// All are tried first, so that a refusal leaves nothing half made.
-		if err = o.checkCluster(ctx, metric); err == nil {
-			err = o.create(ctx, objects, true)
-		}
-		if err == nil && o.dryRun == "none" {
-			err = o.create(ctx, objects, false)
-		}
-		if err != nil {
-			return err
-		}
+	if o.dryRun == "client" {
+		return o.print(objects, slices.Repeat([]outcome{created}, len(objects)))
 	}
-	return o.print(objects, outcome)
+	if err := o.checkCluster(ctx, metric); err != nil {
+		return err
+	}
+	outcomes, err := o.applyAll(ctx, objects)
+	if err != nil {
+		return err
+	}
+	return o.print(objects, outcomes)
 }
 
-func (o *options) create(ctx context.Context, objects []Object, trial bool) error {
-	client, _ := o.Client() // checkCluster has just used it
-	for _, object := range objects {
-		kind := object.GetObjectKind().GroupVersionKind()
-		if trial && kind.Kind == "RoleBinding" {
-			continue // its Role does not exist yet
-		}
-		resource, _ := meta.UnsafeGuessKindToResource(kind)
-		body, err := json.Marshal(object)
-		if err != nil {
-			return err
-		}
-		root := "/apis"
-		if kind.Group == "" {
-			root = "/api"
-		}
-		request := client.CoreV1().RESTClient().Post().AbsPath(rest.DefaultVersionedAPIPath(root, kind.GroupVersion()))
-		if trial {
-			request.Param("dryRun", metav1.DryRunAll)
-		}
-		err = request.Namespace(object.GetNamespace()).Resource(resource.Resource).SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
-		if apierrors.IsNotFound(err) && kind.Group == "keda.sh" {
-			return errors.New("KEDA is not installed in this cluster: install it, or leave out --keda")
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (o *options) print(objects []Object, outcome string) error {
+func (o *options) print(objects []Object, outcomes []outcome) error {
 	switch {
-	case !o.format.Structured():
+	case o.format.String() == "name":
 		for _, object := range objects {
-			fmt.Fprintf(o.Out, "%s/%s %s\n", strings.ToLower(object.GetObjectKind().GroupVersionKind().GroupKind().String()), object.GetName(), outcome)
+			fmt.Fprintln(o.Out, nameOf(object))
+		}
+		return nil
+	case !o.format.Structured():
+		for i, object := range objects {
+			fmt.Fprintf(o.Out, "%s %s%s\n", nameOf(object), outcomes[i], dryRunNotes[o.dryRun])
 		}
 		return nil
 	case len(objects) == 1:

@@ -218,9 +218,17 @@ func (o *options) checkCluster(ctx context.Context, metric gpu.Metric) error {
 	client, _ := o.Client() // Workload has just used it
 	hpas, err := client.AutoscalingV2().HorizontalPodAutoscalers(w.Namespace).List(ctx, metav1.ListOptions{})
 	for _, other := range hpas.Items {
-		if w.IsScaledBy(&other) {
+		if w.IsScaledBy(&other) && other.Name != o.ownHPAName() {
 			return fmt.Errorf("hpa/%s already scales %s, and two would stop each other: delete it first", other.Name, w)
 		}
 	}
 	return err
+}
+
+// ownHPAName is that of the HPA that comes from an earlier run of this command.
+func (o *options) ownHPAName() string {
+	if o.keda {
+		return "keda-hpa-" + o.plan.Workload.Name
+	}
+	return o.plan.Workload.Name
 }

@@ -3,7 +3,6 @@ package explain
 import (
 	"fmt"
 
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
@@ -90,28 +89,4 @@ func (m *Metric) conclude(p hpa.Proposal, formula string) {
 		return
 	}
 	m.say("It asks for ceil(%s) = %s.", formula, show.Count(p.Replicas, "replica"))
-}
-
-// checkLimits finds what keeps an HPA from following its metrics.
-func checkLimits(findings *show.Findings, metrics []*Metric, autoscaler *autoscalingv2.HorizontalPodAutoscaler) {
-	highest := 0
-	for _, m := range metrics {
-		if m.Proposed != nil {
-			highest = max(highest, *m.Proposed)
-		}
-	}
-	if most := int(autoscaler.Spec.MaxReplicas); highest > most {
-		findings.Add(show.Warning, "AtMaximum", fmt.Sprintf("The load asks for %d replicas, and maxReplicas is %d.", highest, most),
-			"raise maxReplicas, if there are GPUs for more")
-	}
-	for _, c := range autoscaler.Status.Conditions {
-		switch c.Reason {
-		case "ScaleDownStabilized", "ScaleUpStabilized", "ScaleUpLimit", "ScaleDownLimit":
-			findings.Add(show.Note, c.Reason, "The HPA's behavior slows it: "+c.Message+".", "wait, or change spec.behavior")
-		case "AmbiguousSelector":
-			findings.Add(show.Problem, c.Reason, "The HPA is stopped: "+c.Message+".", "delete one of the HPAs")
-		case "ScalingDisabled":
-			findings.Add(show.Warning, c.Reason, "The workload was scaled to zero by hand, which pauses the HPA.", "scale it to 1")
-		}
-	}
 }

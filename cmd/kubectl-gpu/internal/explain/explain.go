@@ -148,6 +148,7 @@ func HPA(ctx context.Context, e *env.Env, hpa *autoscalingv2.HorizontalPodAutosc
 	checkLimits(&a.Findings, a.Metrics, hpa)
 	checkPending(&a.Findings, a.pods)
 	a.checkQuota(ref.Name)
+	checkStatus(&a.Findings, a.Metrics, hpa, a.Autoscaler.Replicas)
 	return a.conclude("The HPA has its values, and nothing holds it back."), nil
 }
 

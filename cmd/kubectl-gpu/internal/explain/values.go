@@ -24,12 +24,12 @@ func checkValues(findings *show.Findings, m *Metric) {
 	if !m.onLLMServer && m.allServed(m.isPinned) {
 		findings.Add(show.Warning, advice.PinnedUtilization,
 			"Utilization is pinned at 100%, so it cannot show how much more is needed. An LLM server reads that with a single request.",
-			"scale on gpu_demand, and have Prometheus scrape the server's own metrics")
+			"if the server reports its queue to Prometheus, scale on gpu_demand")
 	}
 	if m.allServed(lacksQueue) {
 		findings.Add(show.Note, "NoQueueSignal",
 			"The pods report no queue, so gpu_demand shows only the work that they do, and stops at about 100.",
-			"have Prometheus scrape the inference server's own metrics")
+			"if the server exports a queue, check that Prometheus has that series")
 	}
 	if len(m.memoryFill.where(isFullAndFlat)) > 0 {
 		findings.Add(show.Warning, "PreallocatedMemory",
@@ -109,9 +109,9 @@ func (m *Metric) allServed(holds func(report.Value) bool) bool {
 	return len(served) > 0 && !slices.ContainsFunc(served, fails)
 }
 
+// isPinned leaves out gpu_demand, which also sees the queue or else has a finding of its own.
 func (m *Metric) isPinned(value report.Value) bool {
-	fromRequests := value.Terms != nil && value.Terms.Basis == report.FromRequests
-	if m.info.Signal != gpu.Utilization || m.Unit != gpu.Percent || fromRequests {
+	if m.info.Signal != gpu.Utilization || m.Unit != gpu.Percent || hasTerms(value) {
 		return false
 	}
 	return len(value.History) > 0 && slices.Min(value.History) >= 98

@@ -60,7 +60,8 @@ func Command(e *env.Env) *cobra.Command {
 	flags.StringVar(&o.sortBy, "sort-by", "name", "Sort by name, utilization, memory or temperature.")
 	flags.DurationVar(&o.window, "window", 0, "Window to smooth over and to draw. The default is the adapter's.")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "Refresh every 5 seconds.")
-	o.format = show.AddFormat(command, "wide")
+	o.format = show.AddFormat(command, "wide", "name")
+	o.format.AddNoHeaders(command)
 	env.Choices(command, "sort-by", "name", "utilization", "memory", "temperature")
 	return command
 }
@@ -79,7 +80,7 @@ func (o *options) complete(args []string) error {
 	}
 	r := &o.request
 	r.Kind, r.Name, r.Metrics = target.Request().Kind, name, []string{gpu.UtilizationMetric, gpu.MemoryUsedMetric, gpu.TemperatureMetric}
-	if o.format.String() != "" {
+	if o.format.Structured() || o.format.String() == "wide" {
 		r.Metrics = append(r.Metrics, gpu.MemoryUtilizationMetric, gpu.PowerMetric)
 	}
 	if o.window != 0 {
@@ -132,10 +133,16 @@ func (o *options) once(ctx context.Context) error {
 	switch {
 	case o.format.Structured():
 		err = show.Encode(o.Out, o.format, result)
+	case len(result.Items) == 0 && o.request.Namespace != "":
+		fmt.Fprintf(o.ErrOut, "No resources with GPUs found in %s namespace.\n", show.Text(o.request.Namespace))
 	case len(result.Items) == 0:
 		fmt.Fprintln(o.ErrOut, "No resources with GPUs found.")
+	case o.format.String() == "name":
+		for _, item := range result.Items {
+			fmt.Fprintln(o.Out, show.Text(strings.ToLower(o.request.Kind)+"/"+item.Name))
+		}
 	default:
-		show.Table(o.Out, "", o.rows(result))
+		show.Table(o.Out, "", o.format.WithHeaders(o.rows(result)))
 	}
 	if problem := result.Adapter.Problem; problem != nil && err == nil {
 		return fmt.Errorf("%s; %s", problem.Cause, problem.NextStep)

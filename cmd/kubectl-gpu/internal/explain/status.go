@@ -1,0 +1,107 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
+)
+
+// checkLimits finds what keeps an HPA from following its metrics.
+func checkLimits(findings *show.Findings, metrics []*Metric, autoscaler *autoscalingv2.HorizontalPodAutoscaler) {
+	const raiseMaximum = "raise maxReplicas, if there are GPUs for more"
+	highest, most := highestProposal(metrics), int(autoscaler.Spec.MaxReplicas)
+	if highest > most {
+		findings.Add(show.Warning, "AtMaximum", fmt.Sprintf("The load asks for %d replicas, and maxReplicas is %d.", highest, most), raiseMaximum)
+	}
+	hasOtherMetrics := len(metrics) < len(autoscaler.Spec.Metrics)
+	for _, c := range autoscaler.Status.Conditions {
+		switch c.Reason {
+		case "TooManyReplicas":
+			if hasOtherMetrics && highest <= most {
+				findings.Add(show.Warning, "AtMaximum", fmt.Sprintf("Another of its metrics asks for more than the %d of maxReplicas.", most), raiseMaximum)
+			}
+		case "ScaleDownStabilized", "ScaleUpStabilized", "ScaleUpLimit", "ScaleDownLimit":
+			wait := fmt.Sprintf("wait for up to %s, or change spec.behavior", model.Duration(longestWait(c.Reason, autoscaler.Spec.Behavior)))
+			findings.Add(show.Note, c.Reason, "The HPA's behavior slows it: "+c.Message+".", wait)
+		case "AmbiguousSelector":
+			findings.Add(show.Problem, c.Reason, "The HPA is stopped: "+c.Message+".", "delete one of the HPAs")
+		case scalingDisabled:
+			findings.Add(show.Warning, c.Reason, "The workload was scaled to zero by hand, which pauses the HPA.", "scale it to 1")
+		}
+	}
+}
+
+// scalingDisabled is a pause that someone has asked for, and so no problem.
+const scalingDisabled = "ScalingDisabled"
+
+func highestProposal(metrics []*Metric) int {
+	highest := 0
+	for _, m := range metrics {
+		if m.Proposed != nil {
+			highest = max(highest, *m.Proposed)
+		}
+	}
+	return highest
+}
+
+// longestWait is the time until the next step, for an HPA that is slowed for the given reason.
+func longestWait(reason string, behavior *autoscalingv2.HorizontalPodAutoscalerBehavior) time.Duration {
+	behavior = cmp.Or(behavior, &autoscalingv2.HorizontalPodAutoscalerBehavior{})
+	rules := behavior.ScaleUp
+	if strings.HasPrefix(reason, "ScaleDown") {
+		rules = behavior.ScaleDown
+	}
+	rules = cmp.Or(rules, &autoscalingv2.HPAScalingRules{})
+	if strings.HasSuffix(reason, "Stabilized") {
+		const defaultSeconds = 300
+		return time.Duration(*cmp.Or(rules.StabilizationWindowSeconds, new(int32(defaultSeconds)))) * time.Second
+	}
+	longest := 15 * time.Second // the controller looks that often
+	for _, policy := range rules.Policies {
+		longest = max(longest, time.Duration(policy.PeriodSeconds)*time.Second)
+	}
+	return longest
+}
+
+// checkStatus makes the explanation agree with the controller, whatever the type of the metrics. It comes last,
+// because it speaks only if no other check has found the cause.
+func checkStatus(findings *show.Findings, metrics []*Metric, autoscaler *autoscalingv2.HorizontalPodAutoscaler, replicas int) {
+	stopped := hpa.Stopped(autoscaler)
+	isPaused := stopped != nil && stopped.Reason == scalingDisabled
+	hasProposal := func(m *Metric) bool { return m.Proposed != nil }
+	allAreOurs := len(metrics) > 0 && len(metrics) == len(autoscaler.Spec.Metrics)
+	switch {
+	case findings.Err() != nil, isPaused:
+	case allAreOurs && replicas > 0 && !slices.ContainsFunc(metrics, hasProposal):
+		findings.Add(show.Problem, "NoValues", "None of its metrics has a value, so the HPA holds its size.", "follow the advice above")
+	case stopped != nil:
+		next := "fix what it names; kubectl describe hpa has its events"
+		if allAreOurs && strings.HasSuffix(stopped.Reason, "Metric") {
+			next = "try again in 15 seconds, when the HPA has looked again; if this lasts, run kubectl gpu doctor"
+		}
+		findings.Add(show.Problem, "HPAStopped", fmt.Sprintf("The HPA reports %s: %s.", stopped.Reason, stopped.Message), next)
+	default:
+		checkEachHasStatus(findings, autoscaler)
+	}
+}
+
+// checkEachHasStatus finds one failing metric among several. The HPA's conditions hide that while it scales up.
+func checkEachHasStatus(findings *show.Findings, autoscaler *autoscalingv2.HorizontalPodAutoscaler) {
+	if len(autoscaler.Status.CurrentMetrics) != len(autoscaler.Spec.Metrics) {
+		return
+	}
+	for _, m := range hpa.Trim(autoscaler).Metrics {
+		if m.Value == nil {
+			findings.Add(show.Warning, "FailingMetric", "The HPA got no "+m.Name+" at its last look. It does not scale down while a metric fails.",
+				"read the cause in the events of kubectl describe hpa")
+		}
+	}
+}

@@ -1,0 +1,58 @@
+package provider
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
+)
+
+func TestAnUnknownNameSuggestsOurs(t *testing.T) {
+	for name, want := range map[string]string{
+		"vllm_num_requests_running":        "inference_requests_running",
+		"vllm:num_requests_waiting":        "inference_requests_waiting",
+		"vllm:time_to_first_token_seconds": "inference_time_to_first_token_seconds",
+		"dcgm_fi_dev_gpu_util":             "gpu_utilization",
+		"DCGM_FI_DEV_GPU_UTIL_avg":         "gpu_utilization",
+		"DCGM_FI_DEV_FB_USED":              "gpu_memory_used_bytes",
+		"gpu-utilisation":                  "gpu_utilization",
+		"jvm_memory_used":                  "",
+		"http_requests_per_second":         "",
+	} {
+		if got := likelyMeant(name); got != want {
+			t.Errorf("%s: got %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestAdviceFitsTheEvidence(t *testing.T) {
+	const named = "DCGM_FI_DEV_GPU_UTIL{UUID=a,@a} 60\n"
+	const free = "DCGM_FI_DEV_GPU_UTIL{UUID=b,Hostname=node-1} 60\n"
+	for _, test := range []struct{ series, metric, want string }{
+		{free, "gpu_utilization", "DCGM_EXPORTER_KUBERNETES=true"},
+		{named + free, "gpu_utilization", "names other pods, but not this one"},
+		{named, "gpu_utilization", "KUBERNETES_VIRTUAL_GPUS=true"},
+		{"DCGM_FI_DEV_GPU_UTIL{UUID=a,vgpu=0,@a} 60\nDCGM_FI_DEV_GPU_UTIL{UUID=a,vgpu=1,@c} 60", "gpu_utilization", "reports each pod on a shared GPU"},
+		{"vllm:num_requests_waiting{@b} 1", "gpu_demand", "its LLM server is scraped"},
+		{"vllm:num_requests_running{@b} 1", "inference_time_per_token_seconds", "its server is scraped"},
+		{named, "inference_requests_waiting", "have Prometheus scrape"},
+	} {
+		p, _ := start(t, test.series, "a", "b", "c")
+		if got := ask(t.Context(), p, "team/pods/b/"+test.metric); !strings.Contains(got, test.want) {
+			t.Errorf("%s\ngot  %s\nwant %s", test.series, got, test.want)
+		}
+	}
+}
+
+func TestAWaitSaysHowLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, _ := start(t, twoPods, "a")
+		p.Cluster.PutPod(fixture.Pod("b", time.Now(), fixture.Started(10*time.Second), fixture.Turned(true, 0)))
+		// 21 s of its warm-up are left. Two scrapes and a poll then take 45 s.
+		if got := ask(t.Context(), p, "team/pods/b/gpu_utilization"); !strings.HasSuffix(got, "a value in about 70 seconds") {
+			t.Errorf("got %s", got)
+		}
+	})
+}
