@@ -29,7 +29,7 @@ func TestAnUnknownNameSuggestsOurs(t *testing.T) {
 
 func TestAdviceFitsTheEvidence(t *testing.T) {
 	const named = "DCGM_FI_DEV_GPU_UTIL{UUID=a,@a} 60\n"
-	const free = "DCGM_FI_DEV_GPU_UTIL{UUID=b,Hostname=node-1} 60\n"
+	const free = "DCGM_FI_DEV_GPU_UTIL{UUID=b,Hostname=node-1} 60\nDCGM_FI_DEV_GPU_UTIL{UUID=c,Hostname=node-1} 60\n"
 	for _, test := range []struct{ series, metric, want string }{
 		{free, "gpu_utilization", "DCGM_EXPORTER_KUBERNETES=true"},
 		{named + free, "gpu_utilization", "names other pods, but not this one"},
