@@ -48,7 +48,7 @@ func (c cluster) readSteps(page string) []step {
 }
 
 // varying matches what differs from run to run: a pod's name, a reading with its unit, and a trend. A plain count must be exact.
-var varying = regexp.MustCompile(`\S+-\w{8,10}-\w{5}\b|\d[\d.]*(?:%|GiB|°C|[µm]?s\b|m(?:\d+s)?\b)|\d+\.\d+|\d{3,}|[▁-█]+`)
+var varying = regexp.MustCompile(`\S+-\w{8,10}-\w{5}\b|\d[\d.]*(?:%|[GM]iB|°C|[µm]?s\b|m(?:\d+s)?\b)|\d+\.\d+|\d{3,}|[▁-█]+`)
 
 func plainLines(text string) string {
 	var lines []string
