@@ -34,7 +34,7 @@ func workdays(at time.Time) float64 {
 }
 
 // march gives a time in March 2026. The 9th is a Monday, and summer time begins on the 29th.
-func march(day, hour, minute int) time.Time {
+func marchAt8(day, minute int) time.Time {
 	return time.Date(2026, 3, day, hour, minute, 0, 0, berlin)
 }
 
@@ -59,16 +59,16 @@ func TestFloor(t *testing.T) {
 		load func(time.Time) float64
 		want float64
 	}{
-		"before the peak":              {10, march(11, 8, 45), officeHours, 1000},
-		"too early for it":             {10, march(11, 8, 30), officeHours, 100},
-		"after three days and a half":  {4, march(11, 8, 45), officeHours, 1000},
-		"too little history":           {2, march(11, 8, 45), officeHours, 0},
-		"one freak day":                {10, march(11, 8, 45), freakYesterday, 1000},
-		"a Monday":                     {21, march(9, 8, 45), workdays, 1000},
-		"a Saturday":                   {21, march(14, 8, 45), workdays, 100},
-		"the first day of summer time": {10, march(29, 8, 45), officeHours, 1000},
-		"a steady load":                {21, march(11, 8, 45), func(time.Time) float64 { return 500 }, 0},
-		"no pattern":                   {21, march(11, 8, 45), wandering, 0},
+		"before the peak":              {10, marchAt8(11, 45), officeHours, 1000},
+		"too early for it":             {10, marchAt8(11, 30), officeHours, 100},
+		"after three days and a half":  {4, marchAt8(11, 45), officeHours, 1000},
+		"too little history":           {2, marchAt8(11, 45), officeHours, 0},
+		"one freak day":                {10, marchAt8(11, 45), freakYesterday, 1000},
+		"a Monday":                     {21, marchAt8(9, 45), workdays, 1000},
+		"a Saturday":                   {21, marchAt8(14, 45), workdays, 100},
+		"the first day of summer time": {10, marchAt8(29, 45), officeHours, 1000},
+		"a steady load":                {21, marchAt8(11, 45), func(time.Time) float64 { return 500 }, 0},
+		"no pattern":                   {21, marchAt8(11, 45), wandering, 0},
 	} {
 		f := learned(test.days, test.now, test.load)
 		if got := f.Floor(test.now); got != test.want {
@@ -81,7 +81,7 @@ func TestFloor(t *testing.T) {
 }
 
 func TestAGapIsNotALowLoad(t *testing.T) {
-	now := march(11, 8, 45)
+	now := marchAt8(11, 45)
 	f := learned(10, now, func(at time.Time) float64 {
 		if at.Day() == 9 || at.Day() == 10 {
 			return math.NaN()

@@ -44,7 +44,7 @@ func (e entry) readPods(ctx context.Context, position int) *podCensus {
 	if !valid {
 		return nil
 	}
-	group, found := e.findGroup(ctx, cmp.Or(m.Object, e.Autoscaler.Target))
+	group, found := e.findGroup(ctx, cmp.Or(m.Object, e.Target))
 	if !found {
 		return nil
 	}
