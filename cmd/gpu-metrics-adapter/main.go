@@ -8,12 +8,16 @@ import (
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/component-base/logs"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/selftest"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/server"
 )
 
 func main() {
 	logs.InitLogs()
-	err := server.NewCommand().ExecuteContext(genericapiserver.SetupSignalContext())
+	command := server.NewCommand()
+	command.AddCommand(selftest.NewCommand())
+	command.CompletionOptions.DisableDefaultCmd = true
+	err := command.ExecuteContext(genericapiserver.SetupSignalContext())
 	logs.FlushLogs()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
