@@ -8,7 +8,7 @@ render() {
   shift
   text=$(
     echo "# Generated from the chart by hack/manifests.sh. Do not edit."
-    helm template gpu-metrics-adapter deploy/charts/gpu-metrics-adapter --namespace gpu-metrics-adapter \
+    helm template gpu-metrics-adapter deploy/charts/gpu-metrics-adapter --namespace gpu-metrics-adapter --skip-tests \
       --set prometheus.url=http://prometheus-operated.monitoring.svc:9090,monitoring.dashboard=false \
       --set tls.mode=secret,tls.secretName=gpu-metrics-adapter-tls,tls.caBundleInjected=true "$@" |
       sed -e '/^# Source:/d' -e '/^ *$/d'

@@ -4,10 +4,10 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: gpu-metrics-adapter
-  namespace: gpu-metrics-adapter
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
+  namespace: gpu-metrics-adapter
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -20,19 +20,19 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: gpu-metrics-adapter
-  namespace: gpu-metrics-adapter
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
+  namespace: gpu-metrics-adapter
 ---
 apiVersion: v1
 kind: Secret
 metadata:
   name: gpu-metrics-adapter-config
-  namespace: gpu-metrics-adapter
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
+  namespace: gpu-metrics-adapter
 data:
   config.yaml: dmVyc2lvbjogMQ==
 ---
@@ -41,8 +41,8 @@ kind: ClusterRole
 metadata:
   name: gpu-metrics-adapter
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
 rules:
   - apiGroups: [""]
     resources: [pods, nodes, namespaces, services]
@@ -70,8 +70,8 @@ kind: ClusterRole
 metadata:
   name: gpu-metrics-adapter:viewer
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [custom.metrics.k8s.io]
@@ -83,8 +83,8 @@ kind: ClusterRoleBinding
 metadata:
   name: gpu-metrics-adapter
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -99,8 +99,8 @@ kind: ClusterRoleBinding
 metadata:
   name: gpu-metrics-adapter:system:auth-delegator
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -115,8 +115,8 @@ kind: RoleBinding
 metadata:
   name: gpu-metrics-adapter:auth-reader
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
   namespace: kube-system
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -131,10 +131,10 @@ apiVersion: v1
 kind: Service
 metadata:
   name: gpu-metrics-adapter
-  namespace: gpu-metrics-adapter
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
+  namespace: gpu-metrics-adapter
 spec:
   selector:
     app.kubernetes.io/name: gpu-metrics-adapter
@@ -148,10 +148,10 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: gpu-metrics-adapter
-  namespace: gpu-metrics-adapter
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
+  namespace: gpu-metrics-adapter
 spec:
   replicas: 2
   strategy:
@@ -179,20 +179,20 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: gpu-metrics-adapter
               app.kubernetes.io/instance: gpu-metrics-adapter
-        - topologyKey: topology.kubernetes.io/zone
+              app.kubernetes.io/name: gpu-metrics-adapter
           maxSkew: 1
+          topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
+        - labelSelector:
             matchLabels:
-              app.kubernetes.io/name: gpu-metrics-adapter
               app.kubernetes.io/instance: gpu-metrics-adapter
+              app.kubernetes.io/name: gpu-metrics-adapter
+          maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: adapter
           image: gpu-metrics-adapter:v0.1.0
@@ -229,9 +229,10 @@ spec:
               memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
             capabilities:
-              drop: [ALL]
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
           volumeMounts:
             - {name: config, mountPath: /etc/gpu-metrics-adapter/config, readOnly: true}
             - {name: tls, mountPath: /etc/gpu-metrics-adapter/tls, readOnly: true}
@@ -248,8 +249,8 @@ kind: APIService
 metadata:
   name: v1beta1.custom.metrics.k8s.io
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
 spec:
   group: custom.metrics.k8s.io
   version: v1beta1
@@ -265,8 +266,8 @@ kind: APIService
 metadata:
   name: v1beta2.custom.metrics.k8s.io
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
 spec:
   group: custom.metrics.k8s.io
   version: v1beta2

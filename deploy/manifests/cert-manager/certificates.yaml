@@ -4,10 +4,10 @@ apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:
   name: gpu-metrics-adapter-ca
-  namespace: gpu-metrics-adapter
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
+  namespace: gpu-metrics-adapter
 spec:
   isCA: true
   commonName: gpu-metrics-adapter-ca
@@ -23,10 +23,10 @@ apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:
   name: gpu-metrics-adapter
-  namespace: gpu-metrics-adapter
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
+  namespace: gpu-metrics-adapter
 spec:
   secretName: gpu-metrics-adapter-tls
   dnsNames:
@@ -38,10 +38,10 @@ apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:
   name: gpu-metrics-adapter-self-signed
-  namespace: gpu-metrics-adapter
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
+  namespace: gpu-metrics-adapter
 spec:
   selfSigned: {}
 ---
@@ -49,10 +49,10 @@ apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:
   name: gpu-metrics-adapter-ca
-  namespace: gpu-metrics-adapter
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
+  namespace: gpu-metrics-adapter
 spec:
   ca:
     secretName: gpu-metrics-adapter-root

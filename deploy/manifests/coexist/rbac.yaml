@@ -5,8 +5,8 @@ kind: ClusterRoleBinding
 metadata:
   name: gpu-metrics-adapter:forwarding
   labels:
-    app.kubernetes.io/name: gpu-metrics-adapter
     app.kubernetes.io/instance: gpu-metrics-adapter
+    app.kubernetes.io/name: gpu-metrics-adapter
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole

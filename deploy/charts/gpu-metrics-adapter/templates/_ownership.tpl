@@ -2,7 +2,7 @@
 {{- define "adapter.checkOwnership" -}}
 {{- $apis := list "v1beta2.custom" "v1beta1.custom" -}}
 {{- if .Values.apiService.external -}}
-{{- $_ := required "apiService.external needs rules.external or rules.existing" (or (.Values.rules).external (.Values.rules).existing nil) -}}
+{{- $_ := required "apiService.external needs rules.external or rules.existing. Add a rule, or set apiService.external=false." (or (.Values.rules).external (.Values.rules).existing nil) -}}
 {{- $apis = append $apis "v1beta1.external" -}}
 {{- end -}}
 {{- range $api := $apis -}}
@@ -14,7 +14,7 @@
 {{- if eq $api "v1beta1.external" -}}
 {{- fail (printf "%s, and this chart never takes one over. Uninstall that adapter first, or set apiService.external=false." $owner) -}}
 {{- else if eq $api "v1beta2.custom" -}}
-{{- fail (printf "%s, and this chart never takes one over. Have that adapter register v1beta1 only, or uninstall it, then install again; with v1beta1 left to it, add --set forwarding.enabled=true. See docs/migration.md." $owner) -}}
+{{- fail (printf "%s, and this chart never takes one over. Uninstall that adapter. Or let it register only v1beta1, and add --set forwarding.enabled=true. See docs/migration.md." $owner) -}}
 {{- else if not $.Values.forwarding.enabled -}}
 {{- fail (printf "%s, and this chart never takes one over. To run beside that adapter and keep its HPAs working, add --set forwarding.enabled=true. See docs/migration.md." $owner) -}}
 {{- else if gt (int .spec.versionPriority) (int $.Values.apiService.versionPriority) -}}

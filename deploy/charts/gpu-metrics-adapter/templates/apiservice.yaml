@@ -1,11 +1,12 @@
 {{- include "adapter.checkOwnership" . -}}
+{{- $namespace := include "adapter.namespace" . -}}
 {{- $caBundle := "" -}}
 {{- $annotations := deepCopy .Values.apiService.annotations -}}
-{{- $secret := (lookup "v1" "Secret" .Release.Namespace (include "adapter.tlsSecret" .)) | default dict -}}
+{{- $secret := (lookup "v1" "Secret" $namespace (include "adapter.tlsSecret" .)) | default dict -}}
 
 {{- if eq .Values.tls.mode "helm" }}
 {{- /* The CA outlives each certificate, so renewing one never changes what kube-apiserver trusts. */}}
-{{- $kept := (lookup "v1" "Secret" .Release.Namespace (printf "%s-ca" (include "adapter.name" .))).data }}
+{{- $kept := (lookup "v1" "Secret" $namespace (printf "%s-ca" (include "adapter.name" .))).data }}
 {{- $ca := dict }}
 {{- if $kept }}
 {{- $ca = buildCustomCert (get $kept "tls.crt") (get $kept "tls.key") }}
@@ -38,10 +39,10 @@ type: kubernetes.io/tls
 data:
   {{- toYaml $data | nindent 2 }}
 {{- else if eq .Values.tls.mode "certManager" }}
-{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace (include "adapter.name" .)) }}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" $namespace (include "adapter.name" .)) }}
 {{- else if not .Values.tls.caBundleInjected }}
 {{- $caBundle = b64enc .Values.tls.caBundle | default (dig "data" "ca.crt" "" $secret) }}
-{{- $_ := required "tls.mode=secret needs the CA: set tls.caBundle, or put ca.crt in the Secret before installing" $caBundle }}
+{{- $_ := required "tls.mode=secret needs the CA. Set tls.caBundle, or put ca.crt in the Secret before you install. helm template cannot read the Secret, so it needs tls.caBundle. If another tool sets the CA of the APIService, set tls.caBundleInjected=true." $caBundle }}
 {{- end }}
 
 {{- $apis := ternary (list "v1beta2.custom") (list "v1beta1.custom" "v1beta2.custom") .Values.forwarding.enabled }}
@@ -56,7 +57,7 @@ kind: APIService
 metadata:
   name: {{ $api }}.metrics.k8s.io
   labels:
-    {{- include "adapter.selector" $ | nindent 4 }}
+    {{- include "adapter.labels" (list $ dict) | nindent 4 }}
   {{- with $annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
@@ -68,7 +69,7 @@ spec:
   versionPriority: {{ sub $.Values.apiService.versionPriority (ternary 0 1 (eq $version "v1beta2")) }}
   service:
     name: {{ include "adapter.name" $ }}
-    namespace: {{ $.Release.Namespace }}
+    namespace: {{ $namespace }}
     port: 443
   {{- with $caBundle }}
   caBundle: {{ . }}

@@ -16,27 +16,27 @@ metadata:
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
-    rollingUpdate:
-      {{- /* A host port may leave no node for an extra pod; a second replica covers the gap instead. */}}
-      {{- $inPlace := and .Values.hostNetwork (gt (int .Values.replicas) 1) }}
-      maxUnavailable: {{ ternary 1 0 $inPlace }}
-      maxSurge: {{ ternary 0 1 $inPlace }}
+    {{- include "adapter.updateStrategy" . | nindent 4 }}
   selector:
     matchLabels:
       {{- include "adapter.selector" . | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- toYaml (merge (include "adapter.selector" . | fromYaml) .Values.podLabels) | nindent 8 }}
+        {{- $podLabels := merge (include "adapter.selector" . | fromYaml) .Values.podLabels }}
+        {{- include "adapter.labels" (list . $podLabels) | nindent 8 }}
       annotations:
         {{- /* The adapter reloads its files by itself, but only a rollout makes a bad one fail the upgrade. */}}
         {{- toYaml (merge (dict "checksum/config" (print (include "adapter.config" .) (include "adapter.rules" .) | sha256sum)) .Values.podAnnotations) | nindent 8 }}
     spec:
-      serviceAccountName: {{ include "adapter.name" . }}
-      terminationGracePeriodSeconds: {{ add 30 (trimSuffix "s" .Values.shutdownDelay | atoi) }}
+      serviceAccountName: {{ include "adapter.serviceAccount" . }}
+      {{- $shutdownSeconds := divf (include "adapter.nanoseconds" .Values.shutdownDelay) 1e9 | ceil }}
+      terminationGracePeriodSeconds: {{ add 30 $shutdownSeconds }}
       {{- if .Values.hostNetwork }}
       hostNetwork: true
-      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      {{- with include "adapter.dnsPolicy" . }}
+      dnsPolicy: {{ . }}
       {{- end }}
       {{- range $key := list "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
       {{- with get $.Values $key }}
@@ -46,22 +46,13 @@ spec:
       securityContext:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
       topologySpreadConstraints:
-        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-        - topologyKey: {{ . }}
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "adapter.selector" $ | nindent 14 }}
-        {{- end }}
+        {{- include "adapter.topologySpreadConstraints" . | nindent 8 }}
       containers:
         - name: adapter
-          {{- with .Values.image }}
-          image: {{ printf "%s:%s" .repository (default $.Chart.AppVersion .tag) }}{{ with .digest }}@{{ . }}{{ end }}
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
+          image: {{ include "adapter.image" . }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
-            - {{ printf "--prometheus-url=%s" (required "set prometheus.url, such as --set prometheus.url=http://prometheus-operated.monitoring.svc:9090" $p.url) | quote }}
+            - {{ printf "--prometheus-url=%s" $p.url | quote }}
             - --config={{ $dir }}/config/config.yaml
             {{- if $rules }}
             - --rules={{ $dir }}/rules/config.yaml
@@ -97,6 +88,9 @@ spec:
             - --forward-unknown-metrics
             - --forward-timeout={{ .Values.forwarding.timeout }}
             {{- end }}
+            {{- with .Values.logLevel }}
+            - --v={{ . }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -119,10 +113,7 @@ spec:
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
+            {{- include "adapter.securityContext" . | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: {{ $dir }}/config, readOnly: true}
             - {name: tls, mountPath: {{ $dir }}/tls, readOnly: true}
@@ -131,6 +122,9 @@ spec:
             {{- end }}
             {{- range $i, $name := $secrets }}
             - {name: secret-{{ $i }}, mountPath: {{ $dir }}/secrets/{{ $name }}, readOnly: true}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
         - name: config
@@ -148,4 +142,7 @@ spec:
         - name: secret-{{ $i }}
           secret:
             secretName: {{ quote $name }}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -4,8 +4,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "adapter.metadata" (list . "") | nindent 2 }}
-    {{- with $m.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- include "adapter.metadata" (list . "" $m.labels) | nindent 2 }}
 spec:
   jobLabel: app.kubernetes.io/name
   selector:
@@ -29,8 +28,7 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "adapter.metadata" (list . "") | nindent 2 }}
-    {{- with $m.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- include "adapter.metadata" (list . "" $m.labels) | nindent 2 }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | replace $runbook (default $runbook $m.runbookURL) | nindent 2 }}
 {{- end }}
@@ -39,8 +37,7 @@ spec:
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "adapter.metadata" (list . "-dashboard") | nindent 2 }}
-    {{- with $m.dashboardLabels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- include "adapter.metadata" (list . "-dashboard" $m.dashboardLabels) | nindent 2 }}
 data:
   gpu-autoscaling.json: |
     {{- .Files.Get "files/dashboard.json" | nindent 4 }}

@@ -1,8 +1,8 @@
-{{- if .Values.forwarding.enabled }}
+{{- if and .Values.forwarding.enabled (include "adapter.isOn" .Values.rbac.create) }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  {{- include "adapter.metadata" (list . ":forwarding" "cluster") | nindent 2 }}
+  {{- include "adapter.clusterMetadata" (list . ":forwarding") | nindent 2 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole

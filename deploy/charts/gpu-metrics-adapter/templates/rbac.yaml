@@ -1,17 +1,9 @@
+{{- if include "adapter.isOn" .Values.rbac.create }}
 {{- $name := include "adapter.name" . }}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "adapter.metadata" (list . "") | nindent 2 }}
-  {{- with .Values.serviceAccount.annotations }}
-  annotations:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
----
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  {{- include "adapter.metadata" (list . "" "cluster") | nindent 2 }}
+  {{- include "adapter.clusterMetadata" (list . "") | nindent 2 }}
 rules:
   - apiGroups: [""]
     resources: [pods, nodes, namespaces, services]
@@ -49,7 +41,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  {{- include "adapter.metadata" (list $ (ternary "" (printf ":%s" $role) (eq $role $name)) "cluster") | nindent 2 }}
+  {{- include "adapter.clusterMetadata" (list $ (ternary "" (printf ":%s" $role) (eq $role $name))) | nindent 2 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -61,7 +53,7 @@ roleRef:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  {{- include "adapter.metadata" (list . ":auth-reader" "cluster") | nindent 2 }}
+  {{- include "adapter.clusterMetadata" (list . ":auth-reader") | nindent 2 }}
   namespace: kube-system
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -74,11 +66,13 @@ roleRef:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  {{- include "adapter.metadata" (list . ":viewer" "cluster") | nindent 2 }}
-    {{- if .Values.rbac.aggregateToView }}
-    rbac.authorization.k8s.io/aggregate-to-view: "true"
-    {{- end }}
+  {{- $labels := dict }}
+  {{- if .Values.rbac.aggregateToView }}
+  {{- $labels = dict "rbac.authorization.k8s.io/aggregate-to-view" "true" }}
+  {{- end }}
+  {{- include "adapter.clusterMetadata" (list . ":viewer" $labels) | nindent 2 }}
 rules:
   - apiGroups: [custom.metrics.k8s.io]
     resources: ["*"]
     verbs: [get]
+{{- end }}

@@ -3,7 +3,7 @@
 {{- fail "rules.default is not supported, because this chart has no default rules. Run kubectl gpu migrate -o values, which copies them from the running prometheus-adapter." }}
 {{- end }}
 {{- if and $rules.existing (or $rules.custom $rules.external) }}
-{{- fail "Set either rules.existing, or rules.custom and rules.external." }}
+{{- fail "rules.existing cannot be combined with rules.custom or rules.external. Remove one of them." }}
 {{- end }}
 {{- with include "adapter.rules" . }}
 apiVersion: v1

@@ -9,17 +9,6 @@ spec:
     - name: https
       port: 443
       targetPort: https
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  {{- include "adapter.metadata" (list . "") | nindent 2 }}
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels:
-      {{- include "adapter.selector" . | nindent 6 }}
 {{- if .Values.networkPolicy.enabled }}
 ---
 apiVersion: networking.k8s.io/v1
