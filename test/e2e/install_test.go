@@ -56,24 +56,50 @@ func (c cluster) renews(renew func()) {
 	}
 }
 
+// rollsOut runs Helm, and fails unless that replaces the pods and keeps the certificate.
+func (c cluster) rollsOut(helmArgs ...string) {
+	c.t.Helper()
+	before, pod := c.certificate(), c.Adapters()[0].Name
+	c.run("helm", append(helmArgs, "-n", lab.Release)...)
+	c.must(c.AwaitAdapter())
+	if !bytes.Equal(before, c.certificate()) || c.Adapters()[0].Name == pod {
+		c.t.Errorf("want helm %v to replace the pods and keep the certificate", helmArgs)
+	}
+}
+
+// helmTest runs "helm test". An error holds the last words of the test's pod.
+func (c cluster) helmTest() error {
+	c.t.Helper()
+	if _, err := c.Run("", "helm", "test", lab.Release, "-n", lab.Release); err != nil {
+		message := c.run("kubectl", "get", "pod", lab.Release+"-test", "-n", lab.Release, "-o", "jsonpath={..terminated.message}")
+		return fmt.Errorf("%w\n%s", err, message)
+	}
+	return nil
+}
+
 func TestHelmLifecycle(t *testing.T) {
 	c := own(t, lab.Options{})
-	c.must(c.Install(lab.Chart))
+	releasedValues := releasedChart + "/values.yaml"
+	c.must(c.Install(releasedChart, "-f", releasedValues))
 	w := c.deploy("lifecycle", "gpu-workload.yaml", lab.Load{})
 	w.hold(2)
 	finish := w.hammer(w.alwaysServed)
 
-	before, pod := c.certificate(), c.Adapters()[0].Name
-	c.must(c.Install(lab.Chart, "--set", "maxWindow=3m,rbac.avoidKubeSystem=true,networkPolicy.enabled=true"))
-	if !bytes.Equal(before, c.certificate()) || c.Adapters()[0].Name == pod {
-		t.Error("want the upgrade to replace the pods and keep the certificate")
-	}
+	// Both ways to upgrade start from the released chart. A new tag replaces the pods, as a new version does.
+	c.rollsOut("upgrade", lab.Release, lab.Chart, "--reuse-values", "--set", "image.tag=next")
+	c.must(c.helmTest())
+	c.rollsOut("rollback", lab.Release, "1")
+	c.rollsOut("upgrade", lab.Release, lab.Chart, "-f", releasedValues, "--set", c.ChartValues(),
+		"--set", "maxWindow=3m,rbac.avoidKubeSystem=true,networkPolicy.enabled=true,commonLabels.team=ml,logLevel=2")
 	c.renews(func() { c.must(c.Install(lab.Chart, "--reuse-values", "--set", "maxWindow=3m,tls.revision=2")) })
 	finish()
 	w.wantHistory(2)
 
+	c.Prometheus.Kill()
+	c.await(func() error { return refused(c.helmTest(), "the adapter answers, but it has no data") })
+
 	c.run("helm", "uninstall", lab.Release, "-n", lab.Release)
-	if left := c.run("kubectl", "get", "apiservices,clusterroles,clusterrolebindings", "-o", "name"); strings.Contains(left, "custom.metrics") || strings.Contains(left, lab.Release) {
+	if left := c.run("kubectl", "get", "apiservices,clusterroles,clusterrolebindings,rolebindings", "-A", "-o", "name"); strings.Contains(left, "custom.metrics") || strings.Contains(left, lab.Release) {
 		t.Errorf("uninstalling left something behind:\n%s", left)
 	}
 	c.run("kubectl", "delete", "namespace", w.namespace, "--timeout=3m")
@@ -124,7 +150,7 @@ func TestChartRendering(t *testing.T) {
 		files = append(files, found...)
 	}
 	for _, file := range files {
-		manifests, err := render("-f", file)
+		manifests, err := render("-f", file, "--skip-tests")
 		c.must(err)
 		_, err = c.Run(manifests, "kubectl", "apply", "--dry-run=server", "-f", "-")
 		c.must(err)
@@ -138,11 +164,13 @@ func TestChartRendering(t *testing.T) {
 		}
 	}
 	for values, says := range map[string]string{
-		"hostNetwork=true":                          "port",
-		"prometheus.url=":                           "set prometheus.url",
-		"prometheus.url=http://user:secret@host":    "prometheus/url",
-		"tls.mode=secret,tls.secretName=mine":       "needs the CA",
-		"replicaCount=3":                            "replicaCount",
+		"hostNetwork=true":                       "port",
+		"prometheus.url=":                        "set prometheus.url",
+		"prometheus.url=http://user:secret@host": "no password",
+		"tls.mode=secret,tls.secretName=mine":    "needs the CA",
+		"serviceAccount.create=false":            "set serviceAccount.name",
+		"podDisruptionBudget.minAvailable=0,podDisruptionBudget.maxUnavailable=1": "only one of",
+		"replicaCount=3": "replicaCount",
 		"hostNetwork=true,port=10260,window=ninety": "window",
 	} {
 		_, err := render("--set", values)

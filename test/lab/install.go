@@ -42,15 +42,19 @@ func (l *Lab) PrepareInstall() error {
 	return errors.Join(badLabel, badSecret)
 }
 
+// ChartValues are the lab's own values, in the form that Helm's --set takes.
+func (l *Lab) ChartValues() string {
+	return fmt.Sprintf("prometheus.url=%s,prometheus.caSecret=prometheus-ca,pollInterval=1s,window=%s,maxWindow=2m,maxSampleAge=%s,warmup=%s,shutdownDelay=3s",
+		l.PrometheusURL, Window, MaxSampleAge, ExporterRefresh)
+}
+
 // Install installs or upgrades a chart with Helm, and waits until it serves.
 // Further arguments go to Helm, after the lab's own values.
 func (l *Lab) Install(chart string, args ...string) error {
 	if err := l.PrepareInstall(); err != nil {
 		return err
 	}
-	values := fmt.Sprintf("prometheus.url=%s,prometheus.caSecret=prometheus-ca,pollInterval=1s,window=%s,maxWindow=2m,maxSampleAge=%s,warmup=%s,shutdownDelay=3s",
-		l.PrometheusURL, Window, MaxSampleAge, ExporterRefresh)
-	if _, err := l.Run("", "helm", append([]string{"upgrade", "--install", Release, chart, "--namespace", Release, "--set", values}, args...)...); err != nil {
+	if _, err := l.Run("", "helm", append([]string{"upgrade", "--install", Release, chart, "--namespace", Release, "--set", l.ChartValues()}, args...)...); err != nil {
 		return err
 	}
 	return l.AwaitAdapter()

@@ -102,10 +102,13 @@ func (l *Lab) runPod(ctx context.Context, pod *corev1.Pod) {
 	l.mu.Lock()
 	binary := l.binaries[image]
 	l.mu.Unlock()
-	if binary != "" {
-		l.host(ctx, pod, binary)
-	} else {
+	switch {
+	case binary == "":
 		l.simulate(ctx, pod)
+	case pod.Spec.RestartPolicy == corev1.RestartPolicyNever:
+		l.runOnce(ctx, pod, binary)
+	default:
+		l.host(ctx, pod, binary)
 	}
 	l.retry(func() error {
 		options := metav1.NewPreconditionDeleteOptions(string(pod.UID))

@@ -1,5 +1,5 @@
 // Package released checks that what users stored with a release still opens, whole. Each folder in
-// testdata holds one release's files, and never changes. The values files are rendered in test/e2e.
+// testdata holds one release's files, and never changes. The chart and its values files are used in test/e2e.
 package released
 
 import (
