@@ -39,6 +39,11 @@ func TestChartValuesTakeEffect(t *testing.T) {
 			lacks:  []string{"--v=", "dnsPolicy"},
 		},
 		{
+			// A key with nothing after it is null, which Helm removes.
+			values: `{config: null, secrets: null, apiService: {annotations: null}, rbac: {extraClusterRoles: null}}`,
+			has:    []string{`"Deployment/` + renderedName},
+		},
+		{
 			values: `{nameOverride: short, namespaceOverride: away}`,
 			has:    []string{`"Deployment/r-short"`, `"app.kubernetes.io/name":"short"`, "r-short.away.svc", `"away/r-short"`},
 			lacks:  []string{"home", `"app.kubernetes.io/name":"gpu-metrics-adapter`},

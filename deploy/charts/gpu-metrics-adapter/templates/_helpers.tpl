@@ -81,7 +81,7 @@ subjects:
 {{- end -}}
 
 {{- define "adapter.config" -}}
-{{- $config := mergeOverwrite (dict "version" 1) (deepCopy .Values.config) -}}
+{{- $config := mergeOverwrite (dict "version" 1) (deepCopy (default dict .Values.config)) -}}
 {{- range $name, $value := .Values.prometheus.headers -}}
 {{- $header := dict "http_headers" (dict $name (dict "secrets" (list $value))) -}}
 {{- $config = mergeOverwrite $config (dict "prometheus" (dict "http" $header)) -}}

@@ -1,7 +1,7 @@
 {{- include "adapter.checkOwnership" . -}}
 {{- $namespace := include "adapter.namespace" . -}}
 {{- $caBundle := "" -}}
-{{- $annotations := deepCopy .Values.apiService.annotations -}}
+{{- $annotations := deepCopy (default dict .Values.apiService.annotations) -}}
 {{- $secret := (lookup "v1" "Secret" $namespace (include "adapter.tlsSecret" .)) | default dict -}}
 
 {{- if eq .Values.tls.mode "helm" }}

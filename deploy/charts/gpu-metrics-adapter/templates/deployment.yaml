@@ -1,7 +1,7 @@
 {{- $dir := "/etc/gpu-metrics-adapter" }}
 {{- $p := .Values.prometheus }}
 {{- $rules := include "adapter.rulesConfigMap" . }}
-{{- $secrets := concat .Values.secrets (list $p.tokenSecret $p.caSecret $p.clientCertificateSecret) | compact | uniq }}
+{{- $secrets := concat (default list .Values.secrets) (list $p.tokenSecret $p.caSecret $p.clientCertificateSecret) | compact | uniq }}
 apiVersion: v1
 kind: Secret
 metadata:

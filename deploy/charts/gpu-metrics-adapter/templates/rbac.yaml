@@ -36,7 +36,7 @@ rules:
     resourceNames: [extension-apiserver-authentication]
     verbs: [get, list, watch]
   {{- end }}
-{{- range $role := concat (list $name "system:auth-delegator") .Values.rbac.extraClusterRoles }}
+{{- range $role := concat (list $name "system:auth-delegator") (default list .Values.rbac.extraClusterRoles) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
