@@ -40,7 +40,7 @@ func TestChartValuesTakeEffect(t *testing.T) {
 		},
 		{
 			// A key with nothing after it is null, which Helm removes.
-			values: `{config: null, secrets: null, apiService: {annotations: null}, rbac: {extraClusterRoles: null}}`,
+			values: `{config: null, secrets: null, podLabels: null, podAnnotations: null, apiService: {annotations: null}, rbac: {extraClusterRoles: null}}`,
 			has:    []string{`"Deployment/` + renderedName},
 		},
 		{

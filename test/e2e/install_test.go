@@ -170,6 +170,7 @@ func TestChartRendering(t *testing.T) {
 		"tls.mode=secret,tls.secretName=mine":    "needs the CA",
 		"serviceAccount.create=false":            "set serviceAccount.name",
 		"podDisruptionBudget.minAvailable=0,podDisruptionBudget.maxUnavailable=1": "only one of",
+		"tls.mode=null":  "missing property 'mode'",
 		"replicaCount=3": "replicaCount",
 		"hostNetwork=true,port=10260,window=ninety": "window",
 	} {

@@ -23,11 +23,11 @@ spec:
   template:
     metadata:
       labels:
-        {{- $podLabels := merge (include "adapter.selector" . | fromYaml) .Values.podLabels }}
+        {{- $podLabels := merge (include "adapter.selector" . | fromYaml) (default dict .Values.podLabels) }}
         {{- include "adapter.labels" (list . $podLabels) | nindent 8 }}
       annotations:
         {{- /* The adapter reloads its files by itself, but only a rollout makes a bad one fail the upgrade. */}}
-        {{- toYaml (merge (dict "checksum/config" (print (include "adapter.config" .) (include "adapter.rules" .) | sha256sum)) .Values.podAnnotations) | nindent 8 }}
+        {{- toYaml (merge (dict "checksum/config" (print (include "adapter.config" .) (include "adapter.rules" .) | sha256sum)) (default dict .Values.podAnnotations)) | nindent 8 }}
     spec:
       serviceAccountName: {{ include "adapter.serviceAccount" . }}
       {{- $shutdownSeconds := divf (include "adapter.nanoseconds" .Values.shutdownDelay) 1e9 | ceil }}
