@@ -33,9 +33,9 @@ func workdays(at time.Time) float64 {
 	return officeHours(at)
 }
 
-// march gives a time in March 2026. The 9th is a Monday, and summer time begins on the 29th.
+// marchAt8 gives a time after 8:00 in March 2026. The 9th is a Monday, and summer time begins on the 29th.
 func marchAt8(day, minute int) time.Time {
-	return time.Date(2026, 3, day, hour, minute, 0, 0, berlin)
+	return time.Date(2026, 3, day, 8, minute, 0, 0, berlin)
 }
 
 func TestFloor(t *testing.T) {

@@ -79,14 +79,12 @@ func (c cluster) follow(steps []step, namespace string, traffic lab.Load) {
 		}
 		c.await(func() error {
 			shell := c.Command("/bin/sh", "-c", labHelm+s.command)
-			shell.Env = append(shell.Env, "IMAGE="+lab.Release, "PROMETHEUS_URL="+c.PrometheusURL, "NAMESPACE="+namespace, "LAB_VALUES="+labValues)
+			shell.Env = append(shell.Env, "IMAGE="+lab.Release, "PROMETHEUS_URL="+c.PrometheusURL, "NAMESPACE="+namespace, "LAB_VALUES="+c.ChartValues())
 			output, err := shell.CombinedOutput()
 			return errors.Join(s.check(string(output)), err)
 		})
 	}
 }
-
-var labValues = fmt.Sprintf("prometheus.caSecret=prometheus-ca,pollInterval=1s,window=%s,maxWindow=2m,maxSampleAge=%s,warmup=%s", lab.Window, lab.MaxSampleAge, lab.ExporterRefresh)
 
 // podMonitors stands in for the Prometheus operator. The lab scrapes its servers by itself.
 const podMonitors = `apiVersion: apiextensions.k8s.io/v1
