@@ -6,7 +6,8 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The settings of a release, so that everything but the race detector shares one build cache.
 STATIC := CGO_ENABLED=0 GOFLAGS="$(shell go env GOFLAGS) -trimpath"
 
-.PHONY: build demo test lint api unit e2e bench bench-replay manifests reference dist demo-tools test-tools
+.PHONY: build demo test lint api unit e2e bench bench-replay manifests reference dist release
+.PHONY: demo-tools dist-tools release-tools test-tools
 .NOTPARALLEL:
 
 build: ## Build both commands into bin/.
@@ -25,6 +26,7 @@ lint: test-tools
 	$(STATIC) golangci-lint run
 	cd test/kro && $(STATIC) go vet . && $(STATIC) golangci-lint run
 	cd test/api && $(STATIC) go vet . && $(STATIC) golangci-lint run
+	actionlint .github/workflows/*.yaml
 	hack/manifests.sh --check
 	lychee --offline --include-fragments --no-progress '*.md' 'docs/**/*.md'
 
@@ -52,8 +54,14 @@ manifests: demo-tools ## Render deploy/manifests from the chart.
 reference: ## Write docs/reference from the source.
 	$(STATIC) go test ./test/docs -update
 
-dist: demo-tools ## Release archives, the chart and checksums.
-	hack/dist.sh $(VERSION) $(DIST) $(PLATFORMS)
+dist: dist-tools ## Release archives, the chart and checksums.
+	$(STATIC) hack/dist.sh $(VERSION) $(DIST) $(PLATFORMS)
 
-demo-tools test-tools:
+release: release-tools ## Build a release, and push its image and chart. Needs VERSION and REGISTRY.
+	$(if $(filter file,$(origin VERSION)),$(error Say which version to release, such as VERSION=v1.2.3))
+	$(if $(REGISTRY),,$(error Say where to push the image and the chart, as REGISTRY=host/path))
+	$(STATIC) hack/dist.sh --registry $(REGISTRY) $(VERSION) $(DIST) $(PLATFORMS)
+	hack/publish.sh $(REGISTRY) $(VERSION) $(DIST) $(PLATFORMS)
+
+demo-tools dist-tools release-tools test-tools:
 	@hack/tools.sh $(@:-tools=)

@@ -1,35 +1,52 @@
 #!/usr/bin/env bash
-# Links the programs that the demo and the tests need into .tools/bin. One on
-# PATH is used if its version fits; the rest are installed under .tools, without root.
+# Links the programs that the demo, a release or the tests need into .tools/bin.
+# One on PATH is used if its version fits; the rest are installed under .tools, without root.
 #
-# usage: hack/tools.sh demo|test
+# usage: hack/tools.sh demo|dist|release|test
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
 mkdir -p "$tools/bin"
 
 # program; arguments that print its version; versions that fit; pinned conda-forge package, or Debian's
-programs='etcd;--version;Version: 3\.[4-9]\.;etcd=3.4.16
+helm='helm;version --short;v4\.;kubernetes-helm=4.2.0'
+kubectl='kubectl;version --client;v1\.3[3-8]\.;kubernetes-client=1.34.3'
+cluster='etcd;--version;Version: 3\.[4-9]\.;etcd=3.4.16
 kube-apiserver;--version;v1\.3[4-7]\.;kubernetes-server=1.34.3
 kube-controller-manager;--version;v1\.3[4-7]\.;kubernetes-server=1.34.3
 kube-scheduler;--version;v1\.3[4-7]\.;kubernetes-server=1.34.3
-kubectl;version --client;v1\.3[3-8]\.;kubernetes-client=1.34.3
-helm;version --short;v4\.;kubernetes-helm=4.2.0
 prometheus;--version;version (2\.(3[4-9]|[45][0-9])|3\.);prometheus=2.34.0'
-if [ "${1:?say demo or test}" = test ]; then
-  programs+='
-golangci-lint;version;version v?2\.12\.;golangci-lint=2.12.2
+archives='goreleaser;--version;GitVersion: +v?2\.(1[1-9]|[2-9][0-9])\.;goreleaser=2.11.2
+git;--version;.;system'
+publishing='crane;version;^v?0\.2[1-9]\.;crane=0.21.6
+syft;--version;syft 1\.(4[4-9]|[5-9][0-9])\.;syft=1.44.0'
+checks='golangci-lint;version;version v?2\.12\.;golangci-lint=2.12.2
+actionlint;--version;^v?1\.7\.;actionlint=1.7.12
 lychee;--version;lychee 0\.2[3-9]\.;lychee=0.23.0
 promtool;--version;version [23]\.;debian:promtool
 victoria-metrics;-help;victoria-metrics;debian:victoria-metrics
 gcc;--version;.;system
-git;--version;.;system
 openssl;version;.;system'
-fi
 
 fail() {
   echo "hack/tools.sh: $*" >&2
   exit 1
+}
+
+purpose=${1:-}
+case $purpose in
+  demo) groups=("$helm" "$kubectl" "$cluster") ;;
+  dist) groups=("$helm" "$archives") ;;
+  release) groups=("$helm" "$kubectl" "$archives" "$publishing") ;;
+  test) groups=("$helm" "$kubectl" "$cluster" "$archives" "$publishing" "$checks") ;;
+  *) fail "say demo, dist, release or test" ;;
+esac
+programs=$(printf '%s\n' "${groups[@]}")
+
+# The image gets Mozilla's CA roots from conda-forge, unless CA_ROOTS names a file.
+# This machine's own roots may hold a private CA. The package has no pin, because newer roots are better.
+lacks_ca_roots() {
+  [[ $programs == *"$publishing"* && -z ${CA_ROOTS:-} && ! -s $tools/conda/ssl/cacert.pem ]]
 }
 
 # Links what is at hand, and sorts the rest by where it comes from.
@@ -52,6 +69,9 @@ link_all() {
       conda+=("$package")
     fi
   done <<<"$programs"
+  if lacks_ca_roots; then
+    conda+=(ca-certificates)
+  fi
 }
 
 link_all
