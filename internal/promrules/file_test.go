@@ -94,7 +94,7 @@ func FuzzRules(f *testing.F) {
 func FuzzCallersText(f *testing.F) {
 	f.Add(`a"} or up{x="`, `.*|\`)
 	f.Fuzz(func(t *testing.T, first, second string) {
-		if !utf8.ValidString(first + second) {
+		if !utf8.ValidString(first) || !utf8.ValidString(second) {
 			return
 		}
 		pattern, err := strconv.Unquote(strings.TrimPrefix(equals("pod", first, second).String(), "pod=~"))
