@@ -80,8 +80,10 @@ func (v *View) surveyNode(node, podUID string) survey {
 			if holder == nil {
 				continue
 			}
-			other := credited[KeyOf(node, origin.Device)]
-			result.hasShares = result.hasShares || origin.Share != "" || other != nil && other.UID != holder.UID
+			earlier := credited[KeyOf(node, origin.Device)]
+			hasSecondHolder := earlier != nil && earlier.UID != holder.UID
+			isPodsOwnPart := origin.Share != "" && holder.CardPercent > 0
+			result.hasShares = result.hasShares || hasSecondHolder || isPodsOwnPart
 			credited[KeyOf(node, origin.Device)] = holder
 			if holder.UID == podUID {
 				result.namesPod = true

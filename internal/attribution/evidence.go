@@ -3,6 +3,7 @@ package attribution
 import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
 // Evidence is what already works around a pod that has no value. With it, an explanation need not advise a setting that is on.
@@ -13,7 +14,7 @@ type Evidence struct {
 	TellsSharersApart bool
 	// ProfilesSlices is set if it has the utilization of some MIG slice.
 	ProfilesSlices bool
-	// ServerIsScraped is set if the pod's own server has a series of any signal in use.
+	// ServerIsScraped is set if the pod's own server has a series of any built-in signal in use.
 	ServerIsScraped bool
 }
 
@@ -29,8 +30,9 @@ func (v *View) EvidenceOn(pod *cluster.Pod) Evidence {
 }
 
 func (v *View) serverIsScraped(pod *cluster.Pod) bool {
-	for _, histories := range v.Snapshot {
-		for _, h := range histories {
+	// The operator's own signals are left out, since they may come from a sidecar.
+	for _, signal := range gpu.Signals() {
+		for _, h := range v.Snapshot[signal] {
 			if h.Source().Scope.Hardware() {
 				continue
 			}

@@ -116,13 +116,13 @@ func comparePoints(a, b point) int {
 	case b.of.cardsOwn && !a.of.cardsOwn:
 		return 1
 	default:
-		return CompareDuplicates(a.Value, b.Value)
+		return compareDuplicates(a.Value, b.Value)
 	}
 }
 
-// CompareDuplicates puts first the one of two scrapes of one instant that wins.
+// compareDuplicates puts first the one of two scrapes of one instant that wins.
 // That is the higher, since erring high deletes no pod.
-func CompareDuplicates(a, b float64) int { return cmp.Compare(b, a) }
+func compareDuplicates(a, b float64) int { return cmp.Compare(b, a) }
 
 // addUpShares makes one sample of each instant: the total if there is one, else
 // the sum of the shares. Shares are measured apart, so their sum needs a limit.

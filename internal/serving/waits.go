@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"time"
+
+	"github.com/prometheus/common/model"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -16,26 +19,36 @@ const usualScrape = 15 * time.Second
 
 // sayHowLong adds the time that is left to a reason that passes by itself.
 func (m *Moment) sayHowLong(problem *report.Problem, metric gpu.Metric, s *Subject) {
-	scrape := m.scrapeInterval(metric)
+	scrape := m.scrapeInterval(awaitedSignal(metric, s.Pods))
 	switch gpu.Reason(problem.Reason) {
 	case gpu.WarmingUp:
-		problem.NextStep = waitFor(m.untilValue(s.Pods, scrape))
+		problem.NextStep = m.waitFor(m.untilValue(s.Pods, scrape))
 	case gpu.Settling:
-		problem.NextStep = waitFor(max(scrape, m.untilValue(s.Pods, scrape)))
+		problem.NextStep = m.waitFor(max(scrape, m.untilValue(s.Pods, scrape)))
 	case gpu.TooFewSamples:
-		problem.NextStep = waitFor(scrape) + "; if this lasts, scrape more often than --max-sample-age"
+		problem.NextStep = m.waitFor(scrape) + "; if this lasts, scrape more often than --max-sample-age"
 	}
 }
 
-func (m *Moment) scrapeInterval(metric gpu.Metric) time.Duration {
+// awaitedSignal is the one that a new pod needs. The demand of an LLM server does not wait for the exporter.
+func awaitedSignal(metric gpu.Metric, pods []*cluster.Pod) gpu.Signal {
+	runsLLM := func(pod *cluster.Pod) bool { return pod.RunsLLM }
+	if metric.Kind == gpu.Demand && slices.ContainsFunc(pods, runsLLM) {
+		return gpu.Running
+	}
+	return metric.Signals[0]
+}
+
+func (m *Moment) scrapeInterval(signal gpu.Signal) time.Duration {
 	var slowest time.Duration
-	for _, h := range m.state.Snapshot[metric.Signals[0]] {
+	for _, h := range m.state.Snapshot[signal] {
 		slowest = max(slowest, h.ScrapeInterval())
 	}
 	return cmp.Or(slowest, usualScrape)
 }
 
 // untilValue is the time until the newest Ready pod has had two scrapes, and a poll has read them.
+// A poll is taken to come as often as a scrape.
 func (m *Moment) untilValue(pods []*cluster.Pod, scrape time.Duration) time.Duration {
 	var counted gpu.Time
 	for _, pod := range pods {
@@ -47,9 +60,9 @@ func (m *Moment) untilValue(pods []*cluster.Pod, scrape time.Duration) time.Dura
 }
 
 // waitFor rounds up to ten seconds, so that the words in an HPA's condition do not change at every look.
-func waitFor(left time.Duration) string {
+func (m *Moment) waitFor(left time.Duration) string {
 	if left <= 0 {
-		return "wait; its value is late, and within --max-sample-age this message gives the cause"
+		return fmt.Sprintf("wait for the next scrape and poll; if no value comes within %s, this message will say why", model.Duration(m.aggregator.Rules.MaxSampleAge))
 	}
 	return fmt.Sprintf("wait; it should have a value in about %.0f seconds", 10*math.Ceil(left.Seconds()/10))
 }

@@ -61,8 +61,8 @@ var advice = map[Reason]struct{ cause, next string }{
 	NoGPU:        {"it requests no GPU", "if it uses a GPU or a part of one, request that in its limits or with a resource claim"},
 	NoContainer:  {"it has no reading for that container", "correct the container option, or remove it"},
 
-	NoSeries:   {"Prometheus has no series for this metric", "check that the exporter runs and is scraped, with kubectl gpu doctor"},
-	NoExporter: {"no exporter reports GPUs on its node", "check that an exporter pod runs on that node and that Prometheus scrapes it"},
+	NoSeries:   {"Prometheus has no series for this metric", "check that the exporter runs and is scraped, and that any --prometheus-match selects it; kubectl gpu doctor helps"},
+	NoExporter: {"no exporter reports GPUs on its node", "check that Prometheus scrapes an exporter pod on that node; if there is none, check the exporter's node selector and tolerations"},
 	NotExported: {
 		"the exporter reports its GPU but not this field",
 		"add the field to the exporter's list of counters, or scale on another metric",
@@ -74,7 +74,8 @@ var advice = map[Reason]struct{ cause, next string }{
 	Unattributed: {
 		"the GPU series of its node name no workload",
 		"if it is dcgm-exporter, set DCGM_EXPORTER_KUBERNETES=true on it and mount the kubelet's pod-resources folder " +
-			"(for resource claims, also KUBERNETES_ENABLE_DRA=true); kubectl gpu doctor shows whether the scrape drops the labels",
+			"(a resource claim also needs KUBERNETES_ENABLE_DRA=true, and a renamed resource NVIDIA_RESOURCE_NAMES); " +
+			"kubectl gpu doctor shows whether the scrape drops the labels",
 	},
 	NoProfiling: {
 		"it runs on a MIG slice, whose utilization needs the profiling series",
@@ -109,7 +110,7 @@ var advice = map[Reason]struct{ cause, next string }{
 	},
 	NoObservations: {"the histogram observed nothing in the window", "if requests wait, check that the server is not stuck; otherwise choose a longer window"},
 	NoServerSeries: {
-		"no series counts its running requests, and its image, its series or a capacity or tpot option marks it as an LLM server",
+		"no series counts its running requests, and it is taken for an LLM server because of its image, its series, or a capacity or tpot option",
 		"turn on the server's own metrics, and have Prometheus scrape them with namespace and pod labels; if it has no such count, scale on a gateway's requests",
 	},
 	HiddenQueue: {

@@ -20,8 +20,8 @@ func noValue(metric gpu.Metric, who string, problem *report.Problem) error {
 func unknownMetric(name string) error {
 	advice := "use one of " + strings.Join(builtinNames(), ", ")
 	if meant := likelyMeant(name); meant != "" {
-		advice = "did you mean " + meant + "? Check its unit before you keep the target"
+		advice = "did you mean " + meant + "? Its unit may differ, so check the HPA's target"
 	}
-	const orElse = "a name of your own must come from --config, from --rules or from another adapter"
-	return apistatus.New(http.StatusNotFound, report.UnknownMetric+" %.128q: %s; %s", name, advice, orElse)
+	const orElse = "A name of your own comes from --config, from --rules, or from another adapter through --forward-unknown-metrics"
+	return apistatus.New(http.StatusNotFound, report.UnknownMetric+" %.128q: %s. %s", name, advice, orElse)
 }

@@ -17,6 +17,7 @@ func TestAnUnknownNameSuggestsOurs(t *testing.T) {
 		"dcgm_fi_dev_gpu_util":             "gpu_utilization",
 		"DCGM_FI_DEV_GPU_UTIL_avg":         "gpu_utilization",
 		"DCGM_FI_DEV_FB_USED":              "gpu_memory_used_bytes",
+		"DCGM_FI_DEV_FB_USED_PERCENT":      "gpu_memory_utilization",
 		"gpu-utilisation":                  "gpu_utilization",
 		"jvm_memory_used":                  "",
 		"http_requests_per_second":         "",

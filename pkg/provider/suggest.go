@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"regexp"
 	"strings"
 	"sync"
 
@@ -24,12 +25,18 @@ func builtinNames() []string {
 	return names
 }
 
+var soundsRelative = regexp.MustCompile(`(?i)percent|pct|ratio|util`)
+
 // likelyMeant returns the built-in metric that an unknown name stands for, or "".
 func likelyMeant(name string) string {
 	if slipped, found := strictyaml.Nearest(name, append(builtinNames(), forecast.Metric)); found && slipped != name {
 		return slipped
 	}
-	return metricOfSeries(name)
+	metric := metricOfSeries(name)
+	if metric == gpu.MemoryUsedMetric && soundsRelative.MatchString(name) {
+		return gpu.MemoryUtilizationMetric // a target of 80 must not become 80 bytes
+	}
+	return metric
 }
 
 // metricOfSeries finds the longest name of a series within a name. A rule often adds to one, as in dcgm_fi_dev_gpu_util_avg.

@@ -75,7 +75,7 @@ func writeReasons(t *testing.T, p *page) {
 func TestEveryReasonHasAnEntry(t *testing.T) {
 	source := sourceOf(t, "cmd", "internal", "pkg")
 	reasons := slices.Concat(
-		namesIn(t, source, `Add\((?:show\.Problem|show\.Warning|severity), "(\w+)"`),
+		namesIn(t, source, `Add\((?:show\.Problem|show\.Warning|show\.Note|severity), "(\w+)"`),
 		namesIn(t, source, `Reason: +"(\w+)"`),
 		namesIn(t, source, `pendingCause\{"(\w+)"`),
 		namesIn(t, sourceOf(t, "internal/promrules", "internal/floors", "internal/timeline", "internal/advice", "pkg/report"), `(?m)^(?:\t|const )\w+ += "([A-Z]\w+)"$`),

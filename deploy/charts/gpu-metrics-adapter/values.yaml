@@ -132,7 +132,7 @@ podDisruptionBudget:
   # With AlwaysAllow, a drain may always stop a pod that is not Ready. With IfHealthyBudget, it may do so only while the budget is met.
   unhealthyPodEvictionPolicy: AlwaysAllow
 
-# The adapter listens on this port. The control plane must be able to reach it.
+# The adapter listens on this port. The control plane must be able to reach it. On a private GKE cluster, it can reach only 10250 and 443 by default.
 port: 10250
 # Set it to true if the control plane cannot reach the addresses of pods.
 # Then also change port, because the kubelet has 10250.

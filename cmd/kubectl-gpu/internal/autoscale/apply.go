@@ -1,6 +1,7 @@
 package autoscale
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -85,8 +86,7 @@ func (o *options) apply(ctx context.Context, client dynamic.ResourceInterface, o
 var ownFields = []string{"spec", "rules", "subjects"}
 
 func (o *options) update(ctx context.Context, client dynamic.ResourceInterface, existing, wanted *unstructured.Unstructured, dryRun []string) (outcome, error) {
-	target, _, _ := unstructured.NestedString(existing.Object, "spec", "scaleTargetRef", "name")
-	if target != "" && target != o.plan.Workload.Name {
+	if target := targetOf(existing); target != targetOf(wanted) {
 		return "", fmt.Errorf("%s already exists, and scales %s", nameOf(existing), target)
 	}
 	patch, err := patchOf(wanted)
@@ -118,6 +118,12 @@ func patchOf(wanted *unstructured.Unstructured) ([]byte, error) {
 		}
 	}
 	return json.Marshal(steps)
+}
+
+// targetOf is the same for all objects that are no autoscaler. KEDA takes a missing kind for a Deployment.
+func targetOf(object *unstructured.Unstructured) string {
+	ref, _, _ := unstructured.NestedStringMap(object.Object, "spec", "scaleTargetRef")
+	return strings.ToLower(cmp.Or(ref["kind"], "Deployment")) + "/" + ref["name"]
 }
 
 func nameOf(object Object) string {

@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/floors"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/forecast"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
@@ -35,11 +37,30 @@ func (o *options) applyForecast(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
+	// The pods' start time changes from day to day, and a second run must not differ for that.
+	if lead, found := o.existingLead(ctx); found && !o.overwrite {
+		o.plan.Lead = lead
+		return
+	}
 	if workload, err := o.Workload(ctx, o.plan.Workload); err == nil {
 		if start, known := workload.StartTime(); known {
 			o.plan.Lead = LeadFor(start)
 		}
 	}
+}
+
+func (o *options) existingLead(ctx context.Context) (lead time.Duration, found bool) {
+	autoscaler := o.AutoscalerOf(ctx, o.plan.Workload)
+	if autoscaler == nil {
+		return 0, false
+	}
+	for _, m := range hpa.Trim(autoscaler).Metrics {
+		if m.Name == forecast.Metric && m.Selector != nil {
+			lead, err := time.ParseDuration(m.Selector.MatchLabels["lead"])
+			return lead, err == nil
+		}
+	}
+	return 0, false
 }
 
 func (o *options) checkForecast() error {

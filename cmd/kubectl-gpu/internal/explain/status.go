@@ -22,7 +22,11 @@ func checkLimits(findings *show.Findings, metrics []*Metric, autoscaler *autosca
 		findings.Add(show.Warning, "AtMaximum", fmt.Sprintf("The load asks for %d replicas, and maxReplicas is %d.", highest, most), raiseMaximum)
 	}
 	hasOtherMetrics := len(metrics) < len(autoscaler.Spec.Metrics)
-	for _, c := range autoscaler.Status.Conditions {
+	conditions := autoscaler.Status.Conditions
+	if stopped := hpa.Stopped(autoscaler); stopped != nil { // the others are from before
+		conditions = []autoscalingv2.HorizontalPodAutoscalerCondition{*stopped}
+	}
+	for _, c := range conditions {
 		switch c.Reason {
 		case "TooManyReplicas":
 			if hasOtherMetrics && highest <= most {
@@ -61,8 +65,10 @@ func longestWait(reason string, behavior *autoscalingv2.HorizontalPodAutoscalerB
 	}
 	rules = cmp.Or(rules, &autoscalingv2.HPAScalingRules{})
 	if strings.HasSuffix(reason, "Stabilized") {
-		const defaultSeconds = 300
-		return time.Duration(*cmp.Or(rules.StabilizationWindowSeconds, new(int32(defaultSeconds)))) * time.Second
+		if rules.StabilizationWindowSeconds == nil {
+			return 5 * time.Minute // the controller's default
+		}
+		return time.Duration(*rules.StabilizationWindowSeconds) * time.Second
 	}
 	longest := 15 * time.Second // the controller looks that often
 	for _, policy := range rules.Policies {
@@ -100,7 +106,7 @@ func checkEachHasStatus(findings *show.Findings, autoscaler *autoscalingv2.Horiz
 	}
 	for _, m := range hpa.Trim(autoscaler).Metrics {
 		if m.Value == nil {
-			findings.Add(show.Warning, "FailingMetric", "The HPA got no "+m.Name+" at its last look. It does not scale down while a metric fails.",
+			findings.Add(show.Problem, "FailingMetric", "The HPA got no "+m.Name+" at its last look. It does not scale down while a metric fails.",
 				"read the cause in the events of kubectl describe hpa")
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/advice"
@@ -48,21 +49,29 @@ func checkOmitted(findings *show.Findings, m *Metric) {
 		findings.Add(severity, p.Reason, fmt.Sprintf("No %s for %s: %s.", m.Name, who, p.Cause), p.NextStep)
 	}
 	pods := m.podValues()
-	namesByReason := map[string][]string{}
+	// Pods with one reason may have different causes, and each wait has its own length.
+	namesByProblem := map[report.Problem][]string{}
+	var problems []report.Problem
 	for _, name := range slices.Sorted(maps.Keys(pods)) {
-		if p := pods[name].Problem; p != nil {
-			namesByReason[p.Reason] = append(namesByReason[p.Reason], name)
+		p := pods[name].Problem
+		if p == nil {
+			continue
 		}
+		if namesByProblem[*p] == nil {
+			problems = append(problems, *p)
+		}
+		namesByProblem[*p] = append(namesByProblem[*p], name)
 	}
+	slices.SortStableFunc(problems, func(a, b report.Problem) int { return strings.Compare(a.Reason, b.Reason) })
 	anyServed := len(m.servedPods()) > 0
-	for _, reason := range slices.Sorted(maps.Keys(namesByReason)) {
-		names := namesByReason[reason]
-		add(severityOf(reason, anyServed), show.Some(names), pods[names[0]].Problem)
+	for _, p := range problems {
+		add(severityOf(p.Reason, anyServed), show.Some(namesByProblem[p]), &p)
 	}
 
 	for _, item := range m.Items {
 		p := item.Values[m.Name].Problem
-		if p != nil && namesByReason[p.Reason] == nil { // a group's own reason, and not just that of its pods
+		isOfPods := func(other report.Problem) bool { return other.Reason == p.Reason }
+		if p != nil && !slices.ContainsFunc(problems, isOfPods) { // a group's own reason
 			add(severityOf(p.Reason, false), item.Name, p)
 		}
 	}

@@ -25,7 +25,9 @@ Secrets are left out: the right to list them is the right to read them.
 {{- range (.resources).overrides -}}
 {{- $name := lower (default "" .resource) -}}
 {{- if and (regexMatch "^[a-z0-9]+$" $name) (not (regexMatch "^(secret|pod|node|namespace|service)s?$" $name)) -}}
-{{- $plural := regexReplaceAll "([^s])$" (regexReplaceAll "([^aeiou])y$" (regexReplaceAll "(ss|x|ch|sh)$" $name "${1}es") "${1}ies") "${1}s" -}}
+{{- $plural := regexReplaceAll "(ss|x|ch|sh)$" $name "${1}es" -}}
+{{- $plural = regexReplaceAll "([^aeiou])y$" $plural "${1}ies" -}}
+{{- $plural = regexReplaceAll "([^s])$" $plural "${1}s" -}}
 {{- $group := ternary .group "*" (contains "." (default "" .group)) -}}
 {{- $_ := set $byGroup $group (append (default list (get $byGroup $group)) $plural | uniq) -}}
 {{- end -}}

@@ -27,7 +27,9 @@ spec:
         {{- include "adapter.labels" (list . $podLabels) | nindent 8 }}
       annotations:
         {{- /* The adapter reloads its files by itself, but only a rollout makes a bad one fail the upgrade. */}}
-        {{- toYaml (merge (dict "checksum/config" (print (include "adapter.config" .) (include "adapter.rules" .) | sha256sum)) (default dict .Values.podAnnotations)) | nindent 8 }}
+        {{- $files := print (include "adapter.config" .) (include "adapter.rules" .) }}
+        {{- $checksum := dict "checksum/config" (sha256sum $files) }}
+        {{- toYaml (merge $checksum (default dict .Values.podAnnotations)) | nindent 8 }}
     spec:
       serviceAccountName: {{ include "adapter.serviceAccount" . }}
       {{- $shutdownSeconds := divf (include "adapter.nanoseconds" .Values.shutdownDelay) 1e9 | ceil }}

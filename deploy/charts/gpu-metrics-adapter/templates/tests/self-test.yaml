@@ -23,12 +23,21 @@ roleRef:
 apiVersion: v1
 kind: Pod
 metadata:
-  {{- include "adapter.metadata" (list . "-test" $labels) | nindent 2 }}
+  {{- /* The pods' own labels and annotations may keep a mesh's sidecar out, which would never let the test end. */}}
+  {{- $podLabels := merge (deepCopy $labels) (default dict .Values.podLabels) }}
+  {{- include "adapter.metadata" (list . "-test" $podLabels) | nindent 2 }}
   annotations:
     helm.sh/hook: test
     # The pod stays until the next test, so that its log can be read.
     helm.sh/hook-delete-policy: before-hook-creation
+    {{- with .Values.podAnnotations }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
 spec:
+  {{- with (.Values.affinity).nodeAffinity }}
+  affinity:
+    {{- toYaml (dict "nodeAffinity" .) | nindent 4 }}
+  {{- end }}
   restartPolicy: Never
   serviceAccountName: {{ include "adapter.serviceAccount" . }}
   {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" }}
