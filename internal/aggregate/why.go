@@ -8,6 +8,8 @@ import (
 // WhyPodLacks sharpens the reason that a pod has no value. It is too costly for every read.
 func (a *Aggregator) WhyPodLacks(pod *cluster.Pod, metric gpu.Metric, reason gpu.Reason) gpu.Reason {
 	switch {
+	case reason == gpu.Stale && metric.Scope.Hardware() && a.DiagnosePod(pod, metric.Signals[0]) == gpu.Unattributed:
+		return gpu.Unattributed // its exporter is up, and has stopped naming it
 	case reason != gpu.NoSeries:
 		return reason
 	case metric.Scope.Hardware():

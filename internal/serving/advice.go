@@ -41,6 +41,14 @@ func (m *Moment) fitToPod(problem *report.Problem, pod *cluster.Pod) {
 // reasonsOfSetup usually mean that a setting or a scrape is missing.
 var reasonsOfSetup = []gpu.Reason{gpu.Unattributed, gpu.SharedCard, gpu.NoProfiling, gpu.NotScraped, gpu.NoServerSeries}
 
+// fitToSignal does not blame a GPU exporter for a signal from outside the pods.
+func fitToSignal(problem *report.Problem, metric gpu.Metric) {
+	if problem.Reason == string(gpu.NoSeries) && metric.Scope.Outside() {
+		problem.Cause = "no series of this signal has its name and its namespace"
+		problem.NextStep = "compare the series' labels with the signal's object in the config file, and check that the series is scraped"
+	}
+}
+
 // fitToBackend does not advise --prometheus-match to someone who has set it.
 func (m *Moment) fitToBackend(problem *report.Problem) {
 	catalog := m.state.Catalog()

@@ -132,6 +132,7 @@ func (m *Moment) problem(metric gpu.Metric, s *Subject, reason gpu.Reason) *repo
 	if s.Kind == cluster.PodKind {
 		m.fitToPod(problem, s.Pods[0])
 	}
+	fitToSignal(problem, metric)
 	m.fitToBackend(problem)
 	m.sayHowLong(problem, metric, s)
 	return problem

@@ -75,7 +75,7 @@ var advice = map[Reason]struct{ cause, next string }{
 		"the GPU series of its node name no workload",
 		"if it is dcgm-exporter, set DCGM_EXPORTER_KUBERNETES=true on it and mount the kubelet's pod-resources folder " +
 			"(a resource claim also needs KUBERNETES_ENABLE_DRA=true, and a renamed resource NVIDIA_RESOURCE_NAMES); " +
-			"kubectl gpu doctor shows whether the scrape drops the labels",
+			"if those are set, check that the scrape keeps the labels",
 	},
 	NoProfiling: {
 		"it runs on a MIG slice, whose utilization needs the profiling series",

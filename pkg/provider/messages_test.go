@@ -18,6 +18,7 @@ func TestAnUnknownNameSuggestsOurs(t *testing.T) {
 		"DCGM_FI_DEV_GPU_UTIL_avg":         "gpu_utilization",
 		"DCGM_FI_DEV_FB_USED":              "gpu_memory_used_bytes",
 		"DCGM_FI_DEV_FB_USED_PERCENT":      "gpu_memory_utilization",
+		"gpu_util":                         "gpu_utilization",
 		"gpu-utilisation":                  "gpu_utilization",
 		"jvm_memory_used":                  "",
 		"http_requests_per_second":         "",
@@ -55,5 +56,20 @@ func TestAWaitSaysHowLong(t *testing.T) {
 		if got := ask(t.Context(), p, "team/pods/b/gpu_utilization"); !strings.HasSuffix(got, "a value in about 70 seconds") {
 			t.Errorf("got %s", got)
 		}
+	})
+}
+
+func TestAnExporterThatStopsNamingPodsIsNotCalledDead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const card = "DCGM_FI_DEV_GPU_UTIL{UUID=a,Hostname=node-1"
+		begun, change := time.Now().Add(-time.Hour), time.Now().Add(-3*time.Minute)
+		p, backend := start(t, "", "a")
+		backend.ServeSeries(func() []fixture.Series {
+			return []fixture.Series{
+				fixture.Steady(card+",exported_namespace=team,exported_pod=a}", begun, change, 60),
+				fixture.Steady(card+"}", change, time.Now(), 60),
+			}
+		})
+		expect(t, p, map[string]string{"team/pods/a/gpu_utilization": "404 no gpu_utilization for pod a: the GPU series of its node name no workload"})
 	})
 }

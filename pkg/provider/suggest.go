@@ -32,6 +32,11 @@ func likelyMeant(name string) string {
 	if slipped, found := strictyaml.Nearest(name, append(builtinNames(), forecast.Metric)); found && slipped != name {
 		return slipped
 	}
+	for _, builtin := range builtinNames() {
+		if len(name) > len("gpu_") && strings.HasPrefix(builtin, name) { // cut short, as in gpu_util
+			return builtin
+		}
+	}
 	metric := metricOfSeries(name)
 	if metric == gpu.MemoryUsedMetric && soundsRelative.MatchString(name) {
 		return gpu.MemoryUtilizationMetric // a target of 80 must not become 80 bytes

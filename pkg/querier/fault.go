@@ -33,7 +33,7 @@ const (
 
 var advice = map[Fault]struct{ cause, next string }{
 	Unreachable:  {"Prometheus is unreachable", "check that it runs, --prometheus-url, and any NetworkPolicy"},
-	BadTLS:       {"the TLS handshake with Prometheus fails", "check --prometheus-ca-file, the client certificate and the URL's scheme"},
+	BadTLS:       {"the TLS handshake with Prometheus fails", "check the CA (--prometheus-ca-file, or the chart's prometheus.caSecret), the client certificate and the URL's scheme"},
 	Timeout:      {"Prometheus does not answer in time", "check its load, or raise --prometheus-timeout"},
 	NoIdentity:   {"the adapter cannot load its credentials for Prometheus", "check the mounted Secret or the cloud identity; its log has the error"},
 	Unauthorized: {"Prometheus refuses the adapter's credentials", "check the token, certificate or tenant header that it is given"},

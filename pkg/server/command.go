@@ -38,6 +38,7 @@ func NewCommand() *cobra.Command {
 		for _, warning := range files.rules.Warnings {
 			fmt.Fprintln(command.ErrOrStderr(), "Warning:", warning)
 		}
+		fmt.Fprintln(command.ErrOrStderr(), "The flags and the files are valid.")
 		return nil
 	}
 	return command

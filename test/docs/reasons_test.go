@@ -77,6 +77,7 @@ func TestEveryReasonHasAnEntry(t *testing.T) {
 	reasons := slices.Concat(
 		namesIn(t, source, `Add\((?:show\.Problem|show\.Warning|show\.Note|severity), "(\w+)"`),
 		namesIn(t, source, `Reason: +"(\w+)"`),
+		namesIn(t, sourceOf(t, "cmd/kubectl-gpu/internal/explain"), `(?m)^const \w+ = "([A-Z]\w+)"$`),
 		namesIn(t, source, `pendingCause\{"(\w+)"`),
 		namesIn(t, sourceOf(t, "internal/promrules", "internal/floors", "internal/timeline", "internal/advice", "pkg/report"), `(?m)^(?:\t|const )\w+ += "([A-Z]\w+)"$`),
 	)

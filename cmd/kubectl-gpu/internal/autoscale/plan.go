@@ -52,6 +52,8 @@ func mixedTarget(priority int32) float64 {
 	return math.Round(80 - 5*min(6, math.Log10(max(1, float64(priority)))))
 }
 
+func (p *Plan) hasLLMOptions() bool { return p.Capacity > 0 || p.TokenTime > 0 }
+
 func (p *Plan) options() map[string]string {
 	options := map[string]string{}
 	if p.Window != 0 {

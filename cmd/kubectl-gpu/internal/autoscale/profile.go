@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -38,7 +39,11 @@ func (o *options) applyProfile(ctx context.Context) error {
 		o.profile = "inference"
 		if isLLM && p.Metric == "" {
 			o.profile = "llm"
-			fmt.Fprintf(o.ErrOut, "%s runs an LLM server, so it scales on gpu_demand. Prometheus must scrape the server's own metrics.\n", p.Workload)
+			why := p.Workload.String() + " runs an LLM server"
+			if p.hasLLMOptions() {
+				why = "--capacity and --tpot are for an LLM server"
+			}
+			fmt.Fprintf(o.ErrOut, "%s, so it scales on gpu_demand. Prometheus must scrape the server's own metrics.\n", why)
 		}
 	}
 	metric, target, err := o.chooseForProfile(ctx)
@@ -56,6 +61,9 @@ func (o *options) applyProfile(ctx context.Context) error {
 	p.Target = target
 	if o.flags.Changed("target") {
 		p.Target = o.target.Value
+	}
+	if builtin.Unit == gpu.Percent && p.Target > 0 && p.Target <= 1 {
+		fmt.Fprintf(o.ErrOut, "Warning: the target is %g%%. If you mean a ratio, write --target=%g%%.\n", p.Target, math.Round(100*p.Target))
 	}
 	p.Behavior = cooldowns()
 	if usual[p.Metric].knowsSize {
@@ -88,14 +96,14 @@ func (o *options) chooseForProfile(ctx context.Context) (metric string, target f
 // targetCountsWaitingRequests keeps the released meaning of "--profile=llm --target=8". As a gpu_demand, 8 would run to the maximum.
 func (o *options) targetCountsWaitingRequests() bool {
 	givesBoth := o.flags.Changed("profile") && o.flags.Changed("target")
-	meansDemand := o.plan.Capacity > 0 || o.plan.TokenTime > 0 || o.target.IsPercent
+	meansDemand := o.plan.hasLLMOptions() || o.target.IsPercent
 	return givesBoth && !meansDemand && o.plan.Metric == ""
 }
 
 // isLLMServer goes by the flags, the pod template and the adapter's report, in that order. With
 // no cluster or no adapter it answers from what it has, since a dry run needs neither.
 func (o *options) isLLMServer(ctx context.Context) bool {
-	if o.plan.Capacity > 0 || o.plan.TokenTime > 0 {
+	if o.plan.hasLLMOptions() {
 		return true
 	}
 	if !o.HasCluster() {

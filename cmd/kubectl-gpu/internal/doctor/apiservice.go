@@ -43,7 +43,11 @@ func (c *checkup) checkAPIServices() error {
 	if len(services) == 0 {
 		c.Findings.Add(show.Note, "NotInstalled", "No adapter serves "+group+" yet, so the slot is free.", "install the chart")
 	}
-	return nil
+	external, err := c.env.APIService(c.ctx, "v1beta1.external.metrics.k8s.io")
+	if ours := services["v1beta2"]; ours != nil && external != nil {
+		c.servesExternal = c.adapter != nil && external.Owner() == ours.Owner()
+	}
+	return err
 }
 
 func (c *checkup) checkOtherAdapter(version string, other, newer *env.APIService) {

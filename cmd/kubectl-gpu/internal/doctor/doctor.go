@@ -35,6 +35,8 @@ type checkup struct {
 	adapter *report.Adapter
 	// ruleNames are the metrics that its rules give.
 	ruleNames []string
+	// servesExternal is set if it holds external.metrics.k8s.io.
+	servesExternal bool
 }
 
 // Command returns the subcommand.
@@ -144,11 +146,11 @@ func (c *checkup) mayServe(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
 	if c.adapter == nil {
 		return slices.ContainsFunc(names, c.ours)
 	}
-	isExternalRule := func(spec autoscalingv2.MetricSpec) bool {
-		return spec.External != nil && slices.Contains(c.ruleNames, spec.External.Metric.Name)
+	isOurExternal := func(spec autoscalingv2.MetricSpec) bool {
+		return spec.External != nil && (c.servesExternal || slices.Contains(c.ruleNames, spec.External.Metric.Name))
 	}
 	isServed := func(name string) bool {
 		return !c.adapter.Forwarding || c.ours(name) || slices.Contains(c.ruleNames, name)
 	}
-	return slices.ContainsFunc(names, isServed) || slices.ContainsFunc(hpa.Spec.Metrics, isExternalRule)
+	return slices.ContainsFunc(names, isServed) || slices.ContainsFunc(hpa.Spec.Metrics, isOurExternal)
 }

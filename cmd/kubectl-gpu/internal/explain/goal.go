@@ -35,6 +35,8 @@ func toleranceOf(autoscaler *autoscalingv2.HorizontalPodAutoscaler) hpa.Toleranc
 	return hpa.Tolerance{Up: of(behavior.ScaleUp), Down: of(behavior.ScaleDown)}
 }
 
+const ratioTarget = "RatioTarget"
+
 // checkGoal finds the targets that cannot work with the value that the adapter serves.
 func checkGoal(findings *show.Findings, m *Metric, g goal) {
 	var combine gpu.Combine
@@ -52,7 +54,7 @@ func checkGoal(findings *show.Findings, m *Metric, g goal) {
 			fmt.Sprintf("lower the target, to %g or less", 0.8*m.info.Ceiling))
 	}
 	if m.Unit == gpu.Percent && g.target <= 1 {
-		findings.Add(show.Warning, "RatioTarget", fmt.Sprintf("%s runs from 0 to 100, and the target is %g.", m.Name, g.target),
+		findings.Add(show.Warning, ratioTarget, fmt.Sprintf("%s runs from 0 to 100, and the target is %g.", m.Name, g.target),
 			"if that is a ratio, multiply it by 100")
 	}
 }

@@ -80,7 +80,7 @@ func (a *analysis) checkBuiltin(m *Metric, g goal, scale *autoscalingv1.Scale) {
 }
 
 func (a *analysis) noteOtherMetric(kind autoscalingv2.MetricSourceType) {
-	message := fmt.Sprintf("The HPA has a metric of type %s that is not this adapter's. It follows the metric that asks for the most pods.", kind)
+	message := fmt.Sprintf("The HPA has a metric of type %s that this adapter does not have. It follows the metric that asks for the most pods.", kind)
 	a.Findings.Add(show.Note, "OtherMetric", message, "see kubectl describe hpa")
 }
 

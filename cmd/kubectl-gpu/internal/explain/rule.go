@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -15,6 +16,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
@@ -26,7 +28,9 @@ func (a *analysis) explainRule(m *Metric, rule *promrules.MetricExplanation, per
 	if rule.Left {
 		a.noteLeft(m.Name)
 	}
-	if p := rule.Problem; p != nil {
+	if perPod && a.allArePending(rule.Missing) {
+		a.Findings.Add(show.Note, string(gpu.NotRunning), fmt.Sprintf("No %s for %s: %s.", m.Name, show.Some(rule.Missing), gpu.NotRunning.Cause()), gpu.NotRunning.NextStep())
+	} else if p := rule.Problem; p != nil {
 		severity, message := show.Problem, fmt.Sprintf("No %s: %s.", m.Name, p.Cause)
 		if len(rule.Values) > 0 {
 			severity, message = show.Warning, fmt.Sprintf("No %s for %s: %s.", m.Name, show.Some(rule.Missing), p.Cause)
@@ -38,6 +42,17 @@ func (a *analysis) explainRule(m *Metric, rule *promrules.MetricExplanation, per
 			fmt.Sprintf("The query of %s gives several series for %s, and only the last one is served.", m.Name, show.Some(rule.Ambiguous)),
 			"combine them in the rule, with sum(...) by (<<.GroupBy>>)")
 	}
+}
+
+// allArePending reports whether the named pods have not started, so that no scrape is to blame for them.
+func (a *analysis) allArePending(names []string) bool {
+	pending := 0
+	for _, pod := range a.pods {
+		if pod.Status.Phase == corev1.PodPending && slices.Contains(names, pod.Name) {
+			pending++
+		}
+	}
+	return pending > 0 && pending == len(names)
 }
 
 // ruleFor returns nil unless a rule gives one object's metric.

@@ -12,13 +12,15 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
 // checkLimits finds what keeps an HPA from following its metrics.
 func checkLimits(findings *show.Findings, metrics []*Metric, autoscaler *autoscalingv2.HorizontalPodAutoscaler) {
 	const raiseMaximum = "raise maxReplicas, if there are GPUs for more"
 	highest, most := highestProposal(metrics), int(autoscaler.Spec.MaxReplicas)
-	if highest > most {
+	hasWrongTarget := slices.ContainsFunc(*findings, func(f show.Finding) bool { return f.Reason == ratioTarget })
+	if highest > most && !hasWrongTarget {
 		findings.Add(show.Warning, "AtMaximum", fmt.Sprintf("The load asks for %d replicas, and maxReplicas is %d.", highest, most), raiseMaximum)
 	}
 	hasOtherMetrics := len(metrics) < len(autoscaler.Spec.Metrics)
@@ -35,7 +37,7 @@ func checkLimits(findings *show.Findings, metrics []*Metric, autoscaler *autosca
 		case "ScaleDownStabilized", "ScaleUpStabilized", "ScaleUpLimit", "ScaleDownLimit":
 			wait := fmt.Sprintf("wait for up to %s, or change spec.behavior", model.Duration(longestWait(c.Reason, autoscaler.Spec.Behavior)))
 			findings.Add(show.Note, c.Reason, "The HPA's behavior slows it: "+c.Message+".", wait)
-		case "AmbiguousSelector":
+		case ambiguousSelector:
 			findings.Add(show.Problem, c.Reason, "The HPA is stopped: "+c.Message+".", "delete one of the HPAs")
 		case scalingDisabled:
 			findings.Add(show.Warning, c.Reason, "The workload was scaled to zero by hand, which pauses the HPA.", "scale it to 1")
@@ -43,8 +45,11 @@ func checkLimits(findings *show.Findings, metrics []*Metric, autoscaler *autosca
 	}
 }
 
-// scalingDisabled is a pause that someone has asked for, and so no problem.
-const scalingDisabled = "ScalingDisabled"
+// Two reasons of the controller's for not scaling. The first is a pause that someone has asked for, and so no problem.
+const (
+	scalingDisabled   = "ScalingDisabled"
+	ambiguousSelector = "AmbiguousSelector"
+)
 
 func highestProposal(metrics []*Metric) int {
 	highest := 0
@@ -77,25 +82,48 @@ func longestWait(reason string, behavior *autoscalingv2.HorizontalPodAutoscalerB
 	return longest
 }
 
-// checkStatus makes the explanation agree with the controller, whatever the type of the metrics. It comes last,
-// because it speaks only if no other check has found the cause.
+// checkStatus makes the explanation agree with the controller, whatever the type of the metrics.
 func checkStatus(findings *show.Findings, metrics []*Metric, autoscaler *autoscalingv2.HorizontalPodAutoscaler, replicas int) {
 	stopped := hpa.Stopped(autoscaler)
-	isPaused := stopped != nil && stopped.Reason == scalingDisabled
+	if stopped != nil && (stopped.Reason == scalingDisabled || stopped.Reason == ambiguousSelector) {
+		return // checkLimits has said so
+	}
 	hasProposal := func(m *Metric) bool { return m.Proposed != nil }
 	allAreOurs := len(metrics) > 0 && len(metrics) == len(autoscaler.Spec.Metrics)
 	switch {
-	case findings.Err() != nil, isPaused:
 	case allAreOurs && replicas > 0 && !slices.ContainsFunc(metrics, hasProposal):
-		findings.Add(show.Problem, "NoValues", "None of its metrics has a value, so the HPA holds its size.", "follow the advice above")
-	case stopped != nil:
-		next := "fix what it names; kubectl describe hpa has its events"
-		if allAreOurs && strings.HasSuffix(stopped.Reason, "Metric") {
-			next = "try again in 15 seconds, when the HPA has looked again; if this lasts, run kubectl gpu doctor"
+		// Each missing value has its finding already, but that of a new pod is no problem by itself.
+		if findings.Err() == nil {
+			findings.Add(show.Problem, "NoValues", "None of its metrics has a value, so the HPA holds its size.", "follow the advice above")
 		}
-		findings.Add(show.Problem, "HPAStopped", fmt.Sprintf("The HPA reports %s: %s.", stopped.Reason, stopped.Message), next)
+	case stopped != nil:
+		message := fmt.Sprintf("The HPA reports %s: %s.", stopped.Reason, stopped.Message)
+		findings.Add(show.Problem, "HPAStopped", message, adviceFor(stopped, autoscaler, allAreOurs))
 	default:
 		checkEachHasStatus(findings, autoscaler)
+	}
+}
+
+// adviceFor knows the usual first mistakes, which the controller's own words do not explain.
+func adviceFor(stopped *autoscalingv2.HorizontalPodAutoscalerCondition, autoscaler *autoscalingv2.HorizontalPodAutoscaler, allAreOurs bool) string {
+	for _, m := range hpa.Trim(autoscaler).Metrics {
+		_, isBuiltin := gpu.LookupMetric(m.Name)
+		isExternal := m.Type == autoscalingv2.ExternalMetricSourceType
+		isResource := !isExternal && !m.IsCustom()
+		switch {
+		case isResource && strings.Contains(m.Name, "gpu"):
+			return "a metric of type Resource is only for CPU and memory: use one of type Pods, named gpu_utilization"
+		case isExternal && isBuiltin:
+			return m.Name + " is not an external metric here: change its type to Pods"
+		}
+	}
+	switch {
+	case strings.Contains(stopped.Message, "no matches for kind"):
+		return "give that kind its apiVersion in the HPA, such as apps/v1 for a Deployment"
+	case allAreOurs && strings.HasSuffix(stopped.Reason, "Metric"):
+		return "try again in 15 seconds, when the HPA has looked again; if this lasts, run kubectl gpu doctor"
+	default:
+		return "fix what it names; kubectl describe hpa has its events"
 	}
 }
 

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"strings"
 	"testing"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -38,5 +39,16 @@ func TestExplainAgreesWithTheController(t *testing.T) {
 		if got != test.want {
 			t.Errorf("%s: got %+v, want the problem %q", name, findings, test.want)
 		}
+	}
+}
+
+func TestAnotherProblemDoesNotHideAStoppedHPA(t *testing.T) {
+	autoscaler := &autoscalingv2.HorizontalPodAutoscaler{}
+	autoscaler.Spec.Metrics = []autoscalingv2.MetricSpec{{Resource: &autoscalingv2.ResourceMetricSource{Name: "nvidia.com/gpu"}}}
+	autoscaler.Status.Conditions = []autoscalingv2.HorizontalPodAutoscalerCondition{{Type: autoscalingv2.ScalingActive, Status: corev1.ConditionFalse}}
+	findings := show.Findings{{Severity: show.Problem, Reason: "Pending"}}
+	checkStatus(&findings, nil, autoscaler, 1)
+	if len(findings) != 2 || !strings.Contains(findings[1].NextStep, "type Pods, named gpu_utilization") {
+		t.Errorf("got %+v", findings)
 	}
 }

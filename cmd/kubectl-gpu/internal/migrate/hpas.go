@@ -14,6 +14,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
 // Metric is one metric of one HPA.
@@ -126,12 +127,21 @@ func (p *planner) findSource(m *Metric, isExternal bool) *promrules.Rule {
 		m.ServedBy = rule.ID + ", if it matches such a series"
 	case isBuiltin && !isExternal:
 		m.ServedBy = "the built-in metric"
+	case !isExternal && p.isOwnSignal(m):
+		m.ServedBy = "a signal in this adapter's config file"
 	default:
 		m.ServedBy = "nothing"
 		p.Findings.Add(show.Problem, promrules.NoRule, fmt.Sprintf("No rule gives %s.", m), "add a rule, or correct the metric's name")
 	}
 	m.canBeLeft = rule != nil && !isExternal
 	return rule
+}
+
+// isOwnSignal reports whether this adapter already runs, and has the name without a rule.
+func (p *planner) isOwnSignal(m *Metric) bool {
+	about, err := p.env.Report(p.ctx, report.Request{Namespace: m.Namespace})
+	hasName := func(known report.Metric) bool { return known.Name == m.Name }
+	return err == nil && slices.ContainsFunc(about.Adapter.Metrics, hasName)
 }
 
 // otherLacks reports whether the other adapter lists its names, and that one is not among them.
