@@ -116,7 +116,10 @@ func TestCallersNeedRights(t *testing.T) {
 	w.must(err)
 	for _, path := range []string{lab.MetricsAPI + w.pods("gpu_utilization"), lab.MetricsAPI + "/gpureports/v1", "/metrics"} {
 		for _, token := range []string{"", token} {
-			client, err := w.Direct(pod, func(config *rest.Config) { config.CertFile, config.KeyFile, config.BearerToken = "", "", token })
+			client, err := w.Direct(pod, func(config *rest.Config) {
+				*config = *rest.AnonymousClientConfig(config)
+				config.BearerToken = token
+			})
 			w.must(err)
 			if err := client.Get().RequestURI(path).Do(ctx).Error(); !apierrors.IsForbidden(err) {
 				t.Errorf("%s: got %v, want a 403", path, err)

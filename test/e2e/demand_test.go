@@ -94,9 +94,8 @@ func TestUtilizationAnswersAStepWithOnePod(t *testing.T) {
 	})
 }
 
-// The replay's model must pick the sizes that the real controller does.
-func TestModelMatchesTheController(t *testing.T) {
-	t.Parallel()
+// modelMatchesTheController checks that the replay's model picks the sizes that the real controller does.
+func modelMatchesTheController(t *testing.T) {
 	for i, test := range []struct {
 		serving, loading int
 		busy             float64
@@ -121,8 +120,8 @@ func TestModelMatchesTheController(t *testing.T) {
 			w.SetLoad(w.namespace, lab.Load{Busy: test.busy, LoadTime: time.Hour})
 			size := test.serving + test.loading
 			w.kubectl("scale", "deployment", name, fmt.Sprint("--replicas=", size))
-			w.kubectl("wait", "deployment", name, fmt.Sprint("--for=jsonpath={.status.replicas}=", size))
-			w.kubectl("wait", "pods", "--all", "--for=jsonpath={.status.phase}=Running")
+			w.awaitCondition(fmt.Sprint("jsonpath={.status.replicas}=", size), "deployment", name)
+			w.awaitCondition("jsonpath={.status.phase}=Running", "pods", "--all")
 			w.history()
 
 			want, model := []int32{int32(size)}, hpa.Controller{Min: 1, Max: 24}

@@ -102,7 +102,7 @@ func TestKro(t *testing.T) {
 	w := shared(t).deploy("kro", "", lab.Load{Busy: 0.9}, lab.Node{GPUs: 2, Labels: labels})
 	const definition = "deploy/kro/gpu-service.yaml"
 	w.apply(w.namespace, w.run("kro", definition))
-	w.kubectl("wait", "--for=condition=Established", "crd/gpuservices.kro.run")
+	w.awaitCondition("condition=Established", "crd/gpuservices.kro.run")
 	w.kubectl("apply", "-f", "deploy/kro/example.yaml")
 	expand := func() string {
 		w.must(os.WriteFile(w.Path("instance.json"), []byte(w.kubectl("get", "gpuservices.kro.run", name, "-o", "json")), 0o600))

@@ -57,7 +57,8 @@ func TestGoInstall(t *testing.T) {
 	)
 	// With -trimpath and no cgo, the libraries come from the build cache.
 	environment = append(environment, "CGO_ENABLED=0")
-	run(folder, "go", "install", "-trimpath", "-modcacherw",
+	// The build yields the CPU to the tests that run beside it, which need their scrapes on time.
+	run(folder, "nice", "go", "install", "-trimpath", "-modcacherw",
 		module+"/cmd/gpu-metrics-adapter@"+version, module+"/cmd/kubectl-gpu@"+version)
 
 	for _, command := range releasedCommands {

@@ -70,7 +70,7 @@ func (w *workload) awaitTotalOf(object string, want float64) {
 
 // Every kind here is installed after the adapter has started.
 func TestAnyKind(t *testing.T) {
-	w := shared(t).deploy("kinds", "", lab.Load{Busy: 3.6})
+	w := shared(t).deploy("any-kind", "", lab.Load{Busy: 3.6})
 
 	w.replicaSet("rolled", w.create("Rollout", "argoproj.io", "app=rolled"))
 	w.replicaSet("loose", "")
@@ -80,18 +80,18 @@ func TestAnyKind(t *testing.T) {
 	w.awaitTotalOf("pools.example.com/web", 180)    // through its scale subresource
 	w.awaitTotalOf("services/rolled", 180)
 
-	w.pluginSays("top rollout/web -n kinds", "web 2 90%")
-	w.pluginSays("top svc -n kinds", "rolled 2 90%")
-	w.pluginSays("explain pool/web -n kinds", "web: the mean of its pods")
-	w.pluginSays("top pools -n kinds", "may not list pools", "rbac.extraResources")
-	w.pluginSays("top rollout/gone -n kinds", `"gone" not found`)
-	w.pluginSays("top gadgets -n kinds", `the cluster has no kind "gadgets"`)
+	w.pluginSays("top rollout/web -n any-kind", "web 2 90%")
+	w.pluginSays("top svc -n any-kind", "rolled 2 90%")
+	w.pluginSays("explain pool/web -n any-kind", "web: the mean of its pods")
+	w.pluginSays("top pools -n any-kind", "may not list pools", "rbac.extraResources")
+	w.pluginSays("top rollout/gone -n any-kind", `"gone" not found`)
+	w.pluginSays("top gadgets -n any-kind", `the cluster has no kind "gadgets"`)
 
-	w.pluginSays("autoscale rollout/web -n kinds --metric=gpu_demand --target=50 --max=3", "created")
+	w.pluginSays("autoscale rollout/web -n any-kind --metric=gpu_demand --target=50 --max=3", "created")
 	w.await(func() error {
 		return contains(w.kubectl("get", "rollout", "web", "-o", "jsonpath={.spec.replicas}"), "3")
 	})
-	w.pluginSays("explain rollout/web -n kinds", "hpa/web scales rollout/web")
+	w.pluginSays("explain rollout/web -n any-kind", "hpa/web scales rollout/web")
 	w.kubectl("delete", "hpa", "web")
 }
 

@@ -66,6 +66,7 @@ func shared(t *testing.T) cluster {
 // TestOnAQuietMachine ends before the parallel tests begin. In its parts, an HPA follows a single
 // low value at once. A lab's second stands for 15, so a starved machine would look like a fault of minutes.
 func TestOnAQuietMachine(t *testing.T) {
+	t.Run("the replay's model matches the controller", modelMatchesTheController)
 	t.Run("overloaded pods fail their probes", overloadedPodsFailTheirProbes)
 	t.Run("pods drop out and return", podsDropOutAndReturn)
 	t.Run("the rest are full while deleted pods are replaced", theRestAreFullWhileDeletedPodsAreReplaced)

@@ -66,7 +66,8 @@ func publish(c cluster) published {
 
 	r := published{cluster: c, registry: address + "/team"}
 	r.image = r.registry + "/gpu-metrics-adapter:" + releaseVersion
-	r.withoutLogins("make", "release", "VERSION="+releaseVersion, "REGISTRY="+r.registry,
+	// The build yields the CPU to the tests that run beside it, which need their scrapes on time.
+	r.withoutLogins("nice", "make", "release", "VERSION="+releaseVersion, "REGISTRY="+r.registry,
 		"PLATFORMS="+nativePlatform, "DIST="+r.file(""), "DOWNLOAD_URL="+downloadURL)
 	return r
 }

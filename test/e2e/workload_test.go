@@ -90,6 +90,16 @@ func (w *workload) kubectl(args ...string) string {
 	return w.run("kubectl", append(args, "-n", w.namespace)...)
 }
 
+// awaitCondition runs "kubectl wait" until it passes. A single call gives up
+// after 30 seconds, and fails at once on an object that has no status yet.
+func (w *workload) awaitCondition(condition string, objects ...string) {
+	w.t.Helper()
+	w.await(func() error {
+		_, err := w.Run("", "kubectl", append([]string{"wait", "--for=" + condition, "-n", w.namespace}, objects...)...)
+		return err
+	})
+}
+
 // autoscale applies an example HPA with changes to its spec. It scales down
 // after ten seconds, which is just over the lab's lag from load to value.
 func (w *workload) autoscale(example string, changes ...func(*autoscalingv2.HorizontalPodAutoscalerSpec)) {

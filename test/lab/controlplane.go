@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
@@ -75,6 +76,10 @@ func (l *Lab) startAPIServer() (err error) {
 		return err
 	}
 	if l.Config, err = clientcmd.BuildConfigFromFlags("", l.Kubeconfig); err != nil {
+		return err
+	}
+	// A client that is given files watches them, and fills the log with errors once the lab's folder is gone.
+	if err := rest.LoadTLSFiles(l.Config); err != nil {
 		return err
 	}
 	l.Config.QPS = -1

@@ -3,6 +3,7 @@ package lab
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 
@@ -39,7 +40,11 @@ func (l *Lab) ValuesFrom(client rest.Interface, path string) (map[string]float64
 func (l *Lab) Direct(pod *HostedPod, changes ...func(*rest.Config)) (rest.Interface, error) {
 	config := rest.CopyConfig(l.Config)
 	config.Host, config.ServerName = "https://"+pod.Address, Release+"."+Release+".svc"
-	config.CAFile = l.Path(pod.Name + "/etc/gpu-metrics-adapter/tls/ca.crt")
+	authority, err := os.ReadFile(l.Path(pod.Name + "/etc/gpu-metrics-adapter/tls/ca.crt"))
+	if err != nil {
+		return nil, err
+	}
+	config.CAData = authority
 	for _, change := range changes {
 		change(config)
 	}
