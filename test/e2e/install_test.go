@@ -82,7 +82,8 @@ func TestHelmLifecycle(t *testing.T) {
 	releasedValues := releasedChart + "/values.yaml"
 	c.must(c.Install(releasedChart, "-f", releasedValues))
 	w := c.deploy("lifecycle", "gpu-workload.yaml", lab.Load{})
-	w.hold(2)
+	// A new adapter has no value yet for a pod whose sidecar has just restarted. Of ten pods, some always have one.
+	w.hold(10)
 	finish := w.hammer(w.alwaysServed)
 
 	// Both ways to upgrade start from the released chart. A new tag replaces the pods, as a new version does.
@@ -93,7 +94,7 @@ func TestHelmLifecycle(t *testing.T) {
 		"--set", "maxWindow=3m,rbac.avoidKubeSystem=true,networkPolicy.enabled=true,commonLabels.team=ml,logLevel=2")
 	c.renews(func() { c.must(c.Install(lab.Chart, "--reuse-values", "--set", "maxWindow=3m,tls.revision=2")) })
 	finish()
-	w.wantHistory(2)
+	w.wantHistory(10)
 
 	c.Prometheus.Kill()
 	c.await(func() error { return refused(c.helmTest(), "the adapter answers, but it has no data") })

@@ -47,6 +47,7 @@ func (c cluster) deploy(namespace, example string, load lab.Load, nodes ...lab.N
 	}
 	w := &workload{cluster: c, namespace: namespace}
 	c.must(c.AddNamespace(namespace, nodes...))
+	c.t.Cleanup(func() { c.must(c.Retire(namespace)) })
 	c.SetLoad(namespace, load)
 	c.must(c.AddRouter(namespace))
 	if load.Batch > 0 {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,6 +60,24 @@ func (l *Lab) addNode(name, pool string, spec Node, clockError time.Duration) er
 func (l *Lab) Preempt(node string) error {
 	l.removeMachine(node)
 	return l.Client.CoreV1().Nodes().Delete(l.ctx, node, metav1.DeleteOptions{})
+}
+
+// Retire stops a namespace's HPAs and takes its GPU nodes away, so that they no longer cost the lab any CPU.
+func (l *Lab) Retire(namespace string) error {
+	err := l.Client.AutoscalingV2().HorizontalPodAutoscalers(namespace).DeleteCollection(l.ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	nodes, err := l.Client.CoreV1().Nodes().List(l.ctx, metav1.ListOptions{LabelSelector: poolLabel + "=" + namespace})
+	if err != nil {
+		return err
+	}
+	for _, node := range nodes.Items {
+		if slices.Contains(l.nodeNames(), node.Name) {
+			err = errors.Join(err, l.Preempt(node.Name))
+		}
+	}
+	return err
 }
 
 // Forget deletes the pods of a node that is gone.
