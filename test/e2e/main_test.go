@@ -23,7 +23,9 @@ var (
 	ctx context.Context
 	// clusters bounds how many run at once beside the shared one.
 	clusters = make(chan struct{}, 3)
-	started  sync.WaitGroup
+	// tenants bounds how many tests use the shared one at once. More would starve two cores, and finish no sooner.
+	tenants = make(chan struct{}, 12)
+	started sync.WaitGroup
 )
 
 func TestMain(m *testing.M) {
@@ -53,10 +55,17 @@ type cluster struct {
 	t *testing.T
 }
 
+// takeTurn makes a test parallel, and waits for one of the places, which it holds until it ends.
+func takeTurn(t *testing.T, places chan struct{}) {
+	t.Parallel()
+	places <- struct{}{}
+	t.Cleanup(func() { <-places })
+}
+
 // shared returns the cluster for tests that break nothing outside their namespace.
 func shared(t *testing.T) cluster {
 	t.Helper()
-	t.Parallel()
+	takeTurn(t, tenants)
 	l, err := sharedLab()
 	c := cluster{l, t}
 	c.must(err)
@@ -78,9 +87,7 @@ func TestOnAQuietMachine(t *testing.T) {
 // own starts a cluster for one test, with nothing installed.
 func own(t *testing.T, options lab.Options) cluster {
 	t.Helper()
-	t.Parallel()
-	clusters <- struct{}{}
-	t.Cleanup(func() { <-clusters })
+	takeTurn(t, clusters)
 	l, err := lab.Start(ctx, options)
 	c := cluster{l, t}
 	c.must(err)
