@@ -12,7 +12,7 @@ COPY pkg pkg
 ARG TARGETARCH
 ARG VERSION=dev
 RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -trimpath -o /gpu-metrics-adapter \
-    -ldflags "-s -w -X $(go list -m)/internal/buildinfo.version=$VERSION" ./cmd/gpu-metrics-adapter
+    -ldflags "-s -w -X $(go list -m)/internal/base/buildinfo.version=$VERSION" ./cmd/gpu-metrics-adapter
 
 FROM $BASE_IMAGE
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt

@@ -11,7 +11,7 @@ STATIC := CGO_ENABLED=0 GOFLAGS="$(shell go env GOFLAGS) -trimpath"
 .NOTPARALLEL:
 
 build: ## Build both commands into bin/.
-	$(STATIC) go build -ldflags "-X $$(go list -m)/internal/buildinfo.version=$(VERSION)" -o bin/ ./cmd/...
+	$(STATIC) go build -ldflags "-X $$(go list -m)/internal/base/buildinfo.version=$(VERSION)" -o bin/ ./cmd/...
 
 demo: demo-tools ## Watch an HPA scale in a local cluster. ARGS=--stay keeps it up.
 	@echo "Building. The first time takes up to 10 minutes on two cores, and later times a few seconds."

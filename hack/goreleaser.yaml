@@ -21,7 +21,7 @@ builds:
     skip: '{{ eq "@LINUX_TARGETS@" "" }}'
     env: &static [CGO_ENABLED=0]
     flags: &flags [-trimpath]
-    ldflags: &ldflags ["-s -w -X {{ .ModulePath }}/internal/buildinfo.version=v{{ .Version }}"]
+    ldflags: &ldflags ["-s -w -X {{ .ModulePath }}/internal/base/buildinfo.version=v{{ .Version }}"]
   - id: plugin
     main: ./cmd/kubectl-gpu
     binary: kubectl-gpu

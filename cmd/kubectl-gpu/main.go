@@ -18,13 +18,13 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/doctor"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/explain"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/hours"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/migrate"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/replay"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/top"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/usage"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/version"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/whatif"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/buildinfo"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/buildinfo"
 )
 
 func main() {
@@ -61,10 +61,10 @@ func newCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	root.AddCommand(
 		top.Command(e),
 		explain.Command(e),
-		hours.Command(e),
+		usage.Command(e),
 		doctor.Command(e),
 		autoscale.Command(e),
-		whatif.Command(e),
+		replay.Command(e),
 		migrate.Command(e),
 		version.Command(e),
 	)

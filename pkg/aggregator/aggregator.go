@@ -6,11 +6,11 @@
 package aggregator
 
 import (
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/demand"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/rules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/samples"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -18,29 +18,29 @@ import (
 
 type (
 	// Rules are the operator's settings.
-	Rules = rules.Rules
+	Rules = timing.Rules
 	// History holds the recent samples of one source. It is immutable.
-	History = history.History
+	History = samples.History
 	// Update collects one poll into the successor of a History.
-	Update = history.Update
+	Update = samples.Update
 	// Snapshot holds each signal's histories, the preferred source first. It is immutable.
-	Snapshot = history.Snapshot
+	Snapshot = samples.Snapshot
 	// Cluster is what a View needs to know of pods and nodes.
 	Cluster = attribution.Cluster
 	// Query is a metric with its options.
-	Query = aggregate.Query
+	Query = rollup.Query
 	// Terms are the parts of gpu_demand, each in percent of one pod. They add up to it.
 	Terms = demand.Terms
 )
 
 // DefaultRules suit an exporter that refreshes every 30 s and is scraped every 15 to 60 s.
-func DefaultRules() Rules { return rules.Default() }
+func DefaultRules() Rules { return timing.Default() }
 
 // NewHistory returns an empty history.
-func NewHistory(source *dialect.Source) *History { return history.New(source) }
+func NewHistory(source *dialect.Source) *History { return samples.New(source) }
 
 // NewQuery returns the query with no options.
-func NewQuery(metric gpu.Metric, rules Rules) Query { return aggregate.NewQuery(metric, rules) }
+func NewQuery(metric gpu.Metric, rules Rules) Query { return rollup.NewQuery(metric, rules) }
 
 // View answers queries at one instant.
 type View struct {
@@ -50,8 +50,8 @@ type View struct {
 	Now      gpu.Time
 }
 
-func (v *View) stages() *aggregate.Aggregator {
-	return &aggregate.Aggregator{View: attribution.View(*v)}
+func (v *View) stages() *rollup.Aggregator {
+	return &rollup.Aggregator{View: attribution.View(*v)}
 }
 
 // Pod reads one pod. If its state is FailingProbe, the snapshot must also hold utilization.
@@ -59,7 +59,7 @@ func (v *View) Pod(pod *cluster.Pod, q Query) Reading { return released(v.stages
 
 // Group reads the pods of a workload or namespace as one.
 func (v *View) Group(pods []*cluster.Pod, q Query) Reading {
-	return released(v.stages().Group(aggregate.Group{Pods: pods}, q))
+	return released(v.stages().Group(rollup.Group{Pods: pods}, q))
 }
 
 // Node reads a node. A metric about hardware counts every device once, free ones

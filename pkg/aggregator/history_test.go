@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/samples"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -166,13 +166,13 @@ func TestFloodsThatNameNoOnePod(t *testing.T) {
 			return gpu.Labels{"namespace": "team", "pod": "noisy", "exported_namespace": fmt.Sprint(i), "exported_pod": "x"}
 		},
 	} {
-		update := history.New(catalog.Sources(gpu.Waiting)[0]).Update(aggregator.DefaultRules())
-		for i := 0; i <= history.MaxSeriesPerNamespace && len(history.FloodsIn(update)) == 0; i++ {
+		update := samples.New(catalog.Sources(gpu.Waiting)[0]).Update(aggregator.DefaultRules())
+		for i := 0; i <= samples.MaxSeriesPerNamespace && len(samples.FloodsIn(update)) == 0; i++ {
 			update.Add(uint64(i), func() gpu.Labels { return labelsOf(i) }, []gpu.Sample{{At: gpu.At(now)}}, gpu.At(now))
 		}
 		held, _ := update.Finish(gpu.At(now))
-		if !history.IsFlooding(held, gpu.Ref{Namespace: "team", Name: "noisy"}) || held.Len() > 0 {
-			t.Errorf("%s: %d are held, and the floods are %v", name, held.Len(), history.FloodsOf(held))
+		if !samples.IsFlooding(held, gpu.Ref{Namespace: "team", Name: "noisy"}) || held.Len() > 0 {
+			t.Errorf("%s: %d are held, and the floods are %v", name, held.Len(), samples.FloodsOf(held))
 		}
 	}
 }

@@ -1,7 +1,7 @@
 package aggregator
 
 import (
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -32,7 +32,7 @@ type DeviceReading struct {
 }
 
 // released copies the released fields, so that the stages' own types stay free to change.
-func released(r aggregate.Reading) Reading {
+func released(r rollup.Reading) Reading {
 	reading := Reading{Value: r.Value, At: r.At, Omitted: r.Omitted, Filled: r.Filled, Terms: r.Terms}
 	for _, d := range r.Devices {
 		device := DeviceReading{Device: d.Device, Source: d.Source, Window: d.Window, Value: d.Value, Omitted: d.Omitted}

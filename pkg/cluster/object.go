@@ -6,14 +6,14 @@ import (
 	"strings"
 	"unique"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/kinds"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
 // Kind is a kind of object that can have metrics.

@@ -8,7 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 

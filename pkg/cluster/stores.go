@@ -1,7 +1,7 @@
 package cluster
 
 import (
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 

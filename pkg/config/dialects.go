@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/strictyaml"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/strictyaml"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )

@@ -12,7 +12,7 @@ import (
 	promconfig "github.com/prometheus/common/config"
 	"github.com/prometheus/sigv4"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/strictyaml"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/strictyaml"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
 )

@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/strictyaml"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/strictyaml"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )

@@ -10,7 +10,8 @@ import (
 	"k8s.io/metrics/pkg/apis/custom_metrics"
 	"sigs.k8s.io/custom-metrics-apiserver/pkg/apiserver"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/apistatus"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
@@ -42,11 +43,11 @@ func (p *Provider) Filter(next http.Handler) http.Handler {
 
 func checkSelectors(r *http.Request) error {
 	if len(r.URL.RawQuery) > maxQueryBytes {
-		return apistatus.New(http.StatusBadRequest, "the selectors are %d bytes long, over the limit of %d", len(r.URL.RawQuery), maxQueryBytes)
+		return wire.Error(http.StatusBadRequest, "the selectors are %d bytes long, over the limit of %d", len(r.URL.RawQuery), maxQueryBytes)
 	}
 	if options := r.URL.Query().Get("metricLabelSelector"); options != "" {
 		if _, err := labels.Parse(options); err != nil {
-			return apistatus.New(http.StatusBadRequest, "the metric selector is malformed: write name=value, with commas between; for a built-in metric, valid options are %s: %.200q", validOptions, err.Error())
+			return wire.Error(http.StatusBadRequest, "the metric selector is malformed: write name=value, with commas between; for a built-in metric, valid options are %s: %.200q", rollup.ValidOptions, err.Error())
 		}
 	}
 	return nil
@@ -55,9 +56,9 @@ func checkSelectors(r *http.Request) error {
 func (p *Provider) serveReport(w http.ResponseWriter, r *http.Request, info *request.RequestInfo) error {
 	switch {
 	case r.Method != http.MethodGet:
-		return apistatus.New(http.StatusMethodNotAllowed, "%s are read-only", report.Resource)
+		return wire.Error(http.StatusMethodNotAllowed, "%s are read-only", report.Resource)
 	case info.Verb != "get" || info.Name != report.Version || len(info.Parts) != 2:
-		return apistatus.New(http.StatusNotFound, "this adapter serves %s/%s only", report.Resource, report.Version)
+		return wire.Error(http.StatusNotFound, "this adapter serves %s/%s only", report.Resource, report.Version)
 	}
 	return p.streamReport(w, r, report.ParseRequest(info.Namespace, r.URL.Query()))
 }

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/apistatus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -24,6 +23,10 @@ import (
 	"k8s.io/metrics/pkg/apis/custom_metrics"
 	"k8s.io/metrics/pkg/apis/custom_metrics/v1beta1"
 	cmprovider "sigs.k8s.io/custom-metrics-apiserver/pkg/provider"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/serving"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 )
 
 const discoveryInterval = 15 * time.Second
@@ -48,26 +51,37 @@ func NewForwarder(config *rest.Config, timeout time.Duration, left []string) (*F
 	return &Forwarder{client: client, timeout: timeout, left: left}, err
 }
 
-func (f *Forwarder) leaves(metric string) bool { return f != nil && slices.Contains(f.left, metric) }
+func (f *Forwarder) leftNames() []string {
+	if f == nil {
+		return nil
+	}
+	return f.left
+}
+
+// owns reports whether the other adapter answers for a name.
+func (f *Forwarder) owns(metric string, ours bool) bool {
+	claims := serving.Claims{Left: slices.Contains(f.leftNames(), metric), Catalog: ours, Forwarding: f != nil}
+	return claims.Owner() == serving.OtherAdapter
+}
 
 // takes is false for any request that came in on v1beta1, so there can be no
 // loop even if we own that version too.
 func (f *Forwarder) takes(ctx context.Context, metric string, ours bool) bool {
-	if f == nil || ours && !f.leaves(metric) {
+	if !f.owns(metric, ours) {
 		return false
 	}
 	info, known := request.RequestInfoFrom(ctx)
 	return known && info.APIVersion != v1beta1.SchemeGroupVersion.Version
 }
 
-func (f *Forwarder) get(ctx context.Context, info cmprovider.CustomMetricInfo, t target, options labels.Selector) (*custom_metrics.MetricValueList, error) {
+func (f *Forwarder) get(ctx context.Context, info cmprovider.CustomMetricInfo, t lookup.Target, options labels.Selector) (*custom_metrics.MetricValueList, error) {
 	r := f.client.Get()
-	if t.namespace == "" && t.name != "" && info.GroupResource == (schema.GroupResource{Resource: "namespaces"}) {
-		r.Namespace(t.name).Resource("metrics").Name(info.Metric)
+	if t.Namespace == "" && t.Name != "" && info.GroupResource == (schema.GroupResource{Resource: "namespaces"}) {
+		r.Namespace(t.Name).Resource("metrics").Name(info.Metric)
 	} else {
-		r.NamespaceIfScoped(t.namespace, t.namespace != "").Resource(info.GroupResource.String()).Name(cmp.Or(t.name, "*")).SubResource(info.Metric)
+		r.NamespaceIfScoped(t.Namespace, t.Namespace != "").Resource(info.GroupResource.String()).Name(cmp.Or(t.Name, "*")).SubResource(info.Metric)
 	}
-	for name, selector := range map[string]labels.Selector{"labelSelector": t.selector, "metricLabelSelector": options} {
+	for name, selector := range map[string]labels.Selector{"labelSelector": t.Selector, "metricLabelSelector": options} {
 		if !selector.Empty() {
 			r.Param(name, selector.String())
 		}
@@ -78,7 +92,7 @@ func (f *Forwarder) get(ctx context.Context, info cmprovider.CustomMetricInfo, t
 	}
 	var reply v1beta1.MetricValueList
 	if json.Unmarshal(body, &reply) != nil {
-		return nil, apistatus.New(http.StatusBadGateway, "the adapter that owns v1beta1 sent something other than metric values")
+		return nil, wire.Error(http.StatusBadGateway, "the adapter that owns v1beta1 sent something other than metric values")
 	}
 	list := &custom_metrics.MetricValueList{}
 	return list, v1beta1.Convert_v1beta1_MetricValueList_To_custom_metrics_MetricValueList(&reply, list, nil)
@@ -91,16 +105,16 @@ func (f *Forwarder) fetch(ctx context.Context, r *rest.Request) ([]byte, error) 
 	result := r.MaxRetries(0).Do(ctx)
 	err := result.Error()
 	if theirs, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		kept := apistatus.New(theirs.ErrStatus.Code, "forwarded to the adapter that owns v1beta1: %s", theirs.ErrStatus.Message)
+		kept := wire.Error(theirs.ErrStatus.Code, "forwarded to the adapter that owns v1beta1: %s", theirs.ErrStatus.Message)
 		kept.ErrStatus.Reason = theirs.ErrStatus.Reason
 		return nil, kept
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return nil, apistatus.New(http.StatusGatewayTimeout, "the adapter that owns v1beta1 did not answer within %s: check it, or raise --forward-timeout", f.timeout)
+		return nil, wire.Error(http.StatusGatewayTimeout, "the adapter that owns v1beta1 did not answer within %s: check it, or raise --forward-timeout", f.timeout)
 	case err != nil:
 		klog.ErrorS(err, "Cannot forward a request")
-		return nil, apistatus.New(http.StatusServiceUnavailable, "the adapter that owns v1beta1 cannot be reached: check its APIService")
+		return nil, wire.Error(http.StatusServiceUnavailable, "the adapter that owns v1beta1 cannot be reached: check its APIService")
 	}
 	return result.Raw()
 }
@@ -136,7 +150,7 @@ func (f *Forwarder) merge(ours []cmprovider.CustomMetricInfo) []cmprovider.Custo
 	served := map[string]bool{}
 	var merged []cmprovider.CustomMetricInfo
 	for _, info := range ours {
-		if !f.leaves(info.Metric) {
+		if !f.owns(info.Metric, true) {
 			served[info.Metric], merged = true, append(merged, info)
 		}
 	}

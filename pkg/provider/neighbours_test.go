@@ -14,7 +14,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/samples"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
@@ -25,7 +25,7 @@ func TestAFloodCostsOnlyItsOwnPod(t *testing.T) {
 		const name, question = "vllm:num_requests_waiting", "team/pods/%s/inference_requests_waiting"
 		p, backend := start(t, "", "good", "noisy")
 		lines := []string{name + "{+good} 3"}
-		for i := range history.MaxSeriesPerPod + 1 {
+		for i := range samples.MaxSeriesPerPod + 1 {
 			lines = append(lines, fmt.Sprintf("%s{model_name=%d,+noisy} 1 1", name, i))
 		}
 		flood := fixture.Parse(strings.Join(lines, "\n"), gpu.At(time.Now()))
@@ -57,7 +57,7 @@ func TestAFloodCostsOnlyItsOwnPod(t *testing.T) {
 
 func TestAReportOfManyPagesIsOneDocument(t *testing.T) {
 	var pods []string
-	for i := range 2*pagePods + 1 {
+	for i := range 401 {
 		pods = append(pods, fmt.Sprint("web-", i))
 	}
 	p, _ := start(t, "DCGM_FI_DEV_GPU_UTIL{UUID=a,@web-0} 50", pods...)

@@ -5,45 +5,23 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"iter"
 	"net/http"
 	"sync"
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/serving"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
-// A report can be about every pod in the cluster. These bounds keep reports from taking the memory and the cores that HPAs need.
-const (
-	pagePods   = 200
-	maxReports = 8
-)
+// maxReports is how many reports may be under way at once.
+const maxReports = 8
 
-// reportGate holds a provider's reports to those bounds. Its zero value is ready.
+// reportGate keeps reports from taking the memory and the cores that HPAs need. Its zero value is ready.
 type reportGate struct {
 	// turn is held while a page is worked out, so that all reports together use one core.
 	turn     sync.Mutex
 	underWay atomic.Int32
-}
-
-// inPages groups subjects so that a page has about pagePods pods. A larger subject gets a page of its own.
-func inPages(subjects []serving.Subject) iter.Seq[[]serving.Subject] {
-	return func(yield func([]serving.Subject) bool) {
-		first, pods := 0, 0
-		for i := range subjects {
-			pods += max(1, len(subjects[i].Pods))
-			if pods < pagePods && i < len(subjects)-1 {
-				continue
-			}
-			if !yield(subjects[first : i+1]) {
-				return
-			}
-			first, pods = i+1, 0
-		}
-	}
 }
 
 // streamReport sends one JSON document, and holds only one page of it at a time.
@@ -53,7 +31,7 @@ func (p *Provider) streamReport(w http.ResponseWriter, r *http.Request, request 
 	if underWay > maxReports {
 		return apierrors.NewTooManyRequests("the adapter is busy with other reports", 1)
 	}
-	head, pages, err := p.pagedReport(r.Context(), request)
+	head, pages, err := p.server().PagedReport(r.Context(), request, &p.reports.turn)
 	if err != nil {
 		return err
 	}

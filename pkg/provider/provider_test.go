@@ -17,6 +17,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	cmprovider "sigs.k8s.io/custom-metrics-apiserver/pkg/provider"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
@@ -51,7 +52,7 @@ func ask(ctx context.Context, p *Provider, question string) string {
 	parts := strings.Split(path, "/")
 	options, _ := labels.Parse(query)
 	info := cmprovider.CustomMetricInfo{GroupResource: schema.ParseGroupResource(parts[1]), Metric: parts[3]}
-	list, err := p.get(ctx, info, target{namespace: parts[0], name: strings.TrimSuffix(parts[2], "*"), selector: labels.Everything()}, options)
+	list, err := p.get(ctx, info, lookup.Target{Namespace: parts[0], Name: strings.TrimSuffix(parts[2], "*"), Selector: labels.Everything()}, options)
 	if _, retry := apierrors.SuggestsClientDelay(err); retry {
 		return "retry"
 	} else if err != nil {

@@ -9,13 +9,13 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/component-base/metrics/legacyregistry"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/archive"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/floors"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/resources"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/workloads"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/serving"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/forecast"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/poller"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/provider"
 )
 
@@ -24,12 +24,9 @@ type adapter struct {
 	options *options
 	monitor *monitor
 	watcher *cluster.Watcher
-	samples *poller.Poller
-	core    *provider.Provider
-	past    *archive.Archive
-	floors  *floors.Provider
-	// rules stands before the floors and the core. Without a rules file it has no names.
-	rules *promrules.Provider
+	samples *poll.Poller
+	past    *promql.Archive
+	router
 }
 
 // newAdapter builds the parts. Only the poller starts, and it ends with ctx.
@@ -38,17 +35,17 @@ func newAdapter(ctx context.Context, o *options, files loaded, kubeconfig *rest.
 	if err != nil {
 		return nil, err
 	}
-	api, err := resources.NewCluster(kubeconfig)
+	api, err := lookup.NewCluster(kubeconfig)
 	if err != nil {
 		return nil, err
 	}
-	a := &adapter{options: o, monitor: newMonitor(), watcher: watcher, past: archive.New()}
+	a := &adapter{options: o, monitor: newMonitor(), watcher: watcher, past: promql.NewArchive()}
 	a.past.Use(storeOf(files.setup))
 	a.core = &provider.Provider{
 		Cluster:        watcher.Mirror,
 		ClusterCurrent: watcher.Current,
 		Rules:          o.rules,
-		Workloads:      workloads.NewFinder(watcher.Mirror, api),
+		Workloads:      lookup.NewFinder(watcher.Mirror, api),
 	}
 	if o.forward {
 		a.core.Forwarder, err = provider.NewForwarder(kubeconfig, o.forwardTimeout, o.leftMetrics)
@@ -56,30 +53,21 @@ func newAdapter(ctx context.Context, o *options, files loaded, kubeconfig *rest.
 			return nil, err
 		}
 	}
-	a.floors = &floors.Provider{Floors: floors.New(watcher.Mirror, a.past), Next: a.core, IsTaken: a.isBuiltin}
-	engineOptions := promrules.Options{Cluster: rulesCluster{api, watcher}, RelistInterval: o.relistInterval, IsBuiltin: a.isBuiltin}
-	a.rules = &promrules.Provider{Engine: promrules.NewEngine(engineOptions, files.rules, promQL(files.setup)), Core: a.floors, Left: o.leftMetrics}
+	a.left = o.leftMetrics
+	a.floors = forecast.NewFloors(watcher.Mirror, a.past)
+	engineOptions := promrules.Options{Cluster: rulesCluster{api, watcher}, RelistInterval: o.relistInterval, IsBuiltin: a.inCatalog}
+	a.rules = promrules.NewEngine(engineOptions, files.rules, promQL(files.setup))
 
-	a.samples = poller.Start(ctx, poller.Options{Rules: o.rules, Interval: o.pollInterval, Observe: a.monitor.polled, InUse: a.builtinsInUse}, files.setup)
+	a.samples = poll.Start(ctx, poll.Options{Rules: o.rules, Interval: o.pollInterval, Observe: a.monitor.polled, InUse: a.builtinsInUse}, files.setup)
 	a.core.Samples = a.samples
 	legacyregistry.RawMustRegister(a.monitor.collectors()...)
 	legacyregistry.RawMustRegister(&census{samples: a.samples, cluster: watcher.Mirror, clusterCurrent: watcher.Current, rules: o.rules})
-	legacyregistry.RawMustRegister(a.newLedger())
+	legacyregistry.RawMustRegister(a.newHPALog())
 	return a, nil
 }
 
-func (a *adapter) isBuiltin(name string) bool {
-	_, found := a.samples.Catalog().Metric(name)
-	return found
-}
-
-// isServedElsewhere reports whether HPAs get a name from a rule or from another adapter.
-func (a *adapter) isServedElsewhere(name string) bool {
-	return slices.Contains(a.options.leftMetrics, name) || a.rules.Engine.Defines(name)
-}
-
 func (a *adapter) builtinsInUse() []string {
-	return slices.DeleteFunc(a.watcher.MetricsInUse(), a.isServedElsewhere)
+	return slices.DeleteFunc(a.watcher.MetricsInUse(), func(name string) bool { return a.ownerOf(name) != serving.Catalog })
 }
 
 // run does the work in the background until ctx ends.
@@ -96,7 +84,7 @@ func (a *adapter) run(ctx context.Context) {
 	running.Go(func() { configFile.watch(ctx, reloadInterval) })
 	running.Go(func() { rulesFile.watch(ctx, reloadInterval) })
 	if o.rulesFile != "" {
-		running.Go(func() { a.rules.Engine.Run(ctx) })
+		running.Go(func() { a.rules.Run(ctx) })
 	}
 	if o.forward {
 		running.Go(func() { a.core.Forwarder.Run(ctx) })
@@ -110,7 +98,7 @@ func (a *adapter) applyConfig(text []byte) error {
 		return err
 	}
 	a.samples.Configure(setup)
-	a.rules.Engine.SetBackend(promQL(setup))
+	a.rules.SetBackend(promQL(setup))
 	a.past.Use(storeOf(setup))
 	return nil
 }
@@ -120,6 +108,6 @@ func (a *adapter) applyRules(text []byte) error {
 	if err != nil {
 		return err
 	}
-	a.rules.Engine.SetFile(file)
+	a.rules.SetFile(file)
 	return nil
 }

@@ -7,21 +7,22 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/history"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/rules"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/serving"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/samples"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/serving"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/poller"
 )
 
 // census reports, when scraped, what the adapter would serve now for the signals in use.
 type census struct {
-	samples        *poller.Poller
+	samples        *poll.Poller
 	cluster        *cluster.Mirror
 	clusterCurrent func() bool
-	rules          rules.Rules
+	rules          timing.Rules
 }
 
 var (
@@ -57,17 +58,17 @@ func (c *census) Collect(metrics chan<- prometheus.Metric) {
 	for _, metric := range state.Catalog().Metrics() {
 		servedForPods := !metric.Kind.Counts() && !metric.Scope.Outside()
 		if servedForPods && isInUse(state, metric) {
-			collectPods(metrics, moment, workloads, aggregate.NewQuery(metric, c.rules))
+			collectPods(metrics, moment, workloads, rollup.NewQuery(metric, c.rules))
 		}
 	}
 }
 
-func isInUse(state *poller.State, metric gpu.Metric) bool {
+func isInUse(state *poll.State, metric gpu.Metric) bool {
 	inUse := state.Signals()
 	return !slices.ContainsFunc(metric.Signals, func(signal gpu.Signal) bool { return !slices.Contains(inUse, signal) })
 }
 
-func collectSignal(out gauges, state *poller.State, signal gpu.Signal) {
+func collectSignal(out gauges, state *poll.State, signal gpu.Signal) {
 	up := 0.0
 	if state.Fault(signal) == "" {
 		up = 1
@@ -79,7 +80,7 @@ func collectSignal(out gauges, state *poller.State, signal gpu.Signal) {
 	seriesByDialect := map[string]int{}
 	for _, h := range state.Snapshot[signal] {
 		newest = max(newest, h.Newest())
-		flooding += len(history.FloodsOf(h))
+		flooding += len(samples.FloodsOf(h))
 		if h.Len() > 0 {
 			seriesByDialect[h.Source().Dialect] += h.Len()
 		}
@@ -108,11 +109,11 @@ func byWorkload(pods []*cluster.Pod) map[workload][]*cluster.Pod {
 	return workloads
 }
 
-func collectPods(out gauges, moment *serving.Moment, workloads map[workload][]*cluster.Pod, q aggregate.Query) {
+func collectPods(out gauges, moment *serving.Moment, workloads map[workload][]*cluster.Pod, q rollup.Query) {
 	servedPods := 0
 	omittedPods := map[string]int{}
 	for _, pods := range workloads {
-		decision := moment.Decide(serving.PodSubjects(pods), q)
+		decision := moment.Decide(lookup.PodSubjects(pods), q)
 		if decision.Outage != nil {
 			omittedPods[decision.Outage.Reason] += len(pods)
 			continue

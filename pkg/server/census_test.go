@@ -7,11 +7,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/rules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/poller"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
 )
 
@@ -19,8 +19,8 @@ func TestCensusCountsNoPodAsServedDuringA503(t *testing.T) {
 	backend := &fixture.Backend{}
 	backend.Serve("DCGM_FI_DEV_GPU_UTIL{UUID=a,@web} 50")
 	catalog, _ := dialect.NewCatalog(dialect.Choices{})
-	options := poller.Options{Rules: rules.Default(), Interval: fixture.Step}
-	samples := poller.Start(t.Context(), options, poller.Setup{Catalog: catalog, Backend: backend.Client()})
+	options := poll.Options{Rules: timing.Default(), Interval: fixture.Step}
+	samples := poll.Start(t.Context(), options, poll.Setup{Catalog: catalog, Backend: backend.Client()})
 	t.Cleanup(samples.Wait)
 	samples.Demand(t.Context(), gpu.Utilization)
 	mirror := cluster.NewMirror()

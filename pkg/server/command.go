@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	_ "k8s.io/component-base/logs/json/register" // for --logging-format=json
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/buildinfo"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/buildinfo"
 )
 
 const name = "gpu-metrics-adapter"

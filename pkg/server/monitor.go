@@ -7,8 +7,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/klog/v2"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/buildinfo"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/poller"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/buildinfo"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
 )
 
@@ -60,18 +60,18 @@ func (m *monitor) collectors() []prometheus.Collector {
 	return []prometheus.Collector{m.duration, m.errors, m.dropped, m.configValid, m.rulesValid, m.build}
 }
 
-func (m *monitor) polled(poll poller.Poll) {
-	signal := string(poll.Source.Signal)
-	m.duration.WithLabelValues(signal).Observe(poll.Took.Seconds())
-	m.dropped.WithLabelValues(signal).Add(float64(poll.Dropped))
-	if poll.Err == nil {
+func (m *monitor) polled(result poll.Poll) {
+	signal := string(result.Source.Signal)
+	m.duration.WithLabelValues(signal).Observe(result.Took.Seconds())
+	m.dropped.WithLabelValues(signal).Add(float64(result.Dropped))
+	if result.Err == nil {
 		return
 	}
-	fault := querier.FaultOf(poll.Err)
+	fault := querier.FaultOf(result.Err)
 	m.errors.WithLabelValues(signal, string(fault)).Inc()
 	// In an outage every source fails at every poll, in the same words.
 	if time.Since(m.logged[fault]) > time.Minute {
 		m.logged[fault] = time.Now()
-		klog.ErrorS(poll.Err, "Cannot poll", "series", poll.Source.Name, "next", fault.NextStep())
+		klog.ErrorS(result.Err, "Cannot poll", "series", result.Source.Name, "next", fault.NextStep())
 	}
 }

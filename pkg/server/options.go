@@ -13,18 +13,18 @@ import (
 	cmabase "sigs.k8s.io/custom-metrics-apiserver/pkg/cmd"
 	cmaoptions "sigs.k8s.io/custom-metrics-apiserver/pkg/cmd/options"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/backend"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/poller"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/setup"
 )
 
 type options struct {
 	base    *cmabase.AdapterBase
 	logging *logsapi.LoggingConfiguration
-	backend backend.Flags
+	backend setup.Flags
 
-	rules         aggregator.Rules
+	rules         timing.Rules
 	pollInterval  time.Duration
 	shutdownDelay time.Duration
 
@@ -48,7 +48,7 @@ func newOptions(flags *pflag.FlagSet) *options {
 	logsapi.AddFlags(o.logging, flags)
 	o.backend.AddTo(flags)
 
-	defaults := aggregator.DefaultRules()
+	defaults := timing.Default()
 	flags.DurationVar(&o.pollInterval, "poll-interval", 15*time.Second, "How often the signals in use are read from Prometheus.")
 	flags.DurationVar(&o.rules.Window, "window", defaults.Window, "Smoothing window of an HPA that sets none.")
 	flags.DurationVar(&o.rules.MaxWindow, "max-window", defaults.MaxWindow, "Longest window that an HPA may ask for. Memory grows with it.")
@@ -65,7 +65,7 @@ func newOptions(flags *pflag.FlagSet) *options {
 
 // loaded is what the config file and the rules file give at the start.
 type loaded struct {
-	setup poller.Setup
+	setup poll.Setup
 	rules *promrules.File
 }
 

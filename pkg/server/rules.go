@@ -11,14 +11,14 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/metrics/pkg/apis/external_metrics"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/apistatus"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promapi"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/resources"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/config"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/poller"
 )
 
 func (o *options) readRules() ([]byte, error) {
@@ -41,15 +41,15 @@ func (o *options) loadRules() (*promrules.File, error) {
 }
 
 // promQL returns a setup's backend as one that takes any query. The flags always build such a one.
-func promQL(setup poller.Setup) promapi.Backend { return setup.Backend.(promapi.Backend) }
+func promQL(setup poll.Setup) promql.Backend { return setup.Backend.(promql.Backend) }
 
 // rulesCluster lists pods from the mirror, since an HPA asks for them every 15 s, and all else from the API.
 type rulesCluster struct {
-	*resources.Cluster
+	*lookup.Cluster
 	watcher *cluster.Watcher
 }
 
-func (c rulesCluster) Objects(ctx context.Context, r resources.Resource, namespace string, selector labels.Selector) ([]gpu.Ref, error) {
+func (c rulesCluster) Objects(ctx context.Context, r lookup.Resource, namespace string, selector labels.Selector) ([]gpu.Ref, error) {
 	if r.GroupVersionResource != cluster.PodKind.Resource() || namespace == "" {
 		return c.Cluster.Objects(ctx, r, namespace, selector)
 	}
@@ -63,17 +63,17 @@ func (c rulesCluster) Objects(ctx context.Context, r resources.Resource, namespa
 	return refs, nil
 }
 
-// explainRules answers the route of the rules' explanations.
-func explainRules(rules *promrules.Provider, rights authorizer.Authorizer) func(*http.Request, string) (*promrules.Explanation, error) {
+// answerRules answers the route of the rules' explanations.
+func answerRules(names *router, rights authorizer.Authorizer) func(*http.Request, string) (*promrules.Explanation, error) {
 	return func(r *http.Request, namespace string) (*promrules.Explanation, error) {
 		asked, err := promrules.ParseRequest(namespace, r.URL.Query())
 		if err != nil {
-			return nil, apistatus.New(http.StatusBadRequest, "%v", err)
+			return nil, wire.Error(http.StatusBadRequest, "%v", err)
 		}
 		if asked.Metric != "" && asked.IsExternal() && !mayListExternal(r.Context(), rights, asked) {
-			return nil, apistatus.New(http.StatusForbidden, "you may not list %.128q in %s", asked.Metric, external_metrics.GroupName)
+			return nil, wire.Error(http.StatusForbidden, "you may not list %.128q in %s", asked.Metric, external_metrics.GroupName)
 		}
-		return rules.Explain(r.Context(), asked, namespace == ""), nil
+		return names.explainRules(r.Context(), asked, namespace == ""), nil
 	}
 }
 

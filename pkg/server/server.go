@@ -12,11 +12,10 @@ import (
 	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/klog/v2"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/buildinfo"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/reportroute"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/buildinfo"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/poller"
 )
 
 // run serves until stop ends, then drains the requests in flight.
@@ -49,9 +48,9 @@ func run(stop context.Context, o *options, files loaded) error {
 }
 
 func newAPIServer(stop context.Context, o *options, a *adapter) (*genericapiserver.GenericAPIServer, error) {
-	o.base.WithCustomMetrics(a.rules)
+	o.base.WithCustomMetrics(&a.router)
 	if o.rulesFile != "" { // a reload may bring the first external rule
-		o.base.WithExternalMetrics(a.rules)
+		o.base.WithExternalMetrics(&a.router)
 	}
 	config, err := o.base.Config()
 	if err != nil {
@@ -60,7 +59,7 @@ func newAPIServer(stop context.Context, o *options, a *adapter) (*genericapiserv
 	config.GenericConfig.ShutdownDelayDuration = o.shutdownDelay
 	config.GenericConfig.BuildHandlerChainFunc = func(api http.Handler, c *genericapiserver.Config) http.Handler {
 		api = a.withPast(a.core.Filter(api))
-		api = reportroute.Serve(promrules.Route, explainRules(a.rules, c.Authorization.Authorizer), api)
+		api = serveReport(wire.RulesRoute, answerRules(&a.router, c.Authorization.Authorizer), api)
 		return shedConnections(stop, genericapiserver.DefaultBuildHandlerChain(api, c))
 	}
 	server, err := o.base.Server()
@@ -72,7 +71,7 @@ func newAPIServer(stop context.Context, o *options, a *adapter) (*genericapiserv
 
 // addProbes leaves Prometheus out on purpose: an unready adapter makes its
 // APIService unavailable, and that blocks namespace deletion in the whole cluster.
-func addProbes(server *genericapiserver.GenericAPIServer, watcher *cluster.Watcher, samples *poller.Poller) error {
+func addProbes(server *genericapiserver.GenericAPIServer, watcher *cluster.Watcher, samples *poll.Poller) error {
 	return errors.Join(
 		server.AddReadyzChecks(healthz.NamedCheck("cluster-synced", func(*http.Request) error {
 			if !watcher.Synced() {

@@ -13,7 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/usage"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/usage"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/lab"
 )
 
@@ -52,7 +53,7 @@ func (a *adapter) readMonth() error {
 	next := usage.Request{From: start.Add(-month).Truncate(time.Second), Step: month / usage.Instants, Points: usage.MaxPoints}
 	summary := usage.NewSummary(usage.Span{From: next.From, To: start})
 	for range usage.Instants / usage.MaxPoints {
-		body, err := a.get(lab.MetricsAPI + "/gpureports/" + usage.Route + "?" + next.Params().Encode())
+		body, err := a.get(lab.MetricsAPI + "/gpureports/" + wire.UsageRoute + "?" + next.Params().Encode())
 		if err != nil {
 			return err
 		}

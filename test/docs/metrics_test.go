@@ -9,8 +9,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/forecast"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/ledger"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/hpalog"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
@@ -22,7 +22,7 @@ func writeMetrics(t *testing.T, p *page) {
 	for _, metric := range gpu.Metrics() {
 		p.row(code(metric.Name), string(metric.Unit), string(metric.Combine))
 	}
-	p.row("["+code(forecast.Metric)+"](../forecast.md)", string(gpu.Percent), string(gpu.Total))
+	p.row("["+code(wire.ForecastMetric)+"](../forecast.md)", string(gpu.Percent), string(gpu.Total))
 
 	p.paragraph("## The adapter's own metrics")
 	p.paragraph("Each name begins with `gpu_metrics_adapter_`. [The runbook](../runbook.md#the-adapters-own-metrics) says how to read them.")
@@ -51,7 +51,7 @@ func ownMetrics(t *testing.T) map[string]ownMetric {
 		add(parts)
 	}
 	descs := make(chan *prometheus.Desc, 100)
-	(&ledger.Collector{}).Describe(descs)
+	(&hpalog.Collector{}).Describe(descs)
 	close(descs)
 	for desc := range descs {
 		add(description.FindStringSubmatch(desc.String()))

@@ -79,7 +79,7 @@ func TestEveryReasonHasAnEntry(t *testing.T) {
 		namesIn(t, source, `Reason: +"(\w+)"`),
 		namesIn(t, sourceOf(t, "cmd/kubectl-gpu/internal/explain"), `(?m)^const \w+ = "([A-Z]\w+)"$`),
 		namesIn(t, source, `pendingCause\{"(\w+)"`),
-		namesIn(t, sourceOf(t, "internal/promrules", "internal/floors", "internal/timeline", "internal/advice", "pkg/report"), `(?m)^(?:\t|const )\w+ += "([A-Z]\w+)"$`),
+		namesIn(t, sourceOf(t, "internal/feature/promrules", "internal/feature/forecast", "internal/feature/hpalog", "internal/base/hpa", "pkg/report"), `(?m)^(?:\t|const )\w+ += "([A-Z]\w+)"$`),
 	)
 	var manual string
 	for _, name := range []string{"reference/reasons", "troubleshooting", "forecast", "history", "migration"} {

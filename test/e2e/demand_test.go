@@ -15,7 +15,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/lab"
 )

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/servermodel"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/servermodel"
 )
 
 // Node describes a simulated node. One with GPUs has the usual taint.

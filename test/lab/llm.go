@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/servermodel"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/servermodel"
 )
 
 // epoch is time 0 of the LLM servers.

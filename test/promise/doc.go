@@ -3,5 +3,5 @@
 //
 // The watches, the querier, the poller and the provider are the real ones, on a fake
 // clock and with default settings. The API server, Prometheus, the pods and their
-// exporters are simulated, and the HPA is the model in internal/hpa.
+// exporters are simulated, and the HPA is the model in internal/base/hpa.
 package promise

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/trace"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/trace"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/config"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/replay"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/servermodel"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/replay"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/servermodel"
 )
 
 // contest is one load on one kind of server.

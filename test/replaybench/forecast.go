@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/floors"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/replay"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/servermodel"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/forecast"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/replay"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/servermodel"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
@@ -23,7 +23,7 @@ func compareForecasts(loads []load) {
 func compareForecast(c *contest) {
 	plain := replay.Policy{Metric: gpu.DemandMetric, Window: time.Minute, Target: 70}
 	forecasting := plain
-	forecasting.Lead = floors.DefaultLead
+	forecasting.Lead = forecast.DefaultLead
 	both := c.scores(onMetric(plain, forecasting)...)
 	without, with := both[0], both[1]
 

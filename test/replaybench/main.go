@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/replay"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/servermodel"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/trace"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/replay"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/servermodel"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/trace"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/replay"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/servermodel"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/replay"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/servermodel"
 )
 
 // rival is another way to scale, modelled from its published rule. It has one constant to tune.

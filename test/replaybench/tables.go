@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/replay"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/replay"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 

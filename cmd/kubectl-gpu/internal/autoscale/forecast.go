@@ -7,9 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/floors"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/forecast"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/forecast"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
@@ -21,7 +21,7 @@ func LeadFor(start time.Duration) time.Duration {
 func (p *Plan) forecastOptions() map[string]string {
 	options := map[string]string{"lead": ShortDuration(max(0, p.Lead))}
 	if p.Zone != "" {
-		options["timezone"] = floors.ZoneOption(p.Zone)
+		options["timezone"] = forecast.ZoneOption(p.Zone)
 	}
 	return options
 }
@@ -31,7 +31,7 @@ func (o *options) applyForecast(ctx context.Context) {
 	if !o.forecast || o.plan.Lead != 0 {
 		return
 	}
-	o.plan.Lead = floors.DefaultLead
+	o.plan.Lead = forecast.DefaultLead
 	if !o.HasCluster() {
 		return
 	}
@@ -55,7 +55,7 @@ func (o *options) existingLead(ctx context.Context) (lead time.Duration, found b
 		return 0, false
 	}
 	for _, m := range hpa.Trim(autoscaler).Metrics {
-		if m.Name == forecast.Metric && m.Selector != nil {
+		if m.Name == wire.ForecastMetric && m.Selector != nil {
 			lead, err := time.ParseDuration(m.Selector.MatchLabels["lead"])
 			return lead, err == nil
 		}
@@ -75,6 +75,6 @@ func (o *options) checkForecast() error {
 	case p.Metric != gpu.DemandMetric && p.Metric != gpu.UtilizationMetric:
 		return errors.New("--forecast goes with gpu_demand or gpu_utilization")
 	}
-	_, err := floors.ParseOptions(labels.SelectorFromValidatedSet(p.forecastOptions()))
+	_, err := forecast.ParseOptions(labels.SelectorFromValidatedSet(p.forecastOptions()))
 	return err
 }

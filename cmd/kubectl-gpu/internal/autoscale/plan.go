@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/forecast"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
@@ -98,7 +98,7 @@ func (p *Plan) spec() autoscalingv2.HorizontalPodAutoscalerSpec {
 	}
 	metrics := []autoscalingv2.MetricSpec{metric}
 	if p.Lead > 0 {
-		metrics = append(metrics, onObject(PodsMetric(forecast.Metric, p.forecastOptions(), p.Target), p.Workload))
+		metrics = append(metrics, onObject(PodsMetric(wire.ForecastMetric, p.forecastOptions(), p.Target), p.Workload))
 	}
 	return autoscalingv2.HorizontalPodAutoscalerSpec{
 		ScaleTargetRef: p.Workload.Reference(),

@@ -13,9 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/advice"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
@@ -55,7 +54,7 @@ func (o *options) applyProfile(ctx context.Context) error {
 		target = usual[p.Metric].target
 	}
 	builtin, _ := gpu.LookupMetric(p.Metric)
-	if misleading, misleads := advice.MisleadsOnLLMServer(builtin); isLLM && misleads {
+	if misleading, misleads := hpa.MisleadsOnLLMServer(builtin); isLLM && misleads {
 		fmt.Fprintf(o.ErrOut, "Warning: %s runs an LLM server. %s Leave out --profile and --metric to scale on gpu_demand.\n", p.Workload, misleading.Why)
 	}
 	p.Target = target
@@ -183,8 +182,8 @@ func (o *options) check(metric gpu.Metric) error {
 		}
 	}
 	p, activation := &o.plan, o.flags.Changed("activation")
-	ceiling := aggregate.Ceiling(aggregate.Query{Metric: metric, GPUs: metric.Combine})
-	takesCapacity := aggregate.FormulaOf(metric).TakesCapacity
+	ceiling := rollup.Ceiling(rollup.Query{Metric: metric, GPUs: metric.Combine})
+	takesCapacity := rollup.FormulaOf(metric).TakesCapacity
 	const cannotWake = "needs a signal from outside the pods, such as a gateway's queue: with no pod there is no %s to wake the workload"
 	refuse(metric.Kind.Counts(), "%s counts devices, and is not served for pods", p.Metric)
 	refuse(!(p.Target >= 0.001 && p.Target <= gpu.MaxValue), "give a --target above 0 for %s", p.Metric)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,18 +16,19 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/backend"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/serving"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/setup"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/poller"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/provider"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
 type reporter func(context.Context, report.Request) (*report.Report, error)
 
-func (c *checkup) checkData(direct *backend.Flags) error {
+func (c *checkup) checkData(direct *setup.Flags) error {
 	if direct.URL == "" && c.adapter == nil {
 		c.Findings.Add(show.Problem, "NoAdapter", "gpu-metrics-adapter does not answer, so Prometheus and the exporters were not checked.",
 			"give --prometheus-url to check them from here, through kubectl port-forward if need be")
@@ -65,8 +67,8 @@ func (c *checkup) checkData(direct *backend.Flags) error {
 }
 
 // localAdapter runs the adapter's own code here, so that it finds what an installed one would.
-func (c *checkup) localAdapter(ctx context.Context, direct *backend.Flags, nodes []corev1.Node) (reporter, error) {
-	setup, err := direct.Load()
+func (c *checkup) localAdapter(ctx context.Context, direct *setup.Flags, nodes []corev1.Node) (reporter, error) {
+	backend, err := direct.Load()
 	if err != nil {
 		return nil, err
 	}
@@ -83,10 +85,18 @@ func (c *checkup) localAdapter(ctx context.Context, direct *backend.Flags, nodes
 	}); err != nil {
 		return nil, err
 	}
-	rules := aggregator.DefaultRules()
+	rules := timing.Default()
 	rules.MaxWindow = 5 * time.Minute
-	samples := poller.Start(ctx, poller.Options{Rules: rules, Interval: time.Minute}, setup)
-	return (&provider.Provider{Cluster: mirror, ClusterCurrent: func() bool { return true }, Samples: samples, Rules: rules}).Report, nil
+	samples := poll.Start(ctx, poll.Options{Rules: rules, Interval: time.Minute}, backend)
+	server := &serving.Server{
+		Directory:      lookup.Directory{Cluster: mirror},
+		ClusterCurrent: func() bool { return true },
+		Samples:        samples,
+		Rules:          rules,
+	}
+	return func(ctx context.Context, r report.Request) (*report.Report, error) {
+		return server.Report(ctx, r, new(sync.Mutex))
+	}, nil
 }
 
 func (c *checkup) checkSources(adapter report.Adapter) {

@@ -18,7 +18,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/explain"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/backend"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/setup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
@@ -49,7 +49,7 @@ func Command(e *env.Env) *cobra.Command {
 		Example: "  kubectl gpu doctor\n  kubectl gpu doctor --prometheus-url=http://localhost:9090",
 		Args:    cobra.NoArgs,
 	}
-	var direct backend.Flags
+	var direct setup.Flags
 	direct.AddTo(command.Flags())
 	format := show.AddFormat(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -71,7 +71,7 @@ func Command(e *env.Env) *cobra.Command {
 	return command
 }
 
-func (c *checkup) run(direct *backend.Flags) error {
+func (c *checkup) run(direct *setup.Flags) error {
 	namespace, err := c.env.Namespace()
 	if err != nil {
 		return err

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
@@ -27,18 +27,18 @@ func completeOldReport(r *report.Report, request report.Request) {
 		} else {
 			metric = gpu.Metric{Scope: gpu.PerPod}
 		}
-		q := aggregate.Query{
+		q := rollup.Query{
 			Metric: metric,
 			GPUs:   cmp.Or(gpu.Combine(options["gpus"]), described.Combine),
 			Pods:   cmp.Or(gpu.Combine(options["pods"]), described.Combine),
 		}
-		described.Ceiling = aggregate.Ceiling(q)
+		described.Ceiling = rollup.Ceiling(q)
 
 		switch kind := cluster.Kind(request.Kind); {
 		case kind == cluster.PodKind, described.Object != "":
 			setCombine(r.Items, described.Name, q.GPUs)
-		case kind == cluster.Node && aggregate.CombinesDevicesOnNode(metric):
-			setCombine(r.Items, described.Name, aggregate.CombineOnNode(q))
+		case kind == cluster.Node && rollup.CombinesDevicesOnNode(metric):
+			setCombine(r.Items, described.Name, rollup.CombineOnNode(q))
 		default:
 			setCombine(r.Items, described.Name, q.Pods)
 		}

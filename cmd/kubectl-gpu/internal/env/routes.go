@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/reportroute"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
@@ -21,7 +21,7 @@ var ErrOldAdapter = errors.New("the adapter in this cluster is too old for this 
 
 // Ask reads one of the adapter's further reports. The namespace is empty for the whole cluster.
 func Ask[Reply any](ctx context.Context, e *Env, namespace, route string, params url.Values) (*Reply, error) {
-	reply, err := getFromAdapter[Reply](ctx, e, namespace, reportroute.Path(namespace, route), params)
+	reply, err := getFromAdapter[Reply](ctx, e, namespace, wire.Path(namespace, route), params)
 	if !apierrors.IsNotFound(err) && !apierrors.IsServiceUnavailable(err) {
 		return reply, err
 	}
@@ -48,7 +48,7 @@ func getFromAdapter[Reply any](ctx context.Context, e *Env, namespace, path stri
 
 // ExplainRule asks what the adapter's rules make of a request. An adapter from before rules has none.
 func (e *Env) ExplainRule(ctx context.Context, request promrules.Request) (*promrules.Explanation, error) {
-	x, err := Ask[promrules.Explanation](ctx, e, request.Namespace, promrules.Route, request.Params())
+	x, err := Ask[promrules.Explanation](ctx, e, request.Namespace, wire.RulesRoute, request.Params())
 	if errors.Is(err, ErrOldAdapter) {
 		return &promrules.Explanation{Metric: &promrules.MetricExplanation{}}, nil
 	}

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/resources"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/kinds"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
@@ -172,5 +172,5 @@ func (e *Env) Scale(ctx context.Context, t Target) (*autoscalingv1.Scale, error)
 	if err != nil {
 		return nil, err
 	}
-	return resources.GetScale(ctx, client.CoreV1().RESTClient(), t.Resource(), t.Ref())
+	return lookup.GetScale(ctx, client.CoreV1().RESTClient(), t.Resource(), t.Ref())
 }

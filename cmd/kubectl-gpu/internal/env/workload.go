@@ -12,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/resources"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 )
 
@@ -38,7 +38,7 @@ func (e *Env) Workload(ctx context.Context, t Target) (*Workload, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, err := resources.Get(ctx, client.CoreV1().RESTClient(), t.Resource(), t.Ref())
+	body, err := lookup.Get(ctx, client.CoreV1().RESTClient(), t.Resource(), t.Ref())
 	if err != nil {
 		return nil, err
 	}

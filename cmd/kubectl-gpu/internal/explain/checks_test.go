@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
@@ -23,7 +23,7 @@ var percent = report.Metric{Name: name, Unit: gpu.Percent, Ceiling: 100, Signal:
 
 func metricOf(info report.Metric, items ...report.Item) *Metric {
 	m := &Metric{Name: name}
-	adapter := report.Adapter{Metrics: []report.Metric{info}, PodCombines: aggregate.PodCombines()}
+	adapter := report.Adapter{Metrics: []report.Metric{info}, PodCombines: rollup.PodCombines()}
 	m.take(&report.Report{Adapter: adapter, Items: items})
 	return m
 }
@@ -82,7 +82,7 @@ func TestCheckGoal(t *testing.T) {
 }
 
 func TestAdviceSuitsTheAdapter(t *testing.T) {
-	for want, combines := range map[string][]gpu.Combine{"pods: total": aggregate.PodCombines(), "pods: sum": gpu.Combines()} {
+	for want, combines := range map[string][]gpu.Combine{"pods: total": rollup.PodCombines(), "pods: sum": gpu.Combines()} {
 		m := metricOf(percent, deployment(gpu.Mean, 70))
 		m.adapter.PodCombines = combines
 		var findings show.Findings

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/kinds"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 )
 

@@ -17,8 +17,8 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/floors"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/forecast"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
@@ -55,7 +55,7 @@ type Metric struct {
 	// Rule is set for a metric from the rules file.
 	Rule *promrules.MetricExplanation `json:"rule,omitempty"`
 	// Floor is set for the forecast.
-	Floor *floors.Explanation `json:"floor,omitempty"`
+	Floor *forecast.Explanation `json:"floor,omitempty"`
 
 	// unlisted says why no rule gives the name.
 	unlisted *report.Problem

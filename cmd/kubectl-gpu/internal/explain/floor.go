@@ -8,15 +8,16 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/advice"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/floors"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/forecast"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
 // explainFloor covers the forecast. It reports whether the adapter has given a value.
 func (a *analysis) explainFloor(m *Metric, asked env.HPAMetric) (bool, error) {
-	floor, err := env.Ask[floors.Explanation](a.ctx, a.env, a.Namespace, floors.Route, asked.RuleRequest().Params())
+	floor, err := env.Ask[forecast.Explanation](a.ctx, a.env, a.Namespace, wire.ForecastRoute, asked.RuleRequest().Params())
 	if err != nil {
 		return false, a.unreadable(m, err)
 	}
@@ -28,7 +29,7 @@ func (a *analysis) explainFloor(m *Metric, asked env.HPAMetric) (bool, error) {
 		a.Findings.Add(show.Note, p.Reason, fmt.Sprintf("%s is 0, because %s.", m.Name, p.Cause), p.NextStep)
 	}
 	if !asked.IsAveraged() {
-		a.Findings.Add(show.Problem, advice.SumWithValue, m.Name+" is a total, so a Value target runs to the maximum.", "use a target of type AverageValue")
+		a.Findings.Add(show.Problem, hpa.SumWithValue, m.Name+" is a total, so a Value target runs to the maximum.", "use a target of type AverageValue")
 	}
 	return true, nil
 }

@@ -6,10 +6,9 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/advice"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/aggregate"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/attribution"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/measure"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
@@ -47,7 +46,7 @@ func checkGoal(findings *show.Findings, m *Metric, g goal) {
 		checkCombine(findings, m, g, combine)
 	}
 
-	isPerPod := !aggregate.AddsUp(combine) || g.averaged
+	isPerPod := !measure.AddsUp(combine) || g.averaged
 	if isPerPod && !g.tolerance.CanRise(g.target, m.info.Ceiling) {
 		const message = "%s stops at %g and the HPA ignores %g%% over its target, so a target of %g can never scale up."
 		findings.Add(show.Problem, "UnreachableTarget", fmt.Sprintf(message, m.Name, m.info.Ceiling, 100*g.tolerance.Up, g.target),
@@ -62,10 +61,10 @@ func checkGoal(findings *show.Findings, m *Metric, g goal) {
 // checkCombine compares an Object metric's type of target with how its value was combined.
 func checkCombine(findings *show.Findings, m *Metric, g goal, combine gpu.Combine) {
 	fromPods := m.info.Object == ""
-	mistake := advice.ObjectMetric{Unit: m.Unit, Combine: combine, FromPods: fromPods, Averaged: g.averaged}.Mistake()
+	mistake := hpa.ObjectMetric{Unit: m.Unit, AddsUp: measure.AddsUp(combine), FromPods: fromPods, Averaged: g.averaged}.Mistake()
 	tooLowToDivide := combine == gpu.Sum && m.Unit == gpu.Percent && m.hasCopies()
 	switch {
-	case mistake == advice.MeanWithAverageValue:
+	case mistake == hpa.MeanWithAverageValue:
 		option := "gpus: sum"
 		if fromPods {
 			option = fmt.Sprint("pods: ", m.adapter.ForAverageValue())
@@ -77,7 +76,7 @@ func checkCombine(findings *show.Findings, m *Metric, g goal, combine gpu.Combin
 		findings.Add(show.Problem, "SharedCardInSum",
 			"Some pods share a GPU, and a sum counts that GPU once. An AverageValue target divides it among them, so the workload stays too small.",
 			fmt.Sprint("change the option to pods: ", gpu.Total))
-	case mistake == advice.SumWithValue:
+	case mistake == hpa.SumWithValue:
 		findings.Add(show.Problem, mistake,
 			"A sum does not fall as replicas are added, so a Value target runs to the maximum or the minimum.",
 			"use a target of type AverageValue")

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/advice"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/demand"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
@@ -21,7 +21,7 @@ func hasTerms(value report.Value) bool { return value.Terms != nil }
 // checkCapacity finds what is wrong with the way an LLM server is measured.
 func checkCapacity(findings *show.Findings, m *Metric) {
 	if m.onLLMServer {
-		misleading := advice.OnLLMServer[m.info.Signal]
+		misleading := hpa.OnLLMServer[m.info.Signal]
 		findings.Add(show.Warning, misleading.Reason, "The pods run an LLM server. "+misleading.Why, "scale on gpu_demand, or add it as a second metric")
 	}
 	for _, learned := range m.capacities() {

@@ -14,10 +14,9 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/advice"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/forecast"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
@@ -53,7 +52,7 @@ func (a *analysis) explainMetric(spec autoscalingv2.MetricSpec, scale *autoscali
 		return nil
 	case asked.Object == nil:
 		a.checkExternalIsRegistered()
-	case m.Rule == nil && m.Name == forecast.Metric:
+	case m.Rule == nil && m.Name == wire.ForecastMetric:
 		if hasValue, err := a.explainFloor(m, asked); !hasValue {
 			return err
 		}
@@ -114,7 +113,7 @@ func (a *analysis) read(m *Metric, request report.Request) error {
 	if m.adapter.Problem != nil || len(m.servedPods()) == 0 {
 		return nil
 	}
-	if _, misleads := advice.OnLLMServer[m.info.Signal]; misleads && !m.allServed(hasTerms) {
+	if _, misleads := hpa.OnLLMServer[m.info.Signal]; misleads && !m.allServed(hasTerms) {
 		m.onLLMServer = a.env.RunsLLMServer(a.ctx, request)
 	}
 	request.Options = "window=" + min(10*time.Minute, m.adapter.MaxWindow.Duration).String()

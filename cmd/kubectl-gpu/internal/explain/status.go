@@ -11,7 +11,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 

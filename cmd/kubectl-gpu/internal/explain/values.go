@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/advice"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
@@ -23,7 +23,7 @@ func checkValues(findings *show.Findings, m *Metric) {
 	checkOmitted(findings, m)
 	checkCapacity(findings, m)
 	if !m.onLLMServer && m.allServed(m.isPinned) {
-		findings.Add(show.Warning, advice.PinnedUtilization,
+		findings.Add(show.Warning, hpa.PinnedUtilization,
 			"Utilization is pinned at 100%, so it cannot show how much more is needed. An LLM server reads that with a single request.",
 			"if the server reports its queue to Prometheus, scale on gpu_demand")
 	}

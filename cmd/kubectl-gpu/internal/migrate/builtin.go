@@ -12,7 +12,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/autoscale"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/rules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -90,7 +90,7 @@ func (q simpleQuery) options(metric gpu.Metric) map[string]string {
 		options["stat"] = q.stat
 	}
 	if width, err := time.ParseDuration(q.window); err == nil {
-		options["window"] = autoscale.ShortDuration(min(width, rules.Default().MaxWindow))
+		options["window"] = autoscale.ShortDuration(min(width, timing.Default().MaxWindow))
 	}
 	return options
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
 )
 
 // Plan is the command's result, and its JSON.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/promrules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
 )
 
 // Values are the chart's values for the move.

@@ -1,0 +1,130 @@
+package usage
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/usage"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// listed is how many gaps, idle pods and savings the table's notes name. JSON and YAML have them all.
+const listed = 10
+
+func (r *Report) print(w io.Writer, format *show.Format) {
+	if format.NoHeaders {
+		show.Table(w, "", r.tableRows()[1:1+len(r.Rows)])
+		return
+	}
+	if len(r.Rows) == 0 {
+		fmt.Fprintf(w, "No pod is known to have held a GPU %s. Check -n or -A, and then run kubectl gpu doctor.\n\n", show.Span(r.From, r.To))
+	} else {
+		fmt.Fprintf(w, "GPU-hours %s, from one look every %s.\n\n", show.Span(r.From, r.To), r.step())
+		show.Table(w, "", r.tableRows())
+		fmt.Fprintln(w)
+	}
+	slices.Concat(r.gapFindings(), r.notes(), r.idleFindings(), r.savingFindings()).Print(w)
+}
+
+// hours has enough decimals for the total to have three digits.
+func (r *Report) hours(value float64) string {
+	decimals := 2 - int(math.Floor(math.Log10(max(r.Total.Held, 0.001))))
+	return strconv.FormatFloat(value, 'f', max(1, decimals), 64)
+}
+
+func (r *Report) tableRows() [][]string {
+	header := append(r.names(headings), "held", "used", "idle", "idle-share", "no-data")
+	if r.Total.Cost != nil {
+		header = append(header, "cost", "idle-cost")
+	}
+	rows := [][]string{strings.Fields(strings.ToUpper(strings.Join(header, " ")))}
+	total := r.Total
+	total.Group = usage.Group{Namespace: "TOTAL", Node: "TOTAL"}
+	for _, row := range append(slices.Clip(r.Rows), total) {
+		used := r.hours(row.Used)
+		if row.LLMServer {
+			used += "*"
+		}
+		cells := append(r.names(row.Group), r.hours(row.Held), used, r.hours(row.IdleHours), show.Amount(row.IdlePercent, gpu.Percent), r.hours(row.NoData))
+		if row.Cost != nil {
+			cells = append(cells, fmt.Sprintf("%.2f", *row.Cost), fmt.Sprintf("%.2f", *row.IdleCost))
+		}
+		rows = append(rows, cells)
+	}
+	return rows
+}
+
+// firstFew notes how many of a list are left out.
+func firstFew[Item any](findings *show.Findings, items []Item, noun string, add func(Item)) {
+	for _, item := range items[:min(len(items), listed)] {
+		add(item)
+	}
+	if more := len(items) - listed; more > 0 {
+		findings.Add(show.Note, "More", fmt.Sprintf("-o yaml lists %s.", show.Count(more, "more "+noun)), "")
+	}
+}
+
+func (r *Report) gapFindings() (findings show.Findings) {
+	firstFew(&findings, r.Gaps, "gap", func(gap usage.Span) {
+		findings.Add(show.Warning, "Gap", "Prometheus has no GPU data "+show.Span(gap.From, gap.To)+". That time counts as neither used nor idle.", "")
+	})
+	return findings
+}
+
+func (r *Report) step() time.Duration { return time.Duration(r.StepSeconds) * time.Second }
+
+// hasFewLooks reports whether the gaps leave so little that one look is over 5% of it.
+func (r *Report) hasFewLooks() bool {
+	covered := r.To.Sub(r.From)
+	for _, gap := range r.Gaps {
+		covered -= gap.To.Sub(gap.From)
+	}
+	return len(r.Gaps) > 0 && covered > 0 && covered < 20*r.step()
+}
+
+func (r *Report) notes() (findings show.Findings) {
+	if r.hasFewLooks() {
+		findings.Add(show.Warning, "FewLooks", "Only a few looks have data, so these hours are rough.", "choose a shorter --since")
+	}
+	if r.Total.LLMServer {
+		findings.Add(show.Note, hpa.PinnedUtilization, "* An LLM server's GPU reads 100% with a single request. Its real use may be far lower.",
+			"see how full it is now with kubectl gpu explain deployment/NAME --metric=gpu_demand")
+	}
+	if free := r.hours(r.FreeHours); free != r.hours(0) {
+		findings.Add(show.Note, "Free", "Another "+free+" GPU-hours were free, with no pod on them.", "")
+	}
+	return findings
+}
+
+func (r *Report) idleFindings() (findings show.Findings) {
+	firstFew(&findings, r.IdlePods, "idle pod", func(pod usage.IdlePod) {
+		gpus := show.Number(pod.GPUs, 2) + " GPUs"
+		if pod.GPUs == 1 {
+			gpus = "a GPU"
+		}
+		findings.Add(show.Warning, "IdlePod", fmt.Sprintf("The pod %s/%s holds %s, and has been idle since %s or earlier.", pod.Namespace, pod.Name, gpus, show.Time(pod.Since)), "")
+	})
+	return findings
+}
+
+func (r *Report) savingFindings() (findings show.Findings) {
+	firstFew(&findings, r.Savings, "saving", func(s usage.Saving) {
+		name := s.Namespace + "/" + s.Workload
+		if s.FittingMinimum > 0 {
+			const message = "%s keeps at least %d pods. For a quarter of the time or more, %d would have carried its load."
+			findings.Add(show.Note, "SmallerMinimum", fmt.Sprintf(message, name, s.Minimum, s.FittingMinimum), "")
+		}
+		if s.Slice != "" {
+			const message = "%s may fit a %s MIG slice. It stayed within %d%% of a card for 95%% of the time, and used at most %s."
+			findings.Add(show.Note, "FitsSlice", fmt.Sprintf(message, name, s.Slice, s.PeakPercent, show.Amount(&s.PeakMemory, gpu.Bytes)), "")
+		}
+	})
+	return findings
+}

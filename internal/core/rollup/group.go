@@ -1,0 +1,67 @@
+package rollup
+
+import (
+	"slices"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/kinds"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/measure"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// Group is the pods of a workload, a namespace or a node.
+type Group struct {
+	Role kinds.Role
+	Pods []*cluster.Pod
+	// Departures are the replicas that it has lost lately.
+	Departures []cluster.Departure
+}
+
+// Group reads several pods as one.
+func (a *Aggregator) Group(group Group, q Query) Reading {
+	if len(group.Pods) == 0 {
+		return Reading{Omitted: gpu.NoPods, Combine: q.Pods}
+	}
+	members := make([]Reading, len(group.Pods))
+	for i, pod := range group.Pods {
+		members[i] = a.Pod(pod, q)
+	}
+	reading := bounded(a.combineMembers(group, members, q))
+	reading.Members = members
+	reading.Combine = q.Pods
+	return reading
+}
+
+func (a *Aggregator) combineMembers(group Group, members []Reading, q Query) Reading {
+	if q.Metric.Kind.Counts() {
+		return a.countHeld(group.Pods, members)
+	}
+	served := tallyServed(group.Pods, members, q)
+	switch {
+	case len(served.Values) == 0:
+		return omitted(members[0].Omitted)
+	case slices.ContainsFunc(members, hidesQueue):
+		return omitted(gpu.HiddenQueue) // the other pods have room, so they cannot stand in for it
+	case measure.AddsUp(q.Pods):
+		return a.sum(group, members, served, q)
+	default:
+		return ofDevices(served.Combine(q.Pods))
+	}
+}
+
+func hidesQueue(member Reading) bool { return member.Omitted == gpu.HiddenQueue }
+
+// tallyServed gathers the pods that have a value.
+func tallyServed(pods []*cluster.Pod, readings []Reading, q Query) measure.Tally {
+	var copies copyCounts
+	if q.Pods == gpu.Sum && q.Metric.Scope.Hardware() {
+		copies = countCopies(pods, readings)
+	}
+	var served measure.Tally
+	for i, pod := range pods {
+		if reading := &readings[i]; reading.Omitted == "" {
+			served.Add(copies.ownPart(reading, pod.Node, q), reading.At)
+		}
+	}
+	return served
+}

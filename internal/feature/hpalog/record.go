@@ -1,0 +1,181 @@
+package hpalog
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
+)
+
+// record is one HPA's series. The samples of all replicas of the adapter are merged by time, so none counts twice.
+type record struct {
+	// sizes are the desired ones. There is one for each scrape.
+	sizes, minimum, maximum, lastChange []gpu.Sample
+	limits                              byReason
+	metrics                             []*metricRecord
+	// interval is the time between two scrapes of one replica.
+	interval time.Duration
+}
+
+type metricRecord struct {
+	name, position                        string
+	unit                                  gpu.Unit
+	target, value, valueAtChange, counted []gpu.Sample
+	omitted                               byReason
+}
+
+type byReason map[string][]gpu.Sample
+
+// maxSamples is a week of 15 s scrapes of two replicas, for three metrics. They take about 32 MiB.
+const maxSamples = 2_000_000
+
+func readRecord(ctx context.Context, store *promql.Store, autoscaler gpu.Ref, since time.Duration) (*record, error) {
+	r := &record{limits: byReason{}}
+	ofHPA := map[string]string{NamespaceLabel: autoscaler.Namespace, HPALabel: autoscaler.Name}
+	names := []string{
+		Replicas, LastChange, Limited,
+		Target, Value, ValueAtChange, PodsCounted, PodsOmitted,
+	}
+	samples := 0
+	var clusters promql.Clusters
+	for _, name := range names {
+		err := store.Range(ctx, store.Selector(name, ofHPA), since, func(s *querier.Series) {
+			samples += len(s.Samples)
+			clusters.Add(s)
+			if samples <= maxSamples {
+				r.add(name, s.Labels(), withoutNaN(s.Samples))
+			}
+		})
+		if samples > maxSamples {
+			return nil, wire.Error(http.StatusRequestEntityTooLarge, "this HPA has over %d samples in that time: ask for a shorter one", maxSamples)
+		}
+		if clusters.AreMixed() {
+			return nil, promql.ErrMixedClusters
+		}
+		if err != nil || len(r.sizes) == 0 {
+			return r, err
+		}
+		// The sizes come first. The later queries must still reach back to the first of them.
+		if name == Replicas {
+			since += 2 * time.Minute
+		}
+	}
+	r.metrics = slices.DeleteFunc(r.metrics, func(m *metricRecord) bool { return len(m.target) == 0 })
+	for _, m := range r.metrics {
+		known, _ := store.Catalog.Metric(m.name)
+		m.unit = known.Unit
+		if m.name == wire.ForecastMetric {
+			m.unit = gpu.Percent
+		}
+	}
+	return r, nil
+}
+
+func withoutNaN(samples []gpu.Sample) []gpu.Sample {
+	return slices.DeleteFunc(samples, func(s gpu.Sample) bool { return math.IsNaN(s.Value) || math.IsInf(s.Value, 0) })
+}
+
+func (r *record) add(name string, labels gpu.Labels, samples []gpu.Sample) {
+	reason := labels[ReasonLabel]
+	switch name {
+	case Replicas:
+		r.addSize(labels[SizeLabel], samples)
+	case LastChange:
+		r.lastChange = merged(r.lastChange, samples)
+	case Limited:
+		r.limits[reason] = merged(r.limits[reason], samples)
+	default:
+		r.metricOf(labels).add(name, reason, samples)
+	}
+}
+
+func (r *record) addSize(size string, samples []gpu.Sample) {
+	switch size {
+	case Min:
+		r.minimum = merged(r.minimum, samples)
+	case Max:
+		r.maximum = merged(r.maximum, samples)
+	case Desired:
+		r.sizes = merged(r.sizes, samples)
+		r.interval = max(r.interval, usualGap(samples))
+	}
+}
+
+func (m *metricRecord) add(name, reason string, samples []gpu.Sample) {
+	switch name {
+	case Target:
+		m.target = merged(m.target, samples)
+	case Value:
+		m.value = merged(m.value, samples)
+	case ValueAtChange:
+		m.valueAtChange = merged(m.valueAtChange, samples)
+	case PodsCounted:
+		m.counted = merged(m.counted, samples)
+	case PodsOmitted:
+		m.omitted[reason] = merged(m.omitted[reason], samples)
+	}
+}
+
+func (r *record) metricOf(labels gpu.Labels) *metricRecord {
+	name, position := labels[MetricLabel], labels[PositionLabel]
+	for _, m := range r.metrics {
+		if m.name == name && m.position == position {
+			return m
+		}
+	}
+	m := &metricRecord{name: name, position: position, omitted: byReason{}}
+	r.metrics = append(r.metrics, m)
+	return m
+}
+
+func merged(held, more []gpu.Sample) []gpu.Sample {
+	all := slices.Concat(held, more)
+	slices.SortStableFunc(all, func(a, b gpu.Sample) int { return cmp.Compare(a.At, b.At) })
+	return slices.CompactFunc(all, func(a, b gpu.Sample) bool { return a.At == b.At })
+}
+
+// usualGap is the median time between samples. It is 0 if there are too few to tell.
+func usualGap(samples []gpu.Sample) time.Duration {
+	var gaps []time.Duration
+	for i := 1; i < len(samples); i++ {
+		gaps = append(gaps, samples[i].At.Sub(samples[i-1].At))
+	}
+	if len(gaps) < 3 {
+		return 0
+	}
+	slices.Sort(gaps)
+	return gaps[len(gaps)/2]
+}
+
+// at returns a series' value in the nearest scrape. found says whether that is the scrape of that time.
+func (r *record) at(samples []gpu.Sample, when gpu.Time) (value float64, found bool) {
+	if len(samples) == 0 {
+		return 0, false
+	}
+	nearest := window.Nearest(samples, when)
+	return nearest.Value, nearest.At.Sub(when).Abs() <= r.interval/2
+}
+
+// countsAt returns the reasons that are in the scrape of that time, with their values.
+func (r *record) countsAt(series byReason, when gpu.Time) map[string]int {
+	counts := map[string]int{}
+	for reason, samples := range series {
+		if value, found := r.at(samples, when); found && value > 0 {
+			counts[reason] = int(value)
+		}
+	}
+	return counts
+}
+
+func (r *record) has(samples []gpu.Sample, when gpu.Time) bool {
+	_, found := r.at(samples, when)
+	return found
+}

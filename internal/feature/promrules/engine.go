@@ -1,0 +1,214 @@
+package promrules
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
+)
+
+// Cluster is what the rules need to know of Kubernetes.
+type Cluster interface {
+	Refresh(context.Context) (*lookup.List, error)
+	Objects(ctx context.Context, r lookup.Resource, namespace string, selector labels.Selector) ([]gpu.Ref, error)
+}
+
+// Options are fixed for an engine's life.
+type Options struct {
+	Cluster Cluster
+	// RelistInterval is the time between two looks at a rule's series.
+	RelistInterval time.Duration
+	// IsBuiltin reports whether the core has a metric of that name.
+	IsBuiltin func(name string) bool
+}
+
+// Engine keeps the table of names up to date, and reads values. It is safe for concurrent use.
+type Engine struct {
+	options Options
+	table   atomic.Pointer[table]
+	fetcher atomic.Pointer[fetcher]
+
+	// mu guards the rest, and orders changes to the table.
+	mu      sync.Mutex
+	file    *File
+	cluster *lookup.List
+	// listings are by seriesQuery, so rules with the same one share it, also across a reload.
+	listings map[string]*listing
+}
+
+// NewEngine does not touch the network. It has no names until Run has listed them.
+func NewEngine(options Options, file *File, backend promql.Backend) *Engine {
+	e := &Engine{options: options}
+	e.SetBackend(backend)
+	e.SetFile(file)
+	return e
+}
+
+// SetBackend drops the kept results, since they may be another tenant's.
+func (e *Engine) SetBackend(backend promql.Backend) { e.fetcher.Store(newFetcher(backend)) }
+
+// SetFile puts new rules in force.
+func (e *Engine) SetFile(file *File) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	listings := map[string]*listing{}
+	for _, rule := range file.All() {
+		query := rule.Spec.SeriesQuery
+		listings[query] = e.listings[query]
+		if listings[query] == nil {
+			listings[query] = &listing{created: time.Now()}
+		}
+	}
+	e.file, e.listings = file, listings
+	e.rebuild()
+}
+
+// rebuild is called with mu held.
+func (e *Engine) rebuild() {
+	next := newTable(e.file, e.cluster, e.listings)
+	previous := e.table.Load()
+	if previous == nil {
+		previous = &table{file: &File{}}
+	}
+	// A built-in name stays the rule's when its series end. Falling back would switch scales under an HPA.
+	for name, rule := range previous.owners {
+		if next.owners[name] == nil && e.options.IsBuiltin(name) {
+			next.keepOwner(name, rule)
+		}
+	}
+	for _, problem := range next.problems {
+		if !slices.Contains(previous.problems, problem) {
+			klog.InfoS("A part of the rules file does not work", "problem", problem)
+		}
+	}
+	e.table.Store(next)
+}
+
+// keepOwner gives a name to the rule that had it, if that rule is still in the file.
+func (t *table) keepOwner(name string, earlier *Rule) {
+	for _, rule := range t.file.Custom {
+		if rule.Spec.SeriesQuery == earlier.Spec.SeriesQuery && rule.Spec.Name == earlier.Spec.Name {
+			t.owners[name] = rule
+		}
+	}
+}
+
+// resourceInterval lets a rule work soon after its kind is installed.
+const resourceInterval = 15 * time.Second
+
+// Run lists the cluster's resources and the rules' series until ctx ends.
+func (e *Engine) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { e.followResources(ctx) })
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		e.fetcher.Load().forgetOldAskers()
+		for query, l := range e.claimDueListings() {
+			running.Go(func() { e.relist(ctx, query, l) })
+		}
+	}, time.Second)
+}
+
+func (e *Engine) followResources(ctx context.Context) {
+	for {
+		pause := resourceInterval
+		if cluster, err := e.options.Cluster.Refresh(ctx); err == nil {
+			e.setResources(cluster)
+		} else if ctx.Err() == nil {
+			klog.ErrorS(err, "Keeping the last list of the cluster's resources")
+			pause = retryPause
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (e *Engine) setResources(cluster *lookup.List) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.cluster == nil || !slices.Equal(e.cluster.All, cluster.All) {
+		e.cluster = cluster
+		e.rebuild()
+	}
+}
+
+func (e *Engine) claimDueListings() map[string]*listing {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	due := maps.Clone(e.listings)
+	maps.DeleteFunc(due, func(_ string, l *listing) bool { return l.underWay || time.Now().Before(l.nextLook) })
+	for _, l := range due {
+		l.underWay = true
+	}
+	return due
+}
+
+func (e *Engine) relist(ctx context.Context, query string, l *listing) {
+	pause := e.options.RelistInterval
+	shapes, err := listShapes(ctx, e.fetcher.Load().backend, query, max(seriesMemory, pause))
+	if ctx.Err() != nil {
+		return
+	}
+	fault := querier.FaultOf(err)
+	if fault != "" && !isOwnFault(fault) {
+		pause = min(pause, retryPause)
+	}
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if fault != "" && fault != l.fault {
+		klog.ErrorS(err, "Cannot list a rule's series", "seriesQuery", query)
+	}
+	changed := fault != l.fault
+	l.fault, l.underWay, l.nextLook = fault, false, time.Now().Add(pause)
+	if err == nil {
+		changed = changed || !slices.Equal(shapes, l.shapes)
+		l.shapes, l.listed = shapes, true
+	}
+	if changed {
+		e.rebuild()
+	}
+}
+
+// Defines reports whether a rule gives a custom metric of that name.
+func (e *Engine) Defines(name string) bool { return e.table.Load().owners[name] != nil }
+
+// DefinesExternal is the same for an external metric.
+func (e *Engine) DefinesExternal(name string) bool { return e.table.Load().external[name] != nil }
+
+// mayYetDefine returns a rule that has not been listed yet and could give that name, or nil.
+func (e *Engine) mayYetDefine(name string) *Rule {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, rule := range e.file.Custom {
+		isPending := e.cluster == nil || e.listings[rule.Spec.SeriesQuery].mayYetBeListed()
+		if isPending && rule.MayGive(name) {
+			return rule
+		}
+	}
+	return nil
+}
+
+// listingOf returns a copy of what a rule's seriesQuery matches.
+func (e *Engine) listingOf(rule *Rule) listing {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if l := e.listings[rule.Spec.SeriesQuery]; l != nil {
+		return *l
+	}
+	return listing{}
+}

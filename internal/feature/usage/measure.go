@@ -1,0 +1,141 @@
+package usage
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
+)
+
+// meter adds up one part.
+type meter struct {
+	*fetcher
+	mirror *cluster.Mirror
+	pods   map[PodKey]*podMeter
+	// clusters has, for each instant, the cluster label of its series. reported is set if it has any series.
+	clusters []string
+	reported []bool
+	free     float64
+}
+
+// podMeter has a pod's GPUs at each instant.
+type podMeter struct {
+	points []podPoint
+	// model is that of its card, or notOneCard.
+	model string
+}
+
+type podPoint struct {
+	// measured is the part of held that has a reading.
+	held, measured, used float32
+	thenSilent           bool
+}
+
+const notOneCard = "-"
+
+// Measure works out one part. It reads the whole fleet even for one namespace,
+// because a pod's part of a card depends on who else is on it. The reply names only that namespace.
+func Measure(ctx context.Context, store *promql.Store, mirror *cluster.Mirror, r Request) (*Part, error) {
+	m := &meter{
+		fetcher:  newFetcher(ctx, store, r),
+		mirror:   mirror,
+		pods:     map[PodKey]*podMeter{},
+		clusters: make([]string, r.Points+1),
+		reported: make([]bool, r.Points+1),
+	}
+	cards, err := m.cards(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for key, card := range cards {
+		if err := m.addCard(card); err != nil {
+			return nil, err
+		}
+		delete(cards, key) // its memory can go
+	}
+	memory, err := m.peaks(ctx, gpu.MemoryUsed)
+	if err != nil {
+		return nil, err
+	}
+	running, err := m.peaks(ctx, gpu.Running)
+	if err != nil {
+		return nil, err
+	}
+	return m.part(memory, running), nil
+}
+
+func (m *meter) addCard(card []*series) error {
+	epochs := m.epochsOf(card)
+	for i, e := range epochs[:len(epochs)-1] {
+		if e.series == nil {
+			continue
+		}
+		if err := m.noteReported(e); err != nil {
+			return err
+		}
+		free := 1.0
+		for _, c := range m.claimsOn(e, holdersOf(e, m.mirror)) {
+			free -= c.held
+			if m.Namespace == "" || c.pod.Namespace == m.Namespace {
+				m.addClaim(c, e, epochs[i+1].series == nil)
+			}
+		}
+		m.free += max(0, free) * float64(e.end-e.first) * m.Step.Hours()
+	}
+	return nil
+}
+
+func (m *meter) noteReported(e epoch) error {
+	name := e.series[0].origin.Cluster
+	for point := e.first; point < e.end; point++ {
+		m.reported[point] = true
+		m.clusters[point] = cmp.Or(m.clusters[point], name)
+		if name != "" && name != m.clusters[point] {
+			return promql.ErrMixedClusters
+		}
+	}
+	return nil
+}
+
+func (m *meter) addClaim(c claim, e epoch, thenSilent bool) {
+	key := PodKey{Namespace: c.pod.Namespace, Name: c.pod.Name, Node: m.nodeOf(e, c.pod)}
+	pod := m.pods[key]
+	if pod == nil {
+		pod = &podMeter{points: make([]podPoint, m.Points), model: c.track.Model()}
+		m.pods[key] = pod
+	}
+	for point := e.first; point < e.end; point++ {
+		pod.points[point].held += float32(c.held)
+		if pod.points[point].held != 1 || pod.model != c.track.Model() {
+			pod.model = notOneCard
+		}
+	}
+	if thenSilent {
+		pod.points[e.end-1].thenSilent = true
+	}
+	if !c.track.Usable() {
+		return
+	}
+	for _, sample := range window.Since(c.track.Samples, gpu.At(m.instant(e.first))) {
+		point := &pod.points[m.pointOf(sample.At)]
+		point.measured += float32(c.held)
+		point.used += float32(c.perPercent * sample.Value)
+	}
+}
+
+// nodeOf prefers a name that the cluster knows, since an exporter may give its own pod's name as the host.
+func (m *meter) nodeOf(e epoch, pod gpu.Ref) string {
+	origin := e.series[0].origin
+	for _, name := range []string{origin.Host, origin.Node} {
+		if m.mirror.HasNode(name) {
+			return name
+		}
+	}
+	if live := m.mirror.Pod(pod); live != nil && live.RandomName && live.Node != "" {
+		return live.Node
+	}
+	return cmp.Or(origin.Node, origin.Host, "<unknown>")
+}

@@ -1,0 +1,28 @@
+package wire
+
+import (
+	"path"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
+)
+
+// The further reports, which stand beside .../gpureports/v1. They share its resource,
+// so the RBAC rules that guard it guard them too, per namespace or for the cluster.
+const (
+	// HistoryRoute tells an HPA's past: .../gpureports/history?name=HPA&since=12h.
+	HistoryRoute = "history"
+	// UsageRoute counts GPU-hours.
+	UsageRoute = "usage"
+	// RulesRoute tells what the rules make of a request.
+	RulesRoute = "rules"
+	// ForecastRoute tells how a workload's floor came about.
+	ForecastRoute = "forecast"
+)
+
+// ForecastMetric is the name under which HPAs ask for that floor.
+const ForecastMetric = "gpu_load_forecast"
+
+// Path is the route of the report with that name.
+func Path(namespace, name string) string {
+	return path.Join(path.Dir(report.Request{Namespace: namespace}.Path()), name)
+}
