@@ -2,7 +2,7 @@
 // time is an argument: a value is a pure function of a Snapshot, the cluster's
 // present status and the clock, evaluated when it is asked for.
 //
-// This is the released face of the stages in internal/: history, attribution, aggregate and demand.
+// This is the released face of the stages in internal/core, from samples to rollup.
 package aggregator
 
 import (

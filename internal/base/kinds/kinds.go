@@ -1,5 +1,5 @@
 // Package kinds is the table of the kinds of object that the adapter watches. The
-// watches, the API and the plugin all read it. Package workloads serves all other kinds.
+// watches, the API and the plugin all read it. Package lookup finds all other kinds.
 package kinds
 
 import (

@@ -1,4 +1,4 @@
-// Package replay runs the adapter's own aggregator and a model of the HPA in a
+// Package replay runs the adapter's own core and a model of the HPA in a
 // closed loop with simulated pods, to show what an autoscaler would have done.
 package replay
 
