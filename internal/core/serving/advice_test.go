@@ -1,4 +1,4 @@
-package provider
+package serving_test
 
 import (
 	"strings"
@@ -21,8 +21,8 @@ func TestAdviceFitsTheEvidence(t *testing.T) {
 		{"vllm:num_requests_running{@b} 1", "inference_time_per_token_seconds", "its server is scraped"},
 		{named, "inference_requests_waiting", "have Prometheus scrape"},
 	} {
-		p, _ := start(t, test.series, "a", "b", "c")
-		if got := ask(t.Context(), p, "team/pods/b/"+test.metric); !strings.Contains(got, test.want) {
+		s, _ := start(t, test.series, "a", "b", "c")
+		if got := ask(t.Context(), s, "team/pods/b/"+test.metric); !strings.Contains(got, test.want) {
 			t.Errorf("%s\ngot  %s\nwant %s", test.series, got, test.want)
 		}
 	}
@@ -30,10 +30,10 @@ func TestAdviceFitsTheEvidence(t *testing.T) {
 
 func TestAWaitSaysHowLong(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, _ := start(t, twoPods, "a")
-		p.Cluster.PutPod(fixture.Pod("b", time.Now(), fixture.Started(10*time.Second), fixture.Turned(true, 0)))
+		s, _ := start(t, twoPods, "a")
+		s.Cluster.PutPod(fixture.Pod("b", time.Now(), fixture.Started(10*time.Second), fixture.Turned(true, 0)))
 		// 21 s of its warm-up are left. Two scrapes and a poll then take 45 s.
-		if got := ask(t.Context(), p, "team/pods/b/gpu_utilization"); !strings.HasSuffix(got, "a value in about 70 seconds") {
+		if got := ask(t.Context(), s, "team/pods/b/gpu_utilization"); !strings.HasSuffix(got, "a value in about 70 seconds") {
 			t.Errorf("got %s", got)
 		}
 	})
@@ -43,13 +43,13 @@ func TestAnExporterThatStopsNamingPodsIsNotCalledDead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const card = "DCGM_FI_DEV_GPU_UTIL{UUID=a,Hostname=node-1"
 		begun, change := time.Now().Add(-time.Hour), time.Now().Add(-3*time.Minute)
-		p, backend := start(t, "", "a")
+		s, backend := start(t, "", "a")
 		backend.ServeSeries(func() []fixture.Series {
 			return []fixture.Series{
 				fixture.Steady(card+",exported_namespace=team,exported_pod=a}", begun, change, 60),
 				fixture.Steady(card+"}", change, time.Now(), 60),
 			}
 		})
-		expect(t, p, map[string]string{"team/pods/a/gpu_utilization": "404 no gpu_utilization for pod a: the GPU series of its node name no workload"})
+		expect(t, s, map[string]string{"team/pods/a/gpu_utilization": "404 no gpu_utilization for pod a: the GPU series of its node name no workload"})
 	})
 }

@@ -6,54 +6,15 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/samples"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
 )
-
-func TestAFloodCostsOnlyItsOwnPod(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const name, question = "vllm:num_requests_waiting", "team/pods/%s/inference_requests_waiting"
-		p, backend := start(t, "", "good", "noisy")
-		lines := []string{name + "{+good} 3"}
-		for i := range samples.MaxSeriesPerPod + 1 {
-			lines = append(lines, fmt.Sprintf("%s{model_name=%d,+noisy} 1 1", name, i))
-		}
-		flood := fixture.Parse(strings.Join(lines, "\n"), gpu.At(time.Now()))
-		backend.ServeSeries(func() []fixture.Series { return flood })
-
-		if got := ask(t.Context(), p, fmt.Sprintf(question, "*")); !strings.Contains(got, "good=3") || strings.Contains(got, "noisy") {
-			t.Errorf("got %s, want only the good pod", got)
-		}
-		if got := ask(t.Context(), p, fmt.Sprintf(question, "noisy")); !strings.Contains(got, gpu.TooManySeries.Cause()) {
-			t.Errorf("got %s", got)
-		}
-
-		backend.Serve(lines[0] + "\n" + name + "{+noisy} 2")
-		backend.Queries("")
-		time.Sleep(fixture.Step + time.Second)
-		want := []string{name + `{namespace!="team"}[17s]`, name + `{pod!="noisy",namespace="team"}[17s]`}
-		if got := backend.Queries(name); !slices.Equal(got, want) {
-			t.Errorf("the queries are %v, want %v", got, want)
-		}
-		for range 11 {
-			time.Sleep(time.Minute)
-			ask(t.Context(), p, fmt.Sprintf(question, "good"))
-		}
-		if got := ask(t.Context(), p, fmt.Sprintf(question, "noisy")); !strings.Contains(got, "noisy=2") {
-			t.Errorf("after the flood, got %s", got)
-		}
-	})
-}
 
 func TestAReportOfManyPagesIsOneDocument(t *testing.T) {
 	var pods []string

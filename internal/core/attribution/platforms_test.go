@@ -1,4 +1,4 @@
-package aggregator_test
+package attribution_test
 
 import (
 	"os"
@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/scene"
 )
 
 // Each file's series have the labels that its platform is documented to give. The second is of another cluster.
@@ -26,15 +27,15 @@ func TestPlatformValuesSelectTheirSeries(t *testing.T) {
 		"openshift.yaml":     "UTIL{UUID=a,namespace=nvidia-gpu-operator,pod=nvidia-dcgm-exporter-x,prometheus=openshift-monitoring/k8s,@web} 60",
 		"tke.yaml":           "pod_core_usage{card=0,cluster=CLUSTER,namespace=team,pod_name=web} 60\n\tpod_core_usage{card=1,cluster=other,namespace=team,pod_name=web} 0",
 	}
-	files, _ := filepath.Glob("../../deploy/values/*.yaml")
+	files, _ := filepath.Glob("../../../deploy/values/*.yaml")
 	if len(files) != len(byFile) {
 		t.Fatalf("there are %d values files, and series for %d", len(files), len(byFile))
 	}
-	scenarios := map[string]scenario{}
+	scenarios := map[string]scene.Scenario{}
 	for _, file := range files {
-		scenarios[filepath.Base(file)] = scenario{series: byFile[filepath.Base(file)], choose: choicesOf(t, file), want: want{"web": "60"}}
+		scenarios[filepath.Base(file)] = scene.Scenario{Series: byFile[filepath.Base(file)], Choose: choicesOf(t, file), Want: scene.Want{"web": "60"}}
 	}
-	run(t, scenarios)
+	scene.Run(t, scenarios)
 }
 
 func choicesOf(t *testing.T, file string) func(*dialect.Choices) {
