@@ -31,6 +31,7 @@ lint: test-tools
 	lychee --offline --include-fragments --no-progress '*.md' 'docs/**/*.md'
 
 api: ## Fail if pkg/ has changed in a way that breaks a released program.
+	$(STATIC) go -C test/api test .
 	$(STATIC) go -C test/api run . ../..
 
 unit: test-tools

@@ -6,6 +6,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
@@ -13,49 +14,51 @@ import (
 	"go/types"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
-	"golang.org/x/exp/apidiff"
 	"golang.org/x/tools/go/gcexportdata"
 	"golang.org/x/tools/go/packages"
 )
 
 func main() {
-	record := flag.String("record", "", "Write the API to this file, and compare nothing.")
+	recordTo := flag.String("record", "", "Write the API to this file, and compare nothing.")
 	flag.Parse()
-	if err := run(flag.Arg(0), *record); err != nil {
+	if err := run(flag.Arg(0), *recordTo, "testdata"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func run(project, record string) error {
-	current, err := load(project)
+func run(project, recordTo, releasesFolder string) error {
+	current, err := record(project)
 	if err != nil {
 		return err
 	}
-	if record != "" {
-		return write(record, current)
+	if recordTo != "" {
+		return os.WriteFile(recordTo, current, 0o644)
 	}
-	releases, _ := filepath.Glob("testdata/*.api") // the pattern is valid
+	releases, _ := filepath.Glob(filepath.Join(releasesFolder, "*.api")) // the pattern is valid
 	if len(releases) == 0 {
-		return errors.New("no release is recorded in testdata")
+		return fmt.Errorf("no release is recorded in %s", releasesFolder)
 	}
 	var breaks []error
 	for _, release := range releases {
-		released, err := read(release)
+		released, err := os.ReadFile(release)
 		if err != nil {
 			return err
 		}
-		for _, change := range incompatible(released, current) {
+		changes, err := incompatible(released, current)
+		if err != nil {
+			return fmt.Errorf("%s: %w", release, err)
+		}
+		for _, change := range changes {
 			breaks = append(breaks, fmt.Errorf("incompatible with %s: %s", release, change))
 		}
 	}
 	return errors.Join(breaks...)
 }
 
-func load(project string) ([]*types.Package, error) {
+// record returns the types of a project's pkg/, and all that they refer to, as the compiler sees them.
+func record(project string) ([]byte, error) {
 	loaded, err := packages.Load(&packages.Config{Dir: project, Mode: packages.NeedName | packages.NeedTypes}, "./pkg/...")
 	if err != nil {
 		return nil, err
@@ -63,61 +66,11 @@ func load(project string) ([]*types.Package, error) {
 	if packages.PrintErrors(loaded) > 0 {
 		return nil, errors.New("the packages do not compile")
 	}
-	var all []*types.Package
+	var public []*types.Package
 	for _, pkg := range loaded {
-		adoptAliased(pkg.Types)
-		all = append(all, pkg.Types)
+		public = append(public, pkg.Types)
 	}
-	return all, nil
-}
-
-// adoptAliased makes each internal type that a package exports by alias that package's own, as it is
-// to a program. Otherwise apidiff would report the move, and would not look at the type's fields and methods.
-func adoptAliased(pkg *types.Package) {
-	for _, name := range pkg.Scope().Names() {
-		alias, isType := pkg.Scope().Lookup(name).(*types.TypeName)
-		if !isType || !alias.IsAlias() {
-			continue
-		}
-		named, isNamed := types.Unalias(alias.Type()).(*types.Named)
-		if isNamed && strings.Contains(named.Obj().Pkg().Path(), "/internal/") {
-			*named.Obj() = *types.NewTypeName(token.NoPos, pkg, name, named)
-			*alias = *named.Obj()
-		}
-	}
-}
-
-func write(path string, api []*types.Package) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	err = gcexportdata.WriteBundle(file, token.NewFileSet(), api)
-	return errors.Join(err, file.Close())
-}
-
-func read(path string) ([]*types.Package, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return gcexportdata.ReadBundle(file, token.NewFileSet(), map[string]*types.Package{})
-}
-
-func incompatible(released, current []*types.Package) []string {
-	var changes []string
-	for _, old := range released {
-		i := slices.IndexFunc(current, func(pkg *types.Package) bool { return pkg.Path() == old.Path() })
-		if i < 0 {
-			changes = append(changes, old.Path()+": removed")
-			continue
-		}
-		for _, change := range apidiff.Changes(old, current[i]).Changes {
-			if !change.Compatible {
-				changes = append(changes, old.Name()+"."+change.Message)
-			}
-		}
-	}
-	return changes
+	var recording bytes.Buffer
+	err = gcexportdata.WriteBundle(&recording, token.NewFileSet(), public)
+	return recording.Bytes(), err
 }
