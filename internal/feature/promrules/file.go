@@ -137,7 +137,7 @@ func (c compiler) rules(key string, specs []Spec) []*Rule {
 	rules := make([]*Rule, len(specs))
 	for i, spec := range specs {
 		path := strictyaml.Item(key, i)
-		rule := &Rule{Spec: spec, ID: path, Line: c.Line(path)}
+		rule := &Rule{Spec: spec, ID: path, Line: c.Line(path), onlySeries: onlySeriesOf(spec.SeriesQuery)}
 		if strings.TrimSpace(spec.SeriesQuery) == "" {
 			c.Fail(path+".seriesQuery", "give a series selector, such as 'http_requests_total{namespace!=\"\"}'")
 		}

@@ -34,7 +34,7 @@ func TestMistakesNameTheLineAndTheFix(t *testing.T) {
 }
 
 func TestResourceRulesOnlyWarn(t *testing.T) {
-	example, err := os.ReadFile("../../deploy/examples/rules.yaml")
+	example, err := os.ReadFile("../../../deploy/examples/rules.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,7 +51,15 @@ func TestOnlyQueriesThatKeepObjectsApartAreShared(t *testing.T) {
 		"sum(rate(" + series + "[1m])) by (<<.GroupBy>>)":                      true,
 		"histogram_quantile(0.9, sum by (le, <<.GroupBy>>) (" + series + "))":  true,
 		"sum(" + series + ") by (pod) / on (pod) sum(" + series + ") by (pod)": true,
-		"sum(" + series + ")":                                                      false,
+		"sum(" + series + ")": false,
+		"sum(" + series + ") by (pod) * on (pod) group_left (node) info":           true,
+		"sum(" + series + ") # by (pod)":                                           false,
+		"sum(" + series + ") by (pod) limit 1":                                     false,
+		series + " / ignoring (pod) group_left other":                              false,
+		`up{<<.LabelMatchers>> or job="a"}`:                                        false,
+		`up{note='<<.LabelMatchers>>'}`:                                            false,
+		"function_of_tomorrow(" + series + ")":                                     false,
+		"sum(" + series:                                                            false,
 		"topk(1, " + series + ")":                                                  false,
 		series + " / scalar(sum(" + series + "))":                                  false,
 		series + " / on () group_left sum(" + series + ") by (pod)":                false,
@@ -65,6 +73,23 @@ func TestOnlyQueriesThatKeepObjectsApartAreShared(t *testing.T) {
 		}
 		if got := file.Custom[0].isPerObject("pod"); got != want {
 			t.Errorf("%s: got %v", query, got)
+		}
+	}
+}
+
+func TestOnlySeries(t *testing.T) {
+	for selector, want := range map[string]string{
+		` up `:                               "up",
+		`up{job="a"`:                         "up",
+		`{job="a",__name__='up'}`:            "up",
+		`{"up",job="a"}`:                     "up",
+		`{__name__=~"up"}`:                   "",
+		`{__name__!="up"}`:                   "",
+		`{note=',__name__="up"'}`:            "",
+		`{__name__="up" or __name__="down"}`: "",
+	} {
+		if got := onlySeriesOf(selector); got != want {
+			t.Errorf("%s: got %q, want %q", selector, got, want)
 		}
 	}
 }
@@ -110,11 +135,16 @@ func FuzzCallersText(f *testing.F) {
 
 func TestSlipsDrawAWarning(t *testing.T) {
 	for rule, want := range map[string]string{
-		`seriesQuery: 'up{a=""', metricsQuery: up`:                           "seriesQuery has a bracket",
-		`seriesQuery: up, metricsQuery: "avg((<<.Series>>)"`:                 "metricsQuery has a bracket",
-		`seriesQuery: up, metricsQuery: "{{.Series}}"`:                       "between << and >>",
-		`seriesQuery: up, metricsQuery: up, name: {matches: (.*), as: $1_x}`: "${1}",
-		`seriesQuery: 'up{a=~"[(]"}', metricsQuery: up`:                      "",
+		`seriesQuery: 'up{a=""', metricsQuery: up`:                                        "seriesQuery does not look like PromQL",
+		`seriesQuery: up, metricsQuery: "avg((<<.Series>>)"`:                              "metricsQuery does not look like PromQL",
+		`seriesQuery: up, metricsQuery: "{{.Series}}"`:                                    "between << and >>",
+		`seriesQuery: up, metricsQuery: up, name: {matches: (.*), as: $1_x}`:              "${1}",
+		`seriesQuery: up, metricsQuery: "sum(up) by pod"`:                                 "metricsQuery does not look like PromQL",
+		`seriesQuery: '{"a.b","c.d"="e"}', metricsQuery: 'sum by ("c.d") (up)'`:           "",
+		`seriesQuery: up, metricsQuery: "double_exponential_smoothing(up[5m], 0.5, 0.5)"`: "",
+		`seriesQuery: up, metricsQuery: "WITH (r = rate(up)) r default 0"`:                "",
+		`seriesQuery: up, metricsQuery: "` + strings.Repeat("(", maxParsedBytes+1) + `"`:  "",
+		`seriesQuery: 'up{a=~"[(]"}', metricsQuery: up`:                                   "",
 	} {
 		file, err := Parse("f", []byte("rules: [{resources: {template: <<.Resource>>}, "+rule+"}]"))
 		if err != nil {

@@ -31,7 +31,7 @@ func ParseRequest(namespace string, params url.Values) (Request, error) {
 		return r, fmt.Errorf("metricLabelSelector: %w", err)
 	}
 	// A namespace's own metric is asked for from inside it, so that its viewers may.
-	if r.Resource == namespaces.GroupResource() && namespace != "" {
+	if r.Resource == namespaces && namespace != "" {
 		r.Namespace, r.Name = "", namespace
 	}
 	return r, nil

@@ -8,7 +8,9 @@ import (
 	"text/template"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/restmapper"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
@@ -21,9 +23,10 @@ type Rule struct {
 	ID   string
 	Line int
 
-	filters []filter
-	matches *regexp.Regexp
-	as      string
+	onlySeries string
+	filters    []filter
+	matches    *regexp.Regexp
+	as         string
 	// mayGive matches every name that the rule could give.
 	mayGive *regexp.Regexp
 	// labelTemplate is nil if the rule has only overrides.
@@ -57,21 +60,10 @@ func (r *Rule) nameOf(series string) string {
 	return name
 }
 
-var (
-	leadingName = regexp.MustCompile(`^\s*([a-zA-Z_:][a-zA-Z0-9_:]*)\s*(?:\{|$)`)
-	nameMatcher = regexp.MustCompile(`[{,]\s*__name__\s*=\s*["']([a-zA-Z0-9_:]+)["']`)
-	groupInName = regexp.MustCompile(`\$(?:\w+|\{\w+\})`)
-)
+var groupInName = regexp.MustCompile(`\$(?:\w+|\{\w+\})`)
 
 // OnlySeries returns the one series name that the rule's seriesQuery can match, or "" if it can match several.
-func (r *Rule) OnlySeries() string {
-	for _, syntax := range []*regexp.Regexp{leadingName, nameMatcher} {
-		if found := syntax.FindStringSubmatch(r.Spec.SeriesQuery); found != nil {
-			return found[1]
-		}
-	}
-	return ""
-}
+func (r *Rule) OnlySeries() string { return r.onlySeries }
 
 // OnlyName returns the one name that the rule can give, or "" if that depends on what Prometheus has.
 func (r *Rule) OnlyName() string {
@@ -122,14 +114,19 @@ func (r *Rule) staysInNamespace() bool {
 	return r.Spec.Resources.Namespaced == nil || *r.Spec.Resources.Namespaced
 }
 
-var namespaces = lookup.Resource{
-	GroupVersionResource: schema.GroupVersionResource{Version: "v1", Resource: "namespaces"},
-	Kind:                 "Namespace",
-	Singular:             "namespace",
+var namespaces = schema.GroupResource{Resource: "namespaces"}
+
+// coreCluster returns the resources of a cluster that has namespaces, and those others, in the core group.
+func coreCluster(others ...metav1.APIResource) *lookup.List {
+	all := append([]metav1.APIResource{{Name: namespaces.Resource, Kind: "Namespace"}}, others...)
+	return lookup.NewList([]*restmapper.APIGroupResources{{
+		Group:              metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{{Version: "v1"}}},
+		VersionedResources: map[string][]metav1.APIResource{"v1": all},
+	}})
 }
 
 func (r *Rule) namesNamespaceLabel() bool {
-	ties, _ := r.tieLabels(&lookup.List{All: []lookup.Resource{namespaces}})
+	ties, _ := r.tieLabels(coreCluster())
 	return len(ties) > 0
 }
 

@@ -1,27 +1,22 @@
 package promrules
 
 import (
+	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 )
 
-var (
-	quotedText = regexp.MustCompile(`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|` + "`[^`]*`|#.*")
-	// gluedGroup is a group's number with more of the name after it. Go reads $1_avg as a group called 1_avg.
-	gluedGroup = regexp.MustCompile(`\$[0-9]+[a-zA-Z_]`)
-)
+// gluedGroup is a group's number with more of the name after it. Go reads $1_avg as a group called 1_avg.
+var gluedGroup = regexp.MustCompile(`\$[0-9]+[a-zA-Z_]`)
 
 // likelySlips finds common mistakes. They are only warnings, because prometheus-adapter loads such a file.
 func (r *Rule) likelySlips() []string {
-	var slips []string
-	if !bracketsMatch(r.Spec.SeriesQuery) {
-		slips = append(slips, "seriesQuery has a bracket without its partner")
-	}
-	if !bracketsMatch(r.Spec.MetricsQuery) {
-		slips = append(slips, "metricsQuery has a bracket without its partner")
-	}
+	slips := syntaxSlips("seriesQuery", r.Spec.SeriesQuery)
 	if strings.Contains(r.Spec.MetricsQuery, "{{") {
 		slips = append(slips, "write the fields of metricsQuery between << and >>, and not between {{ and }}")
+	} else if query, err := r.example("series", "pod"); err == nil {
+		slips = append(slips, syntaxSlips("metricsQuery", query)...)
 	}
 	if gluedGroup.MatchString(r.Spec.Name.As) {
 		slips = append(slips, "in name.as, write ${1} for $1 when letters follow it")
@@ -29,12 +24,10 @@ func (r *Rule) likelySlips() []string {
 	return slips
 }
 
-func bracketsMatch(query string) bool {
-	query = quotedText.ReplaceAllString(query, "")
-	for _, pair := range []string{"()", "[]", "{}"} {
-		if strings.Count(query, pair[:1]) != strings.Count(query, pair[1:]) {
-			return false
-		}
+func syntaxSlips(key, query string) []string {
+	_, err := parseQuery(query)
+	if err == nil || errors.Is(err, errNotJudged) {
+		return nil
 	}
-	return true
+	return []string{fmt.Sprintf("%s does not look like PromQL, so check its brackets and quotes; it is sent as it is: %.200s", key, err)}
 }

@@ -112,7 +112,7 @@ func (t *table) addExternal(rule *Rule, found *listing) {
 
 func namespaceTie(ties []tie) tie {
 	for _, t := range ties {
-		if t.resource.GroupResource() == namespaces.GroupResource() {
+		if t.resource.GroupResource() == namespaces {
 			return t
 		}
 	}

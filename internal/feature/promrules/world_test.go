@@ -13,6 +13,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/metrics/pkg/apis/custom_metrics"
@@ -70,12 +71,9 @@ func (w *world) Fetch(_ context.Context, _ string, form url.Values, decode func(
 }
 
 func (*world) Refresh(context.Context) (*lookup.List, error) {
-	list := &lookup.List{All: []lookup.Resource{namespaces}}
-	for _, kind := range []string{"pod", "service"} {
-		resource := schema.GroupVersionResource{Version: "v1", Resource: kind + "s"}
-		list.All = append(list.All, lookup.Resource{GroupVersionResource: resource, Kind: kind, Singular: kind, Namespaced: true})
-	}
-	return list, nil
+	pods := metav1.APIResource{Name: "pods", Kind: "Pod", Namespaced: true}
+	services := metav1.APIResource{Name: "services", Kind: "Service", Namespaced: true}
+	return coreCluster(pods, services), nil
 }
 
 // Objects gives the selector app=NAME the pods NAME-0 and NAME-1.

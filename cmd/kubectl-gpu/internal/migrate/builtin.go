@@ -2,17 +2,14 @@ package migrate
 
 import (
 	"cmp"
-	"math"
-	"regexp"
-	"strconv"
 	"strings"
-	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/autoscale"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -21,48 +18,6 @@ import (
 type Better struct {
 	Note string           `json:"note"`
 	HPA  autoscale.Object `json:"hpa"`
-}
-
-// simpleQuery is a metricsQuery of the form "factor * combine(stat_over_time(series[window])) by (...)".
-// Every part but the series may be missing. Any other query may mean something that no built-in metric does.
-type simpleQuery struct {
-	series, combine, stat, window string
-	factor                        float64
-}
-
-const (
-	number   = `[0-9]+(?:\.[0-9]+)?(?:e[0-9]+)?`
-	grouping = `(?:by\([^()]*\))?`
-	// Only matchers that ask for a label to be set are allowed, since a built-in metric cannot filter.
-	matchers = `(?:\{(?:<<\.LabelMatchers>>|\w+!=""|,)*\})?`
-)
-
-var simpleSyntax = regexp.MustCompile(`^(?:(` + number + `)\*)?` +
-	`(?:(avg|sum|max|min)` + grouping + `\()?` +
-	`(?:(avg|max|min|last)_over_time\()?` +
-	`(<<\.Series>>|[a-zA-Z_:][\w:]*)` + matchers +
-	`(?:\[(\w+)\]\))?\)?` + grouping +
-	`((?:[*/]` + number + `)*)$`)
-
-var scaling = regexp.MustCompile(`([*/])(` + number + `)`)
-
-func parseSimpleQuery(metricsQuery, series string) (simpleQuery, bool) {
-	parts := simpleSyntax.FindStringSubmatch(strings.Join(strings.Fields(metricsQuery), ""))
-	if parts == nil {
-		return simpleQuery{}, false
-	}
-	q := simpleQuery{combine: parts[2], stat: parts[3], series: parts[4], window: parts[5], factor: 1}
-	if q.series == "<<.Series>>" {
-		q.series = series
-	}
-	for _, step := range scaling.FindAllStringSubmatch("*"+cmp.Or(parts[1], "1")+parts[6], -1) {
-		value, _ := strconv.ParseFloat(step[2], 64) // one that is too large is infinite, and is refused below
-		if step[1] == "/" {
-			value = 1 / value
-		}
-		q.factor *= value
-	}
-	return q, q.factor > 0 && !math.IsInf(q.factor, 0)
 }
 
 // builtinFor finds the metric that reads a series as it is, and the factor from the series' unit to the metric's.
@@ -89,16 +44,16 @@ func (q simpleQuery) options(metric gpu.Metric) map[string]string {
 	if q.stat != "" && q.stat != "avg" {
 		options["stat"] = q.stat
 	}
-	if width, err := time.ParseDuration(q.window); err == nil {
-		options["window"] = autoscale.ShortDuration(min(width, timing.Default().MaxWindow))
+	if q.window > 0 {
+		options["window"] = autoscale.ShortDuration(min(q.window, timing.Default().MaxWindow))
 	}
 	return options
 }
 
 // suggest returns nil unless a built-in metric is sure to be on a known scale to the rule's.
 // It changes the autoscaler, so that the suggestion for its next metric includes this one.
-func suggest(autoscaler *autoscalingv2.HorizontalPodAutoscaler, position int, asked env.HPAMetric, metricsQuery, series string) *Better {
-	query, isSimple := parseSimpleQuery(metricsQuery, series)
+func suggest(autoscaler *autoscalingv2.HorizontalPodAutoscaler, position int, asked env.HPAMetric, rule *promrules.Rule, series string) *Better {
+	query, isSimple := parseSimpleQuery(rule, series)
 	metric, scale, isKnown := builtinFor(query.series)
 	if !isSimple || !isKnown {
 		return nil

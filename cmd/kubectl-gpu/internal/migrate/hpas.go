@@ -93,7 +93,7 @@ func (p *planner) planMetric(autoscaler *autoscalingv2.HorizontalPodAutoscaler, 
 	// With two rules for one name, the other may be this HPA's, and have another scale.
 	isRival := func(other *promrules.Rule) bool { return other != rule && other.OnlyName() == m.Name }
 	if !slices.ContainsFunc(p.rules.All(), isRival) {
-		m.Better = suggest(autoscaler, position, asked, rule.Spec.MetricsQuery, series)
+		m.Better = suggest(autoscaler, position, asked, rule, series)
 	}
 }
 

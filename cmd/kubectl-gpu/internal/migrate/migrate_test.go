@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -12,8 +13,23 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/autoscale"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 )
+
+func parseRule(metricsQuery string) (*promrules.File, error) {
+	return promrules.Parse("f", fmt.Appendf(nil, "rules: [{seriesQuery: up, metricsQuery: %q}]", metricsQuery))
+}
+
+func ruleWith(t *testing.T, metricsQuery string) *promrules.Rule {
+	t.Helper()
+	file, err := parseRule(metricsQuery)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file.Custom[0]
+}
 
 func TestSuggestConvertsTheTarget(t *testing.T) {
 	const all = "<<.Series>>{<<.LabelMatchers>>}"
@@ -27,13 +43,21 @@ func TestSuggestConvertsTheTarget(t *testing.T) {
 		{"DCGM_FI_DEV_GPU_UTIL", "avg(" + all + ") by (pod) / 0", "80", "null"},
 		{"vllm:num_requests_waiting", `sum(<<.Series>>{<<.LabelMatchers>>,model_name="a"}) by (pod)`, "4", "null"},
 		{"DCGM_FI_PROF_GR_ENGINE_ACTIVE", all, "1", "null"},
+		{"DCGM_FI_DEV_GPU_UTIL", "(avg(" + all + ") by (pod)) / (10 * 10) # a share", "700m", `"averageValue":"70"`},
+		{"DCGM_FI_DEV_GPU_UTIL", "avg_over_time(" + all + "[1d])", "80", `{"window":"` + autoscale.ShortDuration(timing.Default().MaxWindow)},
+		{"", "DCGM_FI_DEV_GPU_UTIL{<<.LabelMatchers>>}", "80", `"gpu_utilization"`},
+		{"DCGM_FI_DEV_GPU_UTIL", "100 / " + all, "80", "null"},
+		{"DCGM_FI_DEV_GPU_UTIL", "avg_over_time(" + all + "[5m] offset 1h)", "80", "null"},
+		{"DCGM_FI_DEV_GPU_UTIL", "avg_over_time(" + all + "[5m:1m])", "80", "null"},
+		{"DCGM_FI_DEV_GPU_UTIL", "avg(" + all + ") without (pod)", "80", "null"},
+		{"DCGM_FI_DEV_GPU_UTIL", "avg(" + all, "80", "null"},
 		{"http_requests", all, "4", "null"},
 	} {
 		spec := autoscale.PodsMetric("theirs", nil, 1)
 		spec.Pods.Target.AverageValue = new(resource.MustParse(test.target))
 		autoscaler := &autoscalingv2.HorizontalPodAutoscaler{Spec: autoscalingv2.HorizontalPodAutoscalerSpec{Metrics: []autoscalingv2.MetricSpec{spec}}}
 		asked, _ := (&env.Env{}).MetricOf("a", spec, "")
-		got, _ := json.Marshal(suggest(autoscaler, 0, asked, test.query, test.series))
+		got, _ := json.Marshal(suggest(autoscaler, 0, asked, ruleWith(t, test.query), test.series))
 		if !strings.Contains(string(got), test.want) || test.want == "null" && string(got) != "null" {
 			t.Errorf("%s: got %s, want %s", test.query, got, test.want)
 		}
@@ -43,7 +67,10 @@ func TestSuggestConvertsTheTarget(t *testing.T) {
 func FuzzSimpleQuery(f *testing.F) {
 	f.Add("100*avg(max_over_time(<<.Series>>{<<.LabelMatchers>>}[5m]))by(pod)/1e3")
 	f.Fuzz(func(t *testing.T, text string) {
-		if q, ok := parseSimpleQuery(text, "up"); ok && !(q.factor > 0 && dialect.ValidName(q.series)) {
+		if _, err := parseRule(text); err != nil {
+			return
+		}
+		if q, ok := parseSimpleQuery(ruleWith(t, text), "up"); ok && !(q.factor > 0 && dialect.ValidName(q.series)) {
 			t.Errorf("got %+v", q)
 		}
 	})
