@@ -195,7 +195,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: adapter
-          image: gpu-metrics-adapter:v0.1.0
+          image: gpu-metrics-adapter:v0.2.0
           imagePullPolicy: IfNotPresent
           args:
             - "--prometheus-url=http://prometheus-operated.monitoring.svc:9090"

@@ -1,0 +1,19 @@
+# EKS with Amazon Managed Service for Prometheus. Rendered, never run there.
+#
+# The scraper's sample config gives pods' series no pod or namespace label. Add the jobs of
+# ../examples/monitoring/prometheus.yaml and servers.yaml to it.
+#
+# Replace REGION, WORKSPACE, CLUSTER, ACCOUNT and ROLE. The role needs aps:QueryMetrics and aps:GetLabels.
+# With EKS Pod Identity, drop the annotation. With an overlay network that the
+# control plane cannot reach, add "hostNetwork: true" and "port: 10260".
+prometheus:
+  url: https://aps-workspaces.REGION.amazonaws.com/workspaces/WORKSPACE
+  # The managed scraper's sample config names the cluster in this label alone.
+  match: ["clusterArn=arn:aws:eks:REGION:ACCOUNT:cluster/CLUSTER"]
+config:
+  prometheus:
+    sigv4: {region: REGION}
+serviceAccount:
+  annotations:
+    eks.amazonaws.com/role-arn: arn:aws:iam::ACCOUNT:role/ROLE
+priorityClassName: system-cluster-critical
