@@ -1,5 +1,5 @@
 # Tests every change, and publishes a release for a tag such as v1.2.3.
-# docs/release.md lists the variables and the secret that the release needs.
+# CONTRIBUTING.md lists the variables and the secret that the release needs.
 name: CI
 
 on:

@@ -13,8 +13,8 @@ import (
 )
 
 func writeFlags(_ *testing.T, p *page) {
-	p.paragraph("# Flags")
-	p.paragraph("These are the flags of `gpu-metrics-adapter`. Only `--prometheus-url` is required. With the chart, set [its values](values.md) instead, or use `extraArgs`.")
+	p.paragraph("## Flags")
+	p.paragraph("These are the flags of `gpu-metrics-adapter`. Only `--prometheus-url` is required. With the chart, set [its values](#chart-values) instead, or use `extraArgs`.")
 	p.paragraph("`--help` also lists the flags of the Kubernetes libraries, such as `--secure-port`, `--tls-cert-file` and `--v`. The subcommand `self-test` is what `helm test` runs.")
 	p.table("Flag", "Default", "Meaning")
 	fromLibraries := libraryFlags()

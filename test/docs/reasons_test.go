@@ -1,8 +1,7 @@
 package docs
 
 import (
-	"io/fs"
-	"os"
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,33 +11,56 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
 )
 
-// sourceOf joins the Go files below some folders, without the tests.
-func sourceOf(t *testing.T, folders ...string) string {
-	var source strings.Builder
-	for _, folder := range folders {
-		err := fs.WalkDir(os.DirFS(root), folder, func(path string, _ fs.DirEntry, err error) error {
-			if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
-				source.WriteString(readFile(t, path))
+func writeReasons(t *testing.T, p *page) {
+	p.paragraph("# Reasons: why it does not scale")
+	p.paragraph("Start with one of these commands. The first looks at one HPA, and the second at the whole cluster.")
+	p.paragraph("```sh\nkubectl gpu explain hpa/gpu-hpa -n demo\nkubectl gpu doctor\n```")
+	p.paragraph("Each finding has a reason, which is one word that `-o yaml` shows. This page lists every reason by symptom. " +
+		"The finding itself can be more exact, because it looks at your cluster. " +
+		"To learn why something happened earlier, use [`explain --since`](../plugin.md#why-did-it-scale-last-night).")
+
+	wordings := wordingsIn(t, "cmd", "internal", "pkg")
+	for _, s := range symptoms(t) {
+		p.paragraph("## " + s.title)
+		if s.intro != "" {
+			p.paragraph(s.intro)
+		}
+		p.table("Reason", "What it means", "What to do")
+		for _, e := range s.entries {
+			inSource := sharedWording(wordings[e.reason])
+			cause := cmp.Or(e.cause, inSource.cause)
+			next := cmp.Or(e.next, inSource.next)
+			if cause == "" || next == "" {
+				t.Errorf("the source has no single wording for %s, so its entry in symptoms_test.go needs a cause and a next step", e.reason)
 			}
-			return err
-		})
-		if err != nil {
-			t.Fatal(err)
+			p.row(code(e.reason), sentence(cause), sentence(next))
 		}
 	}
-	return source.String()
 }
 
-// namesIn returns what the first group of a pattern matches.
-func namesIn(t *testing.T, source, pattern string) []string {
-	var names []string
-	for _, parts := range regexp.MustCompile(pattern).FindAllStringSubmatch(source, -1) {
-		names = append(names, parts[1])
+// sharedWording keeps the parts that are the same in every place.
+func sharedWording(places []wording) wording {
+	if len(places) == 0 {
+		return wording{}
 	}
-	if names == nil {
-		t.Fatalf("nothing in the source matches %s", pattern)
+	shared := places[0]
+	for _, place := range places {
+		if place.cause != shared.cause {
+			shared.cause = ""
+		}
+		if place.next != shared.next {
+			shared.next = ""
+		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+	return shared
+}
+
+// templateField is a field of a rule's template, which Markdown would take for HTML.
+var templateField = regexp.MustCompile(`<<[.\w]+>>`)
+
+func sentence(clause string) string {
+	clause = templateField.ReplaceAllStringFunc(clause, code)
+	return strings.TrimSuffix(capitalized(clause), ".") + "."
 }
 
 // advised is a gpu.Reason or a querier.Fault.
@@ -48,46 +70,48 @@ type advised interface {
 	NextStep() string
 }
 
-func writeAdvice[Reason advised](t *testing.T, p *page, names []string) {
-	sentence := func(clause string) string { return strings.ToUpper(clause[:1]) + clause[1:] + "." }
-	p.table("Reason", "What it means", "What to do")
+func entriesOf[Reason advised](names []string) []entry {
+	var entries []entry
 	for _, name := range names {
-		reason := Reason(name)
-		if reason.Cause() == "" || reason.NextStep() == "" {
-			t.Fatalf("the reason %s has no advice", name)
-		}
-		p.row(code(name), sentence(reason.Cause()), sentence(reason.NextStep()))
+		entries = append(entries, entry{reason: name, cause: Reason(name).Cause(), next: Reason(name).NextStep()})
 	}
+	return entries
 }
 
-func writeReasons(t *testing.T, p *page) {
-	p.paragraph("# Reasons")
-	p.paragraph("When the adapter serves no value, it gives one of these reasons. Its message can be more exact than this page, because it looks at your cluster. [Troubleshooting](../troubleshooting.md) has the reasons that concern an HPA, a rule or the installation.")
-	p.paragraph("## A pod or a workload has no value")
-	p.paragraph(`"It" is that pod or workload.`)
-	writeAdvice[gpu.Reason](t, p, namesIn(t, sourceOf(t, "pkg/gpu"), `Reason = "(\w+)"`))
-	p.paragraph("## Prometheus cannot be read")
-	p.paragraph("The adapter's log has the address and the whole error.")
-	writeAdvice[querier.Fault](t, p, namesIn(t, sourceOf(t, "pkg/querier"), `Fault = "(\w+)"`))
+func podReasons(t *testing.T) []entry {
+	return entriesOf[gpu.Reason](namesIn(t, sourceOf(t, "pkg/gpu"), `Reason = "(\w+)"`))
 }
 
-// The other reasons are plain words in the source, and their entries are written by hand.
-func TestEveryReasonHasAnEntry(t *testing.T) {
+func backendFaults(t *testing.T) []entry {
+	return entriesOf[querier.Fault](namesIn(t, sourceOf(t, "pkg/querier"), `Fault = "(\w+)"`))
+}
+
+func TestEveryReasonIsListedOnce(t *testing.T) {
 	source := sourceOf(t, "cmd", "internal", "pkg")
+	listed := map[string]bool{}
+	for _, s := range symptoms(t) {
+		for _, e := range s.entries {
+			if listed[e.reason] {
+				t.Errorf("%s is listed twice", e.reason)
+			}
+			if !strings.Contains(source, `"`+e.reason+`"`) {
+				t.Errorf("%s is listed, but the source has no such reason", e.reason)
+			}
+			listed[e.reason] = true
+		}
+	}
+
+	withConstants := sourceOf(t, "cmd/kubectl-gpu/internal/explain", "internal/feature", "internal/base/hpa", "pkg/report")
 	reasons := slices.Concat(
 		namesIn(t, source, `Add\((?:show\.Problem|show\.Warning|show\.Note|severity), "(\w+)"`),
 		namesIn(t, source, `Reason: +"(\w+)"`),
-		namesIn(t, sourceOf(t, "cmd/kubectl-gpu/internal/explain"), `(?m)^const \w+ = "([A-Z]\w+)"$`),
 		namesIn(t, source, `pendingCause\{"(\w+)"`),
-		namesIn(t, sourceOf(t, "internal/feature/promrules", "internal/feature/forecast", "internal/feature/hpalog", "internal/base/hpa", "pkg/report"), `(?m)^(?:\t|const )\w+ += "([A-Z]\w+)"$`),
+		namesIn(t, source, `SpanKind = "(\w+)"`),
+		namesIn(t, withConstants, `(?m)^(?:\t|const )\w+ += "([A-Z]\w+)"$`),
 	)
-	var manual string
-	for _, name := range []string{"reference/reasons", "troubleshooting", "forecast", "history", "migration"} {
-		manual += readFile(t, "docs/"+name+".md")
-	}
 	for _, reason := range reasons {
-		if !regexp.MustCompile("(?m)^\\| [^|]*`" + reason + "`").MatchString(manual) {
-			t.Errorf("the reason %s has no row in docs/troubleshooting.md", reason)
+		if !listed[reason] {
+			t.Errorf("the reason %s has no entry in symptoms_test.go", reason)
 		}
 	}
 }

@@ -46,12 +46,17 @@ func code(text string) string {
 	return "`" + text + "`"
 }
 
+func writeSettings(t *testing.T, p *page) {
+	p.paragraph("# Chart values and flags")
+	writeValues(t, p)
+	writeFlags(t, p)
+}
+
 func TestReferenceMatchesTheSource(t *testing.T) {
 	for name, write := range map[string]func(*testing.T, *page){
-		"flags.md":   writeFlags,
-		"values.md":  writeValues,
-		"metrics.md": writeMetrics,
-		"reasons.md": writeReasons,
+		"settings.md": writeSettings,
+		"metrics.md":  writeMetrics,
+		"reasons.md":  writeReasons,
 	} {
 		p := &page{}
 		p.WriteString("<!-- Generated from the source by \"make reference\". Do not edit. -->\n")

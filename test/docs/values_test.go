@@ -13,7 +13,7 @@ func writeValues(t *testing.T, p *page) {
 	if err := yaml.Unmarshal([]byte(readFile(t, "deploy/charts/gpu-metrics-adapter/values.yaml")), &file); err != nil {
 		t.Fatal(err)
 	}
-	p.paragraph("# Chart values")
+	p.paragraph("## Chart values")
 	p.paragraph("Only `prometheus.url` is required. [Install](../install.md) says how to set a value.")
 	p.table("Value", "Default", "Meaning")
 	writeMapping(t, p, "", file.Content[0])

@@ -124,7 +124,7 @@ func whyNoRecord(ctx context.Context, store *promql.Store) (*report.Problem, err
 		Reason: AdapterNotScraped,
 		Cause:  "the Prometheus that the adapter reads does not scrape the adapter, so nothing is recorded",
 		NextStep: "set monitoring.serviceMonitor=true in the chart, with the monitoring.labels that your Prometheus selects; " +
-			"docs/history.md has a job for a Prometheus without the operator",
+			"docs/install.md has a job for a Prometheus without the operator",
 	}, err
 }
 

@@ -72,7 +72,7 @@ func (p *planner) checkInstallation() {
 	}
 	if credentials != nil {
 		p.Findings.Add(show.Warning, "Credentials", "The other adapter also has "+strings.Join(credentials, ", ")+", which the values leave out.",
-			"set the same under prometheus in the values; see docs/backends.md")
+			"set the same under prometheus in the values; see docs/configuration.md")
 	}
 	if slices.Contains(p.slots.otherCustom, "v1beta2") {
 		p.Findings.Add(show.Warning, "OtherAdapter", "The other adapter also holds v1beta2.custom.metrics.k8s.io, which this one needs.",
