@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/config"
@@ -40,14 +41,16 @@ type adapter struct {
 	// backendDown fails every query, and refusesAMD those for one vendor's names.
 	backendDown, refusesAMD atomic.Bool
 	config                  int
+	seed                    uint64
 
 	provider *provider.Provider
 	poller   *poller.Poller
 	stop     func()
 }
 
-func newAdapter(api *apiServer, samples *store, listsNames bool) *adapter {
-	a := &adapter{api: api, backend: &fixture.Backend{ListsNames: listsNames}}
+func newAdapter(api *apiServer, samples *store, seed uint64) *adapter {
+	listsNames := seed%3 != 0
+	a := &adapter{api: api, seed: seed, backend: &fixture.Backend{ListsNames: listsNames}}
 	a.backend.ServeSeries(samples.all)
 	a.backend.Fail(func(w http.ResponseWriter, r *http.Request) {
 		switch {
@@ -67,7 +70,7 @@ func (a *adapter) start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	rules := aggregator.DefaultRules()
 	watcher := must(cluster.NewWatcher(&rest.Config{Host: "http://apiserver.invalid", Transport: a.api}))
-	samples := poller.Start(ctx, poller.Options{Rules: rules, Interval: pollInterval}, a.setup())
+	samples := poll.StartSeeded(ctx, poller.Options{Rules: rules, Interval: pollInterval}, a.setup(), a.seed)
 	var running sync.WaitGroup
 	running.Go(func() { watcher.Run(ctx) })
 	running.Go(samples.Wait)

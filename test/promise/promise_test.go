@@ -95,6 +95,23 @@ func TestPromiseWhenANewPodFailsItsProbe(t *testing.T) {
 	holdsOrShrink(t, trial{seed: 5, events: events})
 }
 
+// An outage brings in the jitter of the polls. That of a broken watch is client-go's, and takes no seed.
+func TestASeedRepeatsItsRun(t *testing.T) {
+	t.Parallel()
+	events := sequenceOf([]string{"Prometheus is down", "pods are evicted", "the adapter restarts"}, 1)
+	var first, second []string
+	play(t, trial{seed: 1, events: events, log: &first})
+	play(t, trial{seed: 1, events: events, log: &second})
+	if len(first) == 0 || len(first) != len(second) {
+		t.Fatalf("the runs have %d and %d answers", len(first), len(second))
+	}
+	for i := range first {
+		if first[i] != second[i] {
+			t.Fatalf("the runs differ:\n%s\n%s", first[i], second[i])
+		}
+	}
+}
+
 func sequenceOf(names []string, seed uint64) []event {
 	var events []event
 	for i, name := range names {
@@ -108,6 +125,8 @@ type trial struct {
 	seed        uint64
 	events      []event
 	sharedCards bool
+	// log, if set, gets a line for each answer that an HPA is given.
+	log *[]string
 }
 
 // holdsOrShrink fails with the shortest part of the sequence that still breaks the promise.
@@ -138,14 +157,14 @@ func holdsOrShrink(t *testing.T, whole trial) {
 func play(t *testing.T, tried trial) (breach string) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(tried.seed, tried.sharedCards)
-		w.adapter = newAdapter(w.api, w.store, tried.seed%3 != 0)
+		w.adapter = newAdapter(w.api, w.store, tried.seed)
 		defer func() { w.adapter.stop() }()
 		second := 0
 		for _, e := range tried.events {
 			second += e.pause
 			w.after(second, func() { disturbanceNamed(e.name)(w, rand.New(rand.NewPCG(e.seed, 3))) })
 		}
-		breach = watchWishes(t, w, recoveryAfter(tried.events))
+		breach = watchWishes(t, w, tried)
 	})
 	return breach
 }
@@ -163,7 +182,8 @@ func recoveryAfter(events []event) int {
 	return twoPolls
 }
 
-func watchWishes(t *testing.T, w *world, recovery int) (breach string) {
+func watchWishes(t *testing.T, w *world, tried trial) (breach string) {
+	recovery := recoveryAfter(tried.events)
 	start, calm := w.second, 0
 	for calm < recovery {
 		w.step()
@@ -177,6 +197,9 @@ func watchWishes(t *testing.T, w *world, recovery int) (breach string) {
 		synctest.Wait()
 		for _, a := range autoscalers(w) {
 			wish, seen, err := a.wish(t.Context(), w, calm == recovery)
+			if tried.log != nil {
+				*tried.log = append(*tried.log, fmt.Sprintf("at %d s, %s sees %s (%v)", w.second-start, a, seen, err))
+			}
 			fewest, most := a.bounds(w)
 			switch {
 			case err != nil && calm == recovery:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"testing/synctest"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -82,12 +83,15 @@ func (w *world) addFixedObjects() {
 	}
 }
 
-// step advances the clock by one second.
+// step advances the clock by one second. The world and the adapter take turns, so that a seed
+// decides whether a poll sees a change of the same instant.
 func (w *world) step() {
 	time.Sleep(time.Second)
+	synctest.Wait()
 	w.second++
 	for _, action := range w.later[w.second] {
 		action()
+		synctest.Wait()
 	}
 	delete(w.later, w.second)
 	w.shareLoad()

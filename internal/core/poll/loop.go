@@ -3,6 +3,7 @@ package poll
 import (
 	"context"
 	"errors"
+	"hash/crc32"
 	"math/rand/v2"
 	"time"
 
@@ -40,6 +41,7 @@ func (l *loop) hasAnswered() bool { return !l.succeeded.IsZero() }
 func (l *loop) run(ctx context.Context) {
 	options := l.feed.poller.options
 	failures, skipped := 0, 0
+	jitter := l.newJitter()
 	select {
 	case <-l.feed.poller.namesAsked:
 	case <-ctx.Done():
@@ -64,7 +66,7 @@ func (l *loop) run(ctx context.Context) {
 			failures = 0
 		} else {
 			failures++
-			wait = backoff(options, failures, err)
+			wait = backoff(options, failures, err, jitter)
 		}
 		// A backend that needs the whole interval to answer still gets a pause.
 		sleep(ctx, max(wait, options.Interval/10))
@@ -104,16 +106,23 @@ func (l *loop) canSkip() bool {
 	return l.hasAnswered() && l.history.Len() == 0 && l.feed.hasLiveSource()
 }
 
+// newJitter gives each source random numbers of its own, so that they do not depend on which loop runs first.
+func (l *loop) newJitter() *rand.Rand {
+	source := crc32.ChecksumIEEE([]byte(l.history.Source().Selector()))
+	return rand.New(rand.NewPCG(l.feed.poller.seed, uint64(source)))
+}
+
 // backoff starts below the interval, to ride out a blip, and stays well below
 // the age limit. The jitter keeps replicas and sources from returning all at once.
-func backoff(options Options, failures int, err error) time.Duration {
+func backoff(options Options, failures int, err error, jitter *rand.Rand) time.Duration {
+	upTo := func(most time.Duration) time.Duration { return time.Duration(jitter.Int64N(int64(most) + 1)) }
 	if failure, ok := errors.AsType[*querier.Error](err); ok && failure.RetryAfter > 0 {
-		return failure.RetryAfter + rand.N(options.Interval/2+1)
+		return failure.RetryAfter + upTo(options.Interval/2)
 	}
 	doubled := options.Interval << min(failures, 8) / 4
 	longest := max(options.Interval, options.Rules.MaxSampleAge/4)
 	wait := min(doubled, longest)
-	return wait - rand.N(wait/2+1)
+	return wait - upTo(wait/2)
 }
 
 func (l *loop) poll(ctx context.Context) error {

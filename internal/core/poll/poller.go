@@ -4,6 +4,7 @@ package poll
 
 import (
 	"context"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -68,6 +69,8 @@ type Poll struct {
 type Poller struct {
 	options Options
 	ctx     context.Context
+	// seed decides the jitter after a failed poll.
+	seed uint64
 	// Looks at absent sources queue apart, so that on a slow backend they delay no live one.
 	slots, probeSlots chan struct{}
 	running           sync.WaitGroup
@@ -87,9 +90,15 @@ type Poller struct {
 
 // Start runs a poller until ctx ends.
 func Start(ctx context.Context, options Options, setup Setup) *Poller {
+	return StartSeeded(ctx, options, setup, rand.Uint64())
+}
+
+// StartSeeded is Start for a test that must be able to repeat a run. One seed always gives the same jitter.
+func StartSeeded(ctx context.Context, options Options, setup Setup, seed uint64) *Poller {
 	p := &Poller{
 		options:    options,
 		ctx:        ctx,
+		seed:       seed,
 		slots:      make(chan struct{}, concurrentQueries),
 		probeSlots: make(chan struct{}, concurrentQueries),
 		firstUse:   make(chan struct{}, 1),
