@@ -3,7 +3,9 @@ package attribution_test
 import (
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/scene"
 )
 
@@ -50,6 +52,36 @@ func TestEnginesCountOnce(t *testing.T) {
 		"an unloaded model is not": {
 			Series: triton + "{model=m,version=1,+web} 0 0" + scene.Silent + triton + "{model=m,version=2,+web} 10",
 			Want:   scene.Want{waiting: "10"},
+		},
+	})
+}
+
+// The series of one scrape may reach a backend apart, so one missed scrape shows nothing.
+func TestASeriesEndsAfterTwoScrapes(t *testing.T) {
+	const gauge = "signals: [{name: g, series: jobs}]"
+	scene.Run(t, map[string]scene.Scenario{
+		"an engine misses one":     {Config: gauge, Series: "jobs{+web,v=1} 10 10 10 _\n\tjobs{+web,v=2} 3", Want: scene.Want{"web g": "13"}},
+		"an engine misses two":     {Config: gauge, Series: "jobs{+web,v=1} 10 10 _ _\n\tjobs{+web,v=2} 3", Want: scene.Want{"web g": "3"}},
+		"a pod's card is replaced": {Series: "POWER{UUID=old,@web} 300 300 _ _\n\tPOWER{UUID=new,@web} 200 200", Want: scene.Want{"web gpu_power_watts": "200"}},
+	})
+}
+
+func TestAnUnreadyGatewayCountsUntilItIsSilent(t *testing.T) {
+	const gateway = "signals: [{name: q, series: depth, object: {kind: Deployment, name_label: backend}}]"
+	const one, two = "depth{backend=web,+one} 4", "\n\tdepth{backend=web,+two} "
+	pods := scene.Pods{"one": nil, "two": scene.With(fixture.Turned(false, time.Minute))}
+	scene.Run(t, map[string]scene.Scenario{
+		"it reports":   {Pods: pods, Config: gateway, Series: one + two + "6", Want: scene.Want{"outside q": "10"}},
+		"it is silent": {Pods: pods, Config: gateway, Series: one + two + "6 6" + scene.Silent, Want: scene.Want{"outside q": "4"}},
+	})
+}
+
+func TestTwoScrapesThatDisagree(t *testing.T) {
+	scene.Run(t, map[string]scene.Scenario{
+		"of a GPU, the higher wins": {Series: "UTIL{UUID=a,replica=0,@web} 10\n\tUTIL{UUID=a,replica=1,@web} 30", Want: scene.Want{"web": "30"}},
+		"of a server, the first by name wins": {
+			Series: "vllm:num_requests_waiting{job=b,engine=0,+web} 7\n\tvllm:num_requests_waiting{job=a,container=main,engine=0,+web} 3",
+			Want:   scene.Want{"web inference_requests_waiting": "3"},
 		},
 	})
 }

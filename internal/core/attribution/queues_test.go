@@ -56,3 +56,12 @@ func TestQueuesAndTheirOwners(t *testing.T) {
 		},
 	})
 }
+
+func TestACorrectionNeverShortensAQueue(t *testing.T) {
+	scene.Run(t, map[string]scene.Scenario{
+		"more are scheduled than admitted": {
+			Series: "trtllm_num_requests_running{+web} 3\n\ttrtllm_num_scheduled_requests{+web} 5\n\ttrtllm_num_requests_waiting{+web} 2",
+			Want:   scene.Want{"web inference_requests_waiting": "2"},
+		},
+	})
+}

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/scene"
 )
@@ -144,4 +145,13 @@ func TestSharesOfACard(t *testing.T) {
 			Want:   scene.Want{"group": "80", "node gpu_allocated_count": "1"},
 		},
 	})
+}
+
+func TestOnlyAPodThatHasTheCardAtTheSameTimeSharesIt(t *testing.T) {
+	for others, want := range map[string]attribution.Sharing{"80 80 _ _": attribution.Sole, "80 80 80 80": attribution.Copy} {
+		w := scene.Scenario{Pods: scene.Pods{"web": nil, "b": nil}, Series: "UTIL{UUID=x,@web} 80 80\n\tUTIL{UUID=x,@b} " + others}.Build(t)
+		if got := w.Read(t, "web").Devices[0].Sharing; got != want {
+			t.Errorf("beside %s: got %s, want %s", others, got, want)
+		}
+	}
 }

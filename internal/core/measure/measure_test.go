@@ -43,6 +43,7 @@ func TestSamples(t *testing.T) {
 func TestImpossibleSamples(t *testing.T) {
 	scene.Run(t, map[string]scene.Scenario{
 		"most of the window": {Series: "UTIL{UUID=a,@web} 5 5 5 900 900 900 5", Want: scene.Want{"web": "Impossible", "web gpu_utilization window=5m": "5"}},
+		"two of three":       {Series: "UTIL{UUID=a,@web} 5 5 900 900 _ 5", Want: scene.Want{"web": "Impossible"}},
 		"a stale mark":       {Series: "UTIL{UUID=a,@web} 50 50 NaN" + scene.Silent, Want: scene.Want{"web": "Stale"}},
 	})
 }
@@ -52,4 +53,10 @@ func TestTimestampIsTheOldestNewestSample(t *testing.T) {
 	if got, want := w.Read(t, "web").At, gpu.At(scene.Now.Add(-2*fixture.Step)); got != want {
 		t.Errorf("got %v, want %v", got.Wall(), want.Wall())
 	}
+}
+
+func TestTheEndOfAnEngineNeverLowersTheRest(t *testing.T) {
+	scene.Run(t, map[string]scene.Scenario{
+		"they have fallen since": {Config: "signals: [{name: g, series: jobs}]", Series: "jobs{+web,v=1} 2 2 _ _\n\tjobs{+web,v=2} 10 10 4 4", Want: scene.Want{"web g": "7"}},
+	})
 }

@@ -84,3 +84,14 @@ func TestLatencies(t *testing.T) {
 		},
 	})
 }
+
+func TestAValueThatWouldOverflowInTheHPAIsRefused(t *testing.T) {
+	scene.Run(t, map[string]scene.Scenario{
+		"each part fits": {
+			Pods:   scene.Siblings("web", "b"),
+			Config: "signals: [{name: g, series: jobs}]",
+			Series: "jobs{+web} 9e14\n\tjobs{+b} 9e14",
+			Want:   scene.Want{"web g": "9e+14", "group g pods=sum": "Impossible"},
+		},
+	})
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/samples"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/scene"
 )
 
@@ -32,5 +33,29 @@ func TestFloodsThatNameNoOnePod(t *testing.T) {
 		if !samples.IsFlooding(held, gpu.Ref{Namespace: "team", Name: "noisy"}) || held.Len() > 0 {
 			t.Errorf("%s: %d are held, and the floods are %v", name, held.Len(), samples.FloodsOf(held))
 		}
+	}
+}
+
+func TestAPodsSeriesAreCountedAcrossPolls(t *testing.T) {
+	w := scene.Scenario{}.Build(t)
+	noisy := gpu.Ref{Namespace: fixture.Namespace, Name: "noisy"}
+	grow := func(history *samples.History, by int) *samples.History {
+		update := history.Update(w.Rules)
+		for i := range by {
+			id := history.Len() + i
+			labelsOf := func() gpu.Labels {
+				return gpu.Labels{"namespace": noisy.Namespace, "pod": noisy.Name, "UUID": fmt.Sprint(id)}
+			}
+			update.Add(uint64(id), labelsOf, []gpu.Sample{{At: w.Now}}, w.Now)
+		}
+		next, _ := update.Finish(w.Now)
+		return next
+	}
+	atLimit := grow(dcgm(w), samples.MaxSeriesPerPod)
+	if samples.IsFlooding(atLimit, noisy) {
+		t.Fatal("a pod at the limit is a flood")
+	}
+	if !samples.IsFlooding(grow(atLimit, 1), noisy) {
+		t.Error("one more series is no flood")
 	}
 }

@@ -2,6 +2,8 @@ package samples_test
 
 import (
 	"fmt"
+	"hash/crc32"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -149,5 +151,59 @@ func BenchmarkPoll(b *testing.B) {
 	history := dcgm(w)
 	for b.Loop() {
 		history = pollFleet(w, history, 8000, 9)
+	}
+}
+
+// polled gives a history one series, of the pod with that name.
+func polled(w *scene.World, history *samples.History, pod string, raw ...gpu.Sample) (next *samples.History, dropped int) {
+	update := history.Update(w.Rules)
+	labelsOf := func() gpu.Labels { return gpu.Labels{"UUID": pod, "namespace": fixture.Namespace, "pod": pod} }
+	update.Add(uint64(crc32.ChecksumIEEE([]byte(pod))), labelsOf, raw, w.Now)
+	return update.Finish(w.Now)
+}
+
+func seriesOf(history *samples.History, pod string) []*samples.Series {
+	return slices.Collect(samples.ByOwner(history, gpu.Ref{Namespace: fixture.Namespace, Name: pod}))
+}
+
+func TestASeriesFromTheFutureIsForgottenLikeAnyOther(t *testing.T) {
+	w := scene.Scenario{}.Build(t)
+	history, _ := polled(w, dcgm(w), "ahead", gpu.Sample{At: w.Now.Add(24 * time.Hour)})
+	history, _ = polled(w, history, "web", gpu.Sample{At: w.Now})
+	w.Now = w.Now.Add(w.Rules.Retention() + time.Second)
+	history, _ = polled(w, history, "web", gpu.Sample{At: w.Now})
+	if history.Len() != 1 || len(seriesOf(history, "ahead")) != 0 || len(seriesOf(history, "web")) != 1 {
+		t.Errorf("%d series are held, want only that of web", history.Len())
+	}
+}
+
+func TestOneSampleBeforeTheLongestWindowStays(t *testing.T) {
+	w := scene.Scenario{}.Build(t)
+	history := dcgm(w)
+	for range 2 * w.Rules.MaxWindow / fixture.Step {
+		w.Now = w.Now.Add(fixture.Step)
+		history, _ = polled(w, history, "web", gpu.Sample{At: w.Now})
+	}
+	if got := w.Now.Sub(seriesOf(history, "web")[0].Samples[0].At); got != w.Rules.MaxWindow {
+		t.Errorf("the oldest sample is %s old, want %s", got, w.Rules.MaxWindow)
+	}
+}
+
+func TestAnImpossibleNewestSampleIsCountedOnce(t *testing.T) {
+	w := scene.Scenario{}.Build(t)
+	garbage := gpu.Sample{At: w.Now, Value: 999}
+	history, first := polled(w, dcgm(w), "web", garbage)
+	if _, again := polled(w, history, "web", garbage); first != 1 || again != 0 {
+		t.Errorf("two polls dropped %d and %d, want 1 and 0", first, again)
+	}
+}
+
+func TestAStaleMarkThatComesAloneIsNoSample(t *testing.T) {
+	w := scene.Scenario{}.Build(t)
+	last := w.Now.Add(-fixture.Step)
+	history, _ := polled(w, dcgm(w), "web", gpu.Sample{At: last, Value: 50})
+	history, dropped := polled(w, history, "web", gpu.Sample{At: w.Now, Value: math.NaN()})
+	if dropped != 0 || history.Newest() != last {
+		t.Errorf("%d are dropped, and the newest sample is %s old", dropped, w.Now.Sub(history.Newest()))
 	}
 }

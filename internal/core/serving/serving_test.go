@@ -91,6 +91,7 @@ func TestOutage(t *testing.T) {
 		// The busy pod has aged out first. The idle one alone would shrink the workload.
 		time.Sleep(45 * time.Second)
 		expect(t, s, map[string]string{all: "503 no gpu_utilization: Prometheus refuses the adapter's credentials; check"})
+		expect(t, s, map[string]string{"team/deployments.apps/web/gpu_utilization": "503 no gpu_utilization: Prometheus refuses"})
 		result, err := s.Report(t.Context(), report.Request{Namespace: fixture.Namespace, Kind: "Pod", Metrics: []string{gpu.UtilizationMetric}}, &sync.Mutex{})
 		if err != nil || result.Items[1].Values[gpu.UtilizationMetric].Value != nil {
 			t.Errorf("the report has a value that is not served: %+v, %v", result, err)

@@ -1,0 +1,26 @@
+package serving_test
+
+import (
+	"testing"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/serving"
+)
+
+func TestANameHasOneOwner(t *testing.T) {
+	for claims, want := range map[serving.Claims]serving.Owner{
+		{}:                 serving.Nobody,
+		{Forwarding: true}: serving.OtherAdapter,
+		{Forecast: true}:   serving.Forecast,
+		{Catalog: true}:    serving.Catalog,
+		{Rule: true}:       serving.Rule,
+		// Each claim wins over all those above it.
+		{Forwarding: true, Forecast: true}:                                        serving.Forecast,
+		{Forwarding: true, Forecast: true, Catalog: true}:                         serving.Catalog,
+		{Forwarding: true, Forecast: true, Catalog: true, Rule: true}:             serving.Rule,
+		{Forwarding: true, Forecast: true, Catalog: true, Rule: true, Left: true}: serving.OtherAdapter,
+	} {
+		if got := claims.Owner(); got != want {
+			t.Errorf("%+v: got owner %d, want %d", claims, got, want)
+		}
+	}
+}
