@@ -12,11 +12,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
 	"k8s.io/metrics/pkg/apis/custom_metrics"
 	cmprovider "sigs.k8s.io/custom-metrics-apiserver/pkg/provider"
 
@@ -25,7 +27,6 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/provider"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
@@ -61,10 +62,14 @@ func (rulesWorld) Fetch(_ context.Context, _ string, form url.Values, decode fun
 }
 
 func (rulesWorld) Refresh(context.Context) (*lookup.List, error) {
-	return &lookup.List{All: []lookup.Resource{
-		{GroupVersionResource: cluster.Namespace.Resource(), Kind: "Namespace", Singular: "namespace"},
-		{GroupVersionResource: cluster.PodKind.Resource(), Kind: "Pod", Singular: "pod", Namespaced: true},
-	}}, nil
+	version := metav1.GroupVersionForDiscovery{GroupVersion: "v1", Version: "v1"}
+	core := &restmapper.APIGroupResources{
+		Group: metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{version}, PreferredVersion: version},
+		VersionedResources: map[string][]metav1.APIResource{
+			"v1": {{Name: "namespaces", Kind: "Namespace"}, {Name: "pods", Kind: "Pod", Namespaced: true}},
+		},
+	}
+	return lookup.NewList([]*restmapper.APIGroupResources{core}), nil
 }
 
 func (rulesWorld) Objects(context.Context, lookup.Resource, string, labels.Selector) ([]gpu.Ref, error) {
@@ -177,7 +182,7 @@ func TestEachNameIsListedUnderItsOwner(t *testing.T) {
 			{"pods", "requests", 1},
 			{"pods", "gpu_utilization", 1},
 			{"deployments", "gpu_utilization", 0}, // the rule gives it only for pods and namespaces
-			{"pods", "gpu_power_watts", 0},        // the other adapter has not listed it
+			{"pods", "gpu_power_watts", 1},        // the built-in entry stands until the other adapter has a list, and the rule adds none
 			{"deployments", wire.ForecastMetric, 1},
 		} {
 			if got := timesListed(r, test.resource, test.metric); got != test.want {

@@ -34,7 +34,7 @@ func (h hooked) Range(ctx context.Context, selector string, span time.Duration, 
 func pollFor(t *testing.T, d time.Duration, seed uint64, hook func(ctx context.Context, earlier int) error) (gaps []time.Duration, fault querier.Fault) {
 	synctest.Test(t, func(t *testing.T) {
 		backend := &fixture.Backend{}
-		backend.Serve(oneGPU)
+		backend.Serve(oneGPU + "\nnvidia_gpu_duty_cycle{uuid=b} 5")
 		var times []time.Time
 		s := setup(t, backend, dialect.Choices{})
 		s.Backend = hooked{s.Backend, func(ctx context.Context) error {
@@ -96,7 +96,7 @@ func TestAQueryThatHangsIsAFault(t *testing.T) {
 	}
 }
 
-// The other names answer, but the signal cannot do without this one.
+// Another name has series, but the signal cannot do without this one.
 func TestASourceThatMayHaveSeriesIsNeverLeftOut(t *testing.T) {
 	for _, want := range []querier.Fault{querier.Refused, querier.Partial, querier.TooLarge, querier.CutOff} {
 		_, fault := pollFor(t, 4*interval, 1, func(_ context.Context, earlier int) error {

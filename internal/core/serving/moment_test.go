@@ -74,9 +74,11 @@ func TestAValueCarriesItsSamplesTimeAndItsWindow(t *testing.T) {
 }
 
 func TestAnOverloadedPodIsServedOnAnyMetric(t *testing.T) {
-	s, _ := start(t, twoPods+"\nDCGM_FI_DEV_GPU_TEMP{UUID=b,@b} 80", "b")
-	s.Cluster.PutPod(fixture.Pod("b", time.Now(), fixture.Turned(false, 20*time.Second)))
-	expect(t, s, map[string]string{"team/pods/b/gpu_temperature": "v1 Pod b=80."})
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := start(t, twoPods+"\nDCGM_FI_DEV_GPU_TEMP{UUID=b,@b} 80", "b")
+		s.Cluster.PutPod(fixture.Pod("b", time.Now(), fixture.Turned(false, 20*time.Second)))
+		expect(t, s, map[string]string{"team/pods/b/gpu_temperature": "v1 Pod b=80."})
+	})
 }
 
 // A caller from any namespace may ask for a node.
