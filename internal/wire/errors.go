@@ -1,5 +1,6 @@
-// Package wire is what the adapter and its callers must agree on: the paths of the routes,
-// the JSON of their replies, and the form of errors. The main report is in pkg/report.
+// Package wire is what the adapter and its callers must agree on: the paths of the routes, the form of
+// errors, and the JSON of each reply in a folder of its own. The main report is in pkg/report. A part of
+// the usage report is in feature/usage, because the plugin computes with it.
 package wire
 
 import (

@@ -17,13 +17,14 @@ type Departure struct {
 	Earliest, Latest gpu.Time
 }
 
-// departureMemory is longer than a large model takes to load, and than the default --max-window.
-const departureMemory = 30 * time.Minute
+// leastMemory is longer than a large model takes to load, so that a pod that is starting is still known as a replacement.
+const leastMemory = 30 * time.Minute
 
 // departures holds each namespace's recent ones.
 type departures struct {
 	byNamespace map[string][]Departure
 	swept       gpu.Time
+	memory      time.Duration
 }
 
 // record notes a departure if a pod's next version, which is nil for a deleted pod, is one.
@@ -42,7 +43,7 @@ func (d *departures) record(previous, next *Pod, seen sighting) {
 // may have just left, and one that has started lately may replace one that has.
 func (d *departures) suspect(pod *Pod, now gpu.Time) {
 	left := cmp.Or(pod.UnreadySince, pod.Started)
-	if now.Sub(left) < departureMemory {
+	if now.Sub(left) < d.memory {
 		d.add(Departure{Pod: pod, Latest: left})
 	}
 }
@@ -66,7 +67,7 @@ func (d *departures) forgetOld(now gpu.Time) {
 	}
 	d.swept = now
 	for namespace, list := range d.byNamespace {
-		list = slices.DeleteFunc(list, func(gone Departure) bool { return now.Sub(gone.Latest) > departureMemory })
+		list = slices.DeleteFunc(list, func(gone Departure) bool { return now.Sub(gone.Latest) > d.memory })
 		d.byNamespace[namespace] = list
 		if len(list) == 0 {
 			delete(d.byNamespace, namespace)
@@ -74,8 +75,15 @@ func (d *departures) forgetOld(now gpu.Time) {
 	}
 }
 
-// Departures returns the replicas that a workload or namespace has lost in the
-// last half hour or so. Only a Watcher's mirror has any.
+// KeepDeparturesFor makes the mirror remember departures for at least that long. A sum needs all
+// those in its window, so give it the age of the oldest sample in use. Call it before the first list.
+func (m *Mirror) KeepDeparturesFor(memory time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.departures.memory = max(leastMemory, memory)
+}
+
+// Departures returns the replicas that a workload or namespace has lost lately. Only a Watcher's mirror has any.
 func (m *Mirror) Departures(kind Kind, object *Object) []Departure {
 	m.mu.RLock()
 	defer m.mu.RUnlock()

@@ -73,3 +73,23 @@ func TestWhenAPodBeganToServe(t *testing.T) {
 		}
 	}
 }
+
+// A sum over 45 minutes needs a departure of 40 minutes ago, whatever else has left since.
+func TestDeparturesOutlastALongWindow(t *testing.T) {
+	for memory, want := range map[time.Duration]int{0: 0, 47 * time.Minute: 1} {
+		mirror := NewMirror()
+		mirror.KeepDeparturesFor(memory)
+		store := podStore{mirror}
+		elsewhere := replica()
+		elsewhere.ref.Namespace = "other"
+		elsewhere.value.Namespace = "other"
+		watched := func(at gpu.Time) sighting { return sighting{at: at, earliest: at, inOrder: true} }
+		store.Put(replica(), watched(ago(50*time.Minute)))
+		store.Put(elsewhere, watched(ago(50*time.Minute)))
+		store.Remove(web, watched(ago(40*time.Minute)))
+		store.Remove(elsewhere.ref, watched(ago(0)))
+		if got := mirror.Departures(Namespace, &Object{Ref: gpu.Ref{Name: fixture.Namespace}}); len(got) != want {
+			t.Errorf("with a memory of %s: got %d departures, want %d", memory, len(got), want)
+		}
+	}
+}

@@ -33,7 +33,7 @@ func NewMirror() *Mirror {
 		pods:       newPodIndex(),
 		objects:    map[Kind]byNamespace[*Object]{},
 		hpas:       byNamespace[*hpa.Autoscaler]{},
-		departures: departures{byNamespace: map[string][]Departure{}},
+		departures: departures{byNamespace: map[string][]Departure{}, memory: leastMemory},
 	}
 }
 

@@ -138,6 +138,9 @@ func (c *Client) call(ctx context.Context, method, path string, form url.Values,
 	if err != nil && ctx.Err() != nil {
 		return classify(ctx.Err())
 	}
+	if faultOfReply(err) != "" {
+		return classify(err)
+	}
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/envelope"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
@@ -33,14 +34,12 @@ type decoder struct {
 	left  Limits
 	visit func(*Series)
 
-	body      io.Reader
-	json      *jsontext.Decoder
-	series    Series
-	inReply   int
-	inSeries  int64
-	succeeded bool
-	isMatrix  bool
-	partial   error
+	body     io.Reader
+	json     *jsontext.Decoder
+	series   Series
+	inReply  int
+	inSeries int64
+	isMatrix bool
 }
 
 // Read feeds the JSON decoder, and enforces the byte limits.
@@ -60,44 +59,14 @@ func (d *decoder) Read(p []byte) (int, error) {
 }
 
 func (d *decoder) decode(body io.Reader) error {
-	d.body, d.json = body, jsontext.NewDecoder(d, lenient)
-	d.inReply, d.inSeries, d.succeeded, d.isMatrix, d.partial = 0, 0, false, false, nil
-	err := d.object(d.replyField)
-	if err == nil {
-		// Reading to the end checks gzip's checksum and frees the connection.
-		_, err = io.Copy(io.Discard, d)
-	}
-	known, isKnown := errors.AsType[*Error](err)
-	switch {
-	case isKnown:
-		return known
-	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
-		return &Error{Fault: CutOff, Err: err}
-	case err != nil:
-		return &Error{Fault: NotAnAPI, Err: err}
-	case !d.succeeded || !d.isMatrix:
-		return fail(NotAnAPI, "the reply is not a successful matrix")
-	}
-	return d.partial
-}
-
-func (d *decoder) replyField(name string) error {
-	if name == "data" {
+	d.body = body
+	d.inReply, d.inSeries, d.isMatrix = 0, 0, false
+	err := envelope.Read(d, func(data *jsontext.Decoder) error {
+		d.json = data
 		return d.object(d.dataField)
-	}
-	value, err := d.json.ReadValue()
-	switch name {
-	case "status":
-		d.succeeded = string(value) == `"success"`
-	case "isPartial":
-		if string(value) == "true" {
-			d.partial = fail(Partial, "isPartial is set")
-		}
-	case "warnings":
-		// A bare selector draws a warning only when a store failed or the result was truncated.
-		if bytes.ContainsRune(value, '"') {
-			d.partial = fail(Partial, "%.300q", string(value))
-		}
+	})
+	if err == nil && !d.isMatrix {
+		return fail(NotAnAPI, "the reply is not a matrix")
 	}
 	return err
 }

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/envelope"
 )
 
 // Fault is a kind of backend failure. Unlike an error's text, it is safe to
@@ -81,6 +83,9 @@ func classify(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		return known
 	}
+	if fault := faultOfReply(err); fault != "" {
+		return &Error{Fault: fault, Err: err}
+	}
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err // the URL's parameters may hold a secret
 	}
@@ -96,6 +101,20 @@ func classify(err error) *Error {
 		return &Error{Fault: NoIdentity, Err: err}
 	default:
 		return &Error{Fault: Unreachable, Err: err}
+	}
+}
+
+// faultOfReply is empty unless the error comes from reading a reply's envelope.
+func faultOfReply(err error) Fault {
+	switch {
+	case errors.Is(err, envelope.ErrPartial):
+		return Partial
+	case errors.Is(err, envelope.ErrCutOff):
+		return CutOff
+	case errors.Is(err, envelope.ErrMalformed):
+		return NotAnAPI
+	default:
+		return ""
 	}
 }
 

@@ -5,8 +5,8 @@ import (
 	"hash/maphash"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/envelope"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
@@ -33,11 +33,8 @@ func (s *Series) ID() uint64 {
 // Labels decodes the labels. Ones that are not text give none at all, so the series names nothing.
 func (s *Series) Labels() gpu.Labels {
 	labels := make(gpu.Labels, 16)
-	if json.Unmarshal(s.metric, &labels, lenient) != nil {
+	if json.Unmarshal(s.metric, &labels, envelope.Lenient) != nil {
 		return nil
 	}
 	return labels
 }
-
-// One workload's odd label must not cost the whole fleet its values.
-var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))

@@ -35,6 +35,7 @@ func newAdapter(ctx context.Context, o *options, files loaded, kubeconfig *rest.
 	if err != nil {
 		return nil, err
 	}
+	watcher.KeepDeparturesFor(o.rules.Retention() + o.rules.Warmup)
 	api, err := lookup.NewCluster(kubeconfig)
 	if err != nil {
 		return nil, err

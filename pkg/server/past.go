@@ -17,6 +17,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/usage"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
@@ -32,16 +33,16 @@ func (a *adapter) withPast(api http.Handler) http.Handler {
 	return serveReport(wire.ForecastRoute, a.answerForecast, api)
 }
 
-func (a *adapter) answerTimeline(r *http.Request, namespace string) (*hpalog.Timeline, error) {
+func (a *adapter) answerTimeline(r *http.Request, namespace string) (*history.Timeline, error) {
 	autoscaler := gpu.Ref{Namespace: namespace, Name: r.URL.Query().Get("name")}
 	if namespace == "" || len(validation.IsDNS1123Subdomain(autoscaler.Name)) > 0 {
 		return nil, wire.Error(http.StatusBadRequest, "name an HPA, and begin the path with /namespaces/NAME")
 	}
 	since, err := time.ParseDuration(r.URL.Query().Get("since"))
-	if err != nil || since < time.Second || since > hpalog.MaxSince {
+	if err != nil || since < time.Second || since > history.MaxSince {
 		return nil, wire.Error(http.StatusBadRequest, "since must be a duration such as 12h, from 1 second to 7 days")
 	}
-	return promql.InTurn(r.Context(), a.past, func(ctx context.Context, store *promql.Store) (*hpalog.Timeline, error) {
+	return promql.InTurn(r.Context(), a.past, func(ctx context.Context, store *promql.Store) (*history.Timeline, error) {
 		return hpalog.ReadTimeline(ctx, store, autoscaler, since)
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/forecast"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/ruled"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/provider"
 )
@@ -112,7 +113,7 @@ func (r *router) GetExternalMetric(ctx context.Context, namespace string, series
 }
 
 // explainRules adds to the rules' own account what only the owner of a name decides.
-func (r *router) explainRules(ctx context.Context, asked promrules.Request, wholeCluster bool) *promrules.Explanation {
+func (r *router) explainRules(ctx context.Context, asked promrules.Request, wholeCluster bool) *ruled.Explanation {
 	x := r.rules.Explain(ctx, asked, wholeCluster)
 	x.Replaced = slices.DeleteFunc(x.Replaced, func(name string) bool { return r.ownerOf(name) != serving.Rule })
 	if x.Metric != nil && !asked.IsExternal() {

@@ -16,6 +16,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/ruled"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/config"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -64,8 +65,8 @@ func (c rulesCluster) Objects(ctx context.Context, r lookup.Resource, namespace 
 }
 
 // answerRules answers the route of the rules' explanations.
-func answerRules(names *router, rights authorizer.Authorizer) func(*http.Request, string) (*promrules.Explanation, error) {
-	return func(r *http.Request, namespace string) (*promrules.Explanation, error) {
+func answerRules(names *router, rights authorizer.Authorizer) func(*http.Request, string) (*ruled.Explanation, error) {
+	return func(r *http.Request, namespace string) (*ruled.Explanation, error) {
 		asked, err := promrules.ParseRequest(namespace, r.URL.Query())
 		if err != nil {
 			return nil, wire.Error(http.StatusBadRequest, "%v", err)

@@ -34,7 +34,7 @@ func TestEveryRowIsComplete(t *testing.T) {
 
 // installedRights reads the manifests, which are rendered from the chart.
 func installedRights(t *testing.T) []rbacv1.PolicyRule {
-	text, err := os.ReadFile("../../deploy/manifests/base/adapter.yaml")
+	text, err := os.ReadFile("../../../deploy/manifests/base/adapter.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/spans"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/samples"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -46,28 +47,20 @@ func (v *View) clustersOn(signal gpu.Signal, node string) []string {
 // sharesNamespace reports whether another cluster has series in the namespace at
 // the same time as the named one. A name that replaced another is the same cluster.
 func (v *View) sharesNamespace(signal gpu.Signal, name, namespace string) bool {
-	var named, others []samples.Span
+	var clusters spans.Names
 	for _, h := range v.Snapshot[signal] {
 		for _, c := range samples.Clusters(h, namespace) {
-			if c.Name == name {
-				named = append(named, c.Span)
-			} else {
-				others = append(others, c.Span)
-			}
+			clusters = clusters.With(c.Name, c.Span)
 		}
 	}
-	if len(named) == 0 { // there are more clusters than the history lists
-		return len(others) > 0
-	}
-	return slices.ContainsFunc(others, func(other samples.Span) bool {
-		return slices.ContainsFunc(named, other.Overlaps)
-	})
+	return clusters.AreMixedWith(name)
 }
 
 // mixesClusters reports whether one object's live series come from two clusters:
 // by their labels, or because two hosts report more devices than it asked for.
 func (v *View) mixesClusters(tracks []Track, devicesAsked int) bool {
-	var clusters, hosts rivals
+	var buffers [2][2]spans.Named // spares two allocations for each pod of each request
+	clusters, hosts := spans.Names(buffers[0][:0]), spans.Names(buffers[1][:0])
 	liveTracks := 0
 	for i := range tracks {
 		if v.Fresh(tracks[i].Span().Last) {
@@ -76,33 +69,11 @@ func (v *View) mixesClusters(tracks []Track, devicesAsked int) bool {
 		for _, s := range tracks[i].strands {
 			if v.Fresh(s.Seen) {
 				origin := s.Origin()
-				clusters.add(origin.Cluster, s.Span())
-				hosts.add(origin.Host, s.Span())
+				clusters = clusters.With(origin.Cluster, s.Span())
+				hosts = hosts.With(origin.Host, s.Span())
 			}
 		}
 	}
 	tooManyDevices := devicesAsked > 0 && liveTracks > devicesAsked && tracks[0].Source.Scope.Hardware()
-	return clusters.clash() || tooManyDevices && hosts.clash()
+	return clusters.AreMixed() || tooManyDevices && hosts.AreMixed()
 }
-
-// rivals finds out whether two values of a label were in use at the same time.
-type rivals struct {
-	first     string
-	firstSpan samples.Span
-	others    []samples.Span
-}
-
-func (r *rivals) add(value string, span samples.Span) {
-	switch {
-	case value == "":
-	case r.first == "":
-		r.first = value
-		r.firstSpan = span
-	case value == r.first:
-		r.firstSpan = r.firstSpan.Join(span)
-	default:
-		r.others = append(r.others, span)
-	}
-}
-
-func (r *rivals) clash() bool { return slices.ContainsFunc(r.others, r.firstSpan.Overlaps) }

@@ -70,6 +70,12 @@ func (r *Reader) Read(view *attribution.View, of Pod, q Options) Work {
 	return reading
 }
 
+// RunsLLM reports whether a pod runs an LLM server: by its image, or by the series that it or a sibling has in the view.
+func (r *Reader) RunsLLM(view *attribution.View, of Pod) bool {
+	r.view = view
+	return r.batches(of, findServer(of.Find), Options{})
+}
+
 // batches reports whether anything shows that a pod runs a batching server. Its own series may have stopped, or never begun.
 func (r *Reader) batches(of Pod, s server, q Options) bool {
 	byOption := q.MaxBatch > 0 || q.TokenTime > 0

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/measure"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/offered"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
@@ -113,6 +114,13 @@ func (a *Aggregator) podIn(pod *cluster.Pod, q Query, period attribution.Period)
 	reading := a.compute(q, object{find: find, pod: pod, until: period.Until})
 	reading.hasSeries = hasSeries
 	return reading
+}
+
+// RunsLLM reports whether a pod runs an LLM server, as gpu_demand would judge it.
+func (a *Aggregator) RunsLLM(pod *cluster.Pod) bool {
+	scope := attribution.PodScope{Pod: pod, Period: a.ServingPeriod(pod)}
+	find := func(signal gpu.Signal) attribution.Found { return a.View.Pod(scope, signal) }
+	return a.offered.RunsLLM(&a.View, offered.Pod{Pod: pod, Find: find})
 }
 
 func (a *Aggregator) whyNotServing(pod *cluster.Pod) gpu.Reason {

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unique"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/spans"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -26,7 +27,7 @@ type History struct {
 	readErr error
 
 	indexes  *indexes
-	clusters map[string][]Cluster
+	clusters map[string]spans.Names
 	floods   Floods
 }
 
@@ -60,15 +61,7 @@ func (s *Series) Span() Span {
 }
 
 // Span runs from a first sample to a last one.
-type Span struct{ First, Last gpu.Time }
-
-// Overlaps reports whether two spans ran side by side. A relabelled series and its successor do not.
-func (s Span) Overlaps(other Span) bool { return s.First <= other.Last && other.First <= s.Last }
-
-// Join returns the span that covers both.
-func (s Span) Join(other Span) Span {
-	return Span{First: min(s.First, other.First), Last: max(s.Last, other.Last)}
-}
+type Span = spans.Span
 
 // New returns an empty history.
 func New(source *dialect.Source) *History {

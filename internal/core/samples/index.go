@@ -3,8 +3,8 @@ package samples
 import (
 	"cmp"
 	"iter"
-	"slices"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/spans"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
@@ -33,35 +33,18 @@ func ByCard(h *History, key string) iter.Seq[*Series] {
 	return h.indexes.byCard.find(h.series, key)
 }
 
-// Cluster is a value of the cluster label, and the time that its series cover.
-type Cluster struct {
-	Name string
-	Span
-}
-
 // Clusters lists the clusters that the series of one namespace name.
-func Clusters(h *History, namespace string) []Cluster { return h.clusters[namespace] }
+func Clusters(h *History, namespace string) spans.Names { return h.clusters[namespace] }
 
-func clustersByNamespace(all []Series) map[string][]Cluster {
-	byNamespace := map[string][]Cluster{}
+func clustersByNamespace(all []Series) map[string]spans.Names {
+	byNamespace := map[string]spans.Names{}
 	for i := range all {
 		origin := all[i].Origin()
-		if origin.Cluster == "" {
-			continue
-		}
-		clusters := byNamespace[origin.Owner.Namespace]
-		known := slices.IndexFunc(clusters, func(c Cluster) bool { return c.Name == origin.Cluster })
-		if known >= 0 {
-			clusters[known].Span = clusters[known].Join(all[i].Span())
-		} else if len(clusters) < maxClusters {
-			byNamespace[origin.Owner.Namespace] = append(clusters, Cluster{origin.Cluster, all[i].Span()})
-		}
+		namespace := origin.Owner.Namespace
+		byNamespace[namespace] = byNamespace[namespace].With(origin.Cluster, all[i].Span())
 	}
 	return byNamespace
 }
-
-// maxClusters bounds the search above. Two names already show that a namespace is in several clusters.
-const maxClusters = 8
 
 // indexes depend only on which series a history has, so most polls reuse them.
 type indexes struct {

@@ -48,6 +48,11 @@ func Now(ctx context.Context, state *poll.State, mirror *cluster.Mirror, cluster
 // Time is the moment's instant.
 func (m *Moment) Time() time.Time { return m.aggregator.Now.Wall() }
 
+// RunsLLM reports whether any of the pods runs an LLM server.
+func (m *Moment) RunsLLM(pods []*cluster.Pod) bool {
+	return slices.ContainsFunc(pods, m.aggregator.RunsLLM)
+}
+
 // Decision is what one request gets for one metric.
 type Decision struct {
 	// Outage is set if nothing is served, through no fault of the subjects.

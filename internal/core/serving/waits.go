@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -20,7 +19,7 @@ const usualScrape = 15 * time.Second
 
 // sayHowLong adds the time that is left to a reason that passes by itself.
 func (m *Moment) sayHowLong(problem *report.Problem, metric gpu.Metric, s *lookup.Subject) {
-	scrape := m.scrapeInterval(awaitedSignal(metric, s.Pods))
+	scrape := m.scrapeInterval(m.awaitedSignal(metric, s.Pods))
 	switch gpu.Reason(problem.Reason) {
 	case gpu.WarmingUp:
 		problem.NextStep = m.waitFor(m.untilValue(s.Pods, scrape))
@@ -32,9 +31,8 @@ func (m *Moment) sayHowLong(problem *report.Problem, metric gpu.Metric, s *looku
 }
 
 // awaitedSignal is the one that a new pod needs. The demand of an LLM server does not wait for the exporter.
-func awaitedSignal(metric gpu.Metric, pods []*cluster.Pod) gpu.Signal {
-	runsLLM := func(pod *cluster.Pod) bool { return pod.RunsLLM }
-	if metric.Kind == gpu.Demand && slices.ContainsFunc(pods, runsLLM) {
+func (m *Moment) awaitedSignal(metric gpu.Metric, pods []*cluster.Pod) gpu.Signal {
+	if metric.Kind == gpu.Demand && m.RunsLLM(pods) {
 		return gpu.Running
 	}
 	return metric.Signals[0]

@@ -9,7 +9,6 @@ import (
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/hpalog"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/floor"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
@@ -32,16 +32,9 @@ const (
 	NoPattern    = "NoPattern"
 )
 
-// Explanation is a floor, and how it came about. Its JSON only ever gains fields.
+// Explanation is a floor, and how it came about.
 type Explanation struct {
-	Value float64         `json:"value"`
-	Lead  metav1.Duration `json:"lead"`
-	// Of is the metric whose total is forecast.
-	Of       string    `json:"of,omitempty"`
-	Forecast *Forecast `json:"forecast,omitempty"`
-	// Problem says why the value is always 0.
-	Problem *report.Problem `json:"problem,omitempty"`
-
+	floor.Explanation
 	target autoscalingv2.CrossVersionObjectReference
 }
 
@@ -78,7 +71,8 @@ func (f *Floors) Explain(ctx context.Context, resource schema.GroupResource, wor
 	if err != nil {
 		return nil, err
 	}
-	x := &Explanation{Lead: metav1.Duration{Duration: options.Lead}, target: autoscaler.Target}
+	x := &Explanation{target: autoscaler.Target}
+	x.Lead.Duration = options.Lead
 	position := hpalog.LoadMetricOf(autoscaler)
 	if position < 0 {
 		x.Problem = problems[NoLoadMetric]
@@ -100,17 +94,18 @@ func (f *Floors) Explain(ctx context.Context, resource schema.GroupResource, wor
 		x.Problem = &report.Problem{Reason: string(fault), Cause: fault.Cause(), NextStep: fault.NextStep(), Backend: true}
 		return x, nil
 	}
-	x.Forecast, err = f.forecasts.Get(ctx, forecastKey{history, options.Lead, options.Zone.String()}, func(context.Context) (*Forecast, error) {
+	learned, err := f.forecasts.Get(ctx, forecastKey{history, options.Lead, options.Zone.String()}, func(context.Context) (*Forecast, error) {
 		return Learn(history, time.Now(), options), nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	x.Value = min(x.Forecast.Floor(time.Now()), gpu.MaxValue)
+	x.Forecast = &floor.Test{Pattern: string(learned.Pattern), TestedDays: learned.TestedDays, Foreseen: learned.Foreseen}
+	x.Value = min(learned.Floor(time.Now()), gpu.MaxValue)
 	switch {
-	case x.Forecast.LacksHistory():
+	case learned.LacksHistory():
 		x.Problem = problems[ShortHistory]
-	case x.Forecast.Pattern == "":
+	case learned.Pattern == "":
 		x.Problem = problems[NoPattern]
 	}
 	return x, nil

@@ -1,15 +1,19 @@
 package forecast
 
-import "time"
+import (
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+)
 
 // Forecast is a pattern that has been tested on a history.
 type Forecast struct {
 	// Pattern is empty if none passed the test. The floor is then 0.
-	Pattern Pattern `json:"pattern,omitempty"`
+	Pattern Pattern
 	// TestedDays is how much of the past the test covered.
-	TestedDays float64 `json:"testedDays"`
+	TestedDays float64
 	// Foreseen, from 0 to 1, is how much of the load that outran the pods the best pattern would have had pods for.
-	Foreseen float64 `json:"foreseen"`
+	Foreseen float64
 
 	history *History
 	options Options
@@ -21,8 +25,8 @@ const (
 	// leastTested is a whole day, less a few gaps. A pattern needs two days before that, so a floor needs three.
 	leastTested = 20 * time.Hour
 
-	// headroom is what pods can take beyond their load, at the usual target of 70.
-	headroom = 1 / 0.7
+	// headroom is what pods can take beyond their load, at the usual target.
+	headroom = 1 / hpa.UsualLoad
 	// leastForeseen is the part of the rises that a pattern must see coming.
 	leastForeseen = 0.3
 	// lateCost is how many units of wasted room are worth one unit of load that finds no pod.

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
 // changes finds each scrape whose size differs from that of the scrape before.
-func (r *record) changes() []Change {
-	changes := []Change{}
+func (r *record) changes() []history.Change {
+	changes := []history.Change{}
 	sizes := slices.DeleteFunc(slices.Clone(r.sizes), r.isUnseen)
 	if len(sizes) == 0 {
 		return changes
@@ -25,7 +26,7 @@ func (r *record) changes() []Change {
 			continue // it is from a replica of the adapter that has not seen the last change yet
 		}
 		if now.Value != before.Value {
-			change := Change{Time: now.At.Wall(), From: int(before.Value), To: int(now.Value), ByHPA: stamp > knownStamp}
+			change := history.Change{Time: now.At.Wall(), From: int(before.Value), To: int(now.Value), ByHPA: stamp > knownStamp}
 			if change.ByHPA {
 				change.Time = time.Unix(stamp, 0)
 				change.Cause = r.cause(before.At, now.At)
@@ -57,8 +58,8 @@ func (r *record) limitsAt(when gpu.Time) []string {
 
 // cause picks the metric that is highest against its target. It counts the pods
 // in the scrape before the change, since the one after it has the new pods too.
-func (r *record) cause(before, after gpu.Time) *Cause {
-	var highest *Cause
+func (r *record) cause(before, after gpu.Time) *history.Cause {
+	var highest *history.Cause
 	for _, m := range r.metrics {
 		target, _ := r.at(m.target, after)
 		value, found := r.at(m.valueAtChange, after)
@@ -68,7 +69,7 @@ func (r *record) cause(before, after gpu.Time) *Cause {
 		if !found || highest != nil && value/target <= highest.Value/highest.Target {
 			continue
 		}
-		highest = &Cause{Metric: m.name, Unit: m.unit, Value: value, Target: target, LeftOut: r.countsAt(m.omitted, before)}
+		highest = &history.Cause{Metric: m.name, Unit: m.unit, Value: value, Target: target, LeftOut: r.countsAt(m.omitted, before)}
 		if counted, found := r.at(m.counted, before); found {
 			highest.Counted = int(counted)
 		}
@@ -76,8 +77,8 @@ func (r *record) cause(before, after gpu.Time) *Cause {
 	return highest
 }
 
-func (r *record) spans(from, to gpu.Time) []Span {
-	spans := slices.Concat(r.gaps(from, to), r.spansWhere(Span{Kind: AtMaximum}, r.isAtMaximum, nil))
+func (r *record) spans(from, to gpu.Time) []history.Span {
+	spans := slices.Concat(r.gaps(from, to), r.spansWhere(history.Span{Kind: history.AtMaximum}, r.isAtMaximum, nil))
 	for _, m := range r.metrics {
 		lacksValue := func(scrape gpu.Sample) bool { return r.has(m.target, scrape.At) && !r.has(m.value, scrape.At) }
 		why := func(when gpu.Time) []string {
@@ -86,15 +87,15 @@ func (r *record) spans(from, to gpu.Time) []Span {
 			}
 			return slices.DeleteFunc(r.limitsAt(when), hpa.IsOnlyALimit)
 		}
-		withoutValue := r.spansWhere(Span{Kind: NoValue, Metric: m.name}, lacksValue, why)
+		withoutValue := r.spansWhere(history.Span{Kind: history.NoValue, Metric: m.name}, lacksValue, why)
 		spans = append(spans, slices.DeleteFunc(withoutValue, r.isOneScrape)...)
 	}
-	slices.SortStableFunc(spans, func(a, b Span) int { return a.From.Compare(b.From) })
-	return append([]Span{}, spans...)
+	slices.SortStableFunc(spans, func(a, b history.Span) int { return a.From.Compare(b.From) })
+	return append([]history.Span{}, spans...)
 }
 
 // isOneScrape reports whether a span is too short to matter. Every new HPA lacks a value for that long.
-func (r *record) isOneScrape(span Span) bool {
+func (r *record) isOneScrape(span history.Span) bool {
 	return span.To.Sub(span.From) < r.interval*3/2
 }
 
@@ -109,11 +110,11 @@ func (r *record) isGap(from, to gpu.Time) bool {
 	return to.Sub(from) > 4*cmp.Or(r.interval, time.Minute)
 }
 
-func (r *record) gaps(from, to gpu.Time) []Span {
-	var gaps []Span
+func (r *record) gaps(from, to gpu.Time) []history.Span {
+	var gaps []history.Span
 	for _, scrape := range append(slices.Clip(r.sizes), gpu.Sample{At: to}) {
 		if r.isGap(from, scrape.At) {
-			gaps = append(gaps, Span{Kind: NotRecorded, From: from.Wall(), To: scrape.At.Wall()})
+			gaps = append(gaps, history.Span{Kind: history.NotRecorded, From: from.Wall(), To: scrape.At.Wall()})
 		}
 		from = scrape.At
 	}
@@ -121,9 +122,9 @@ func (r *record) gaps(from, to gpu.Time) []Span {
 }
 
 // spansWhere joins the scrapes that pass a test. A span ends at the first scrape that fails it, or before a gap.
-func (r *record) spansWhere(like Span, passes func(gpu.Sample) bool, why func(gpu.Time) []string) []Span {
-	var spans []Span
-	var open *Span
+func (r *record) spansWhere(like history.Span, passes func(gpu.Sample) bool, why func(gpu.Time) []string) []history.Span {
+	var spans []history.Span
+	var open *history.Span
 	for _, scrape := range r.sizes {
 		if open != nil && r.isGap(gpu.At(open.To), scrape.At) {
 			open = nil

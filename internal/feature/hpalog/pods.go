@@ -3,7 +3,6 @@ package hpalog
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -48,13 +47,13 @@ func (e entry) readPods(ctx context.Context, position int) *podCensus {
 	if !found {
 		return nil
 	}
-	census := &podCensus{omitted: map[string]int{}, mistake: mistakeIn(m, q, group.Pods)}
+	moment := serving.Now(context.Background(), e.state, e.Cluster, e.ClusterCurrent(), e.Rules)
+	census := &podCensus{omitted: map[string]int{}, mistake: mistakeIn(m, q, moment, group.Pods)}
 	isLoad := position == LoadMetricOf(e.Autoscaler)
 	if isLoad {
 		q.Pods = gpu.Total
 	}
 
-	moment := serving.Now(context.Background(), e.state, e.Cluster, e.ClusterCurrent(), e.Rules)
 	decision := moment.Decide([]lookup.Subject{group}, q)
 	if decision.Outage != nil {
 		census.omitted[decision.Outage.Reason] = len(group.Pods)
@@ -113,10 +112,9 @@ func (e entry) findGroup(ctx context.Context, ref autoscalingv2.CrossVersionObje
 }
 
 // mistakeIn leaves out a queue on an LLM server, which does no harm beside another metric.
-func mistakeIn(m hpa.Metric, q rollup.Query, pods []*cluster.Pod) string {
+func mistakeIn(m hpa.Metric, q rollup.Query, moment *serving.Moment, pods []*cluster.Pod) string {
 	misleading, _ := hpa.MisleadsOnLLMServer(q.Metric)
-	runsLLM := slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return pod.RunsLLM })
-	if runsLLM && misleading.Reason == hpa.PinnedUtilization {
+	if misleading.Reason == hpa.PinnedUtilization && moment.RunsLLM(pods) {
 		return misleading.Reason
 	}
 	if m.Type != autoscalingv2.ObjectMetricSourceType {

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
 )
@@ -45,7 +46,7 @@ func TestTimeline(t *testing.T) {
 			t.Fatalf("got %+v, %v", got, err)
 		}
 		up, byHand := got.Changes[0], got.Changes[1]
-		want := Cause{Metric: "gpu_utilization", Unit: gpu.Percent, Value: 99, Target: 70, Counted: 1, LeftOut: map[string]int{"NotReady": 1}}
+		want := history.Cause{Metric: "gpu_utilization", Unit: gpu.Percent, Value: 99, Target: 70, Counted: 1, LeftOut: map[string]int{"NotReady": 1}}
 		if !up.Time.Equal(minute(20)) || up.From != 2 || up.To != 4 || !reflect.DeepEqual(up.Cause, &want) || fmt.Sprint(up.Limits) != "[TooManyReplicas]" {
 			t.Errorf("got %+v with %+v", up, up.Cause)
 		}

@@ -60,6 +60,7 @@ func (f *fetcher) sourcesOf(signal gpu.Signal) []*dialect.Source {
 // instant beyond the request, which shows whether a stay ends in silence.
 func (f *fetcher) cards(ctx context.Context) (map[string][]*series, error) {
 	cards := map[string][]*series{}
+	var clusters promql.Clusters
 	seriesCount, sampleCount := 0, 0
 	isTooLarge := func() bool { return seriesCount > maxSeries || sampleCount > maxSamples }
 	for _, source := range f.sourcesOf(gpu.Utilization) {
@@ -69,6 +70,7 @@ func (f *fetcher) cards(ctx context.Context) (map[string][]*series, error) {
 			if isTooLarge() {
 				return
 			}
+			clusters.Add(reply)
 			labels := reply.Labels()
 			if origin, wanted := source.Origin(labels); wanted {
 				key := cmp.Or(samples.CardKey(&origin), fmt.Sprint(origin.Owner.Ref, origin.Device.Index))
@@ -81,6 +83,9 @@ func (f *fetcher) cards(ctx context.Context) (map[string][]*series, error) {
 		if err != nil {
 			return nil, err
 		}
+	}
+	if clusters.AreMixed() {
+		return nil, promql.ErrMixedClusters
 	}
 	return cards, nil
 }

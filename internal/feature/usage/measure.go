@@ -15,8 +15,7 @@ type meter struct {
 	*fetcher
 	mirror *cluster.Mirror
 	pods   map[PodKey]*podMeter
-	// clusters has, for each instant, the cluster label of its series. reported is set if it has any series.
-	clusters []string
+	// reported is set for each instant that has any series.
 	reported []bool
 	free     float64
 }
@@ -43,7 +42,6 @@ func Measure(ctx context.Context, store *promql.Store, mirror *cluster.Mirror, r
 		fetcher:  newFetcher(ctx, store, r),
 		mirror:   mirror,
 		pods:     map[PodKey]*podMeter{},
-		clusters: make([]string, r.Points+1),
 		reported: make([]bool, r.Points+1),
 	}
 	cards, err := m.cards(ctx)
@@ -51,9 +49,7 @@ func Measure(ctx context.Context, store *promql.Store, mirror *cluster.Mirror, r
 		return nil, err
 	}
 	for key, card := range cards {
-		if err := m.addCard(card); err != nil {
-			return nil, err
-		}
+		m.addCard(card)
 		delete(cards, key) // its memory can go
 	}
 	memory, err := m.peaks(ctx, gpu.MemoryUsed)
@@ -67,14 +63,14 @@ func Measure(ctx context.Context, store *promql.Store, mirror *cluster.Mirror, r
 	return m.part(memory, running), nil
 }
 
-func (m *meter) addCard(card []*series) error {
+func (m *meter) addCard(card []*series) {
 	epochs := m.epochsOf(card)
 	for i, e := range epochs[:len(epochs)-1] {
 		if e.series == nil {
 			continue
 		}
-		if err := m.noteReported(e); err != nil {
-			return err
+		for point := e.first; point < e.end; point++ {
+			m.reported[point] = true
 		}
 		free := 1.0
 		for _, c := range m.claimsOn(e, holdersOf(e, m.mirror)) {
@@ -85,19 +81,6 @@ func (m *meter) addCard(card []*series) error {
 		}
 		m.free += max(0, free) * float64(e.end-e.first) * m.Step.Hours()
 	}
-	return nil
-}
-
-func (m *meter) noteReported(e epoch) error {
-	name := e.series[0].origin.Cluster
-	for point := e.first; point < e.end; point++ {
-		m.reported[point] = true
-		m.clusters[point] = cmp.Or(m.clusters[point], name)
-		if name != "" && name != m.clusters[point] {
-			return promql.ErrMixedClusters
-		}
-	}
-	return nil
 }
 
 func (m *meter) addClaim(c claim, e epoch, thenSilent bool) {

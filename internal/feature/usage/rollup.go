@@ -4,17 +4,14 @@ import (
 	"cmp"
 	"math"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/podnames"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
-const (
-	// busyFrom is the utilization, from 0 to 1, above which a pod is not idle.
-	busyFrom = 0.02
-	// usualTarget is the utilization at which pods are taken to carry a load.
-	usualTarget = 0.7
-)
+// busyFrom is the utilization, from 0 to 1, above which a pod is not idle.
+const busyFrom = 0.02
 
 // part turns the instants into hours. The maps have each pod's peak memory and running requests.
 func (m *meter) part(memory, running map[gpu.Ref]float64) *Part {
@@ -110,7 +107,7 @@ func (m *meter) workloadOf(ref gpu.Ref, pods []PodKey, memory map[gpu.Ref]float6
 			}
 		}
 		if utilizations != nil {
-			w.InstantsByNeed[int(math.Ceil(gpu.Sum.Of(utilizations)/usualTarget))]++
+			w.InstantsByNeed[int(math.Ceil(gpu.Sum.Of(utilizations)/hpa.UsualLoad))]++
 			w.InstantsByPercent[int(math.Round(100*gpu.Mean.Of(utilizations)))]++
 		}
 	}

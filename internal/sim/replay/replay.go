@@ -113,10 +113,10 @@ func (s *Scenario) RunScaler(scaler Scaler) Result {
 	return result
 }
 
-// firstSize keeps the first five minutes 70% busy.
+// firstSize keeps the first five minutes at the usual target.
 func (s *Scenario) firstSize() int {
 	opening := s.Trace.Load[:min(len(s.Trace.Load), 300)]
-	return s.withinLimits(int(math.Ceil(trace.Mean(opening) / 0.7)))
+	return s.withinLimits(int(math.Ceil(trace.Mean(opening) / hpa.UsualLoad)))
 }
 
 func (s *Scenario) withinLimits(replicas int) int { return max(s.Min, min(s.Max, replicas)) }

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/prometheus/common/model"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/envelope"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
 )
@@ -39,7 +40,7 @@ func Instant(ctx context.Context, backend Backend, query string) ([]Row, error) 
 		Result jsontext.Value `json:"result"`
 	}
 	err := backend.Fetch(ctx, "api/v1/query", url.Values{"query": {query}}, func(body io.Reader) error {
-		return readReply(&boundedReader{body: body, left: maxInstantBytes}, &data)
+		return envelope.Read(&boundedReader{body: body, left: maxInstantBytes}, envelope.Into(&data))
 	})
 	if err != nil {
 		return nil, err
@@ -79,7 +80,7 @@ func vectorRows(result jsontext.Value) ([]Row, error) {
 		rows = append(rows, Row{Labels: s.Labels, Value: float64(s.Sample.Value)})
 		return nil
 	})
-	if err := json.Unmarshal(result, &keep, lenient); err != nil {
+	if err := json.Unmarshal(result, &keep, envelope.Lenient); err != nil {
 		return nil, asFault(err)
 	}
 	return rows, nil
@@ -94,7 +95,7 @@ func Series(ctx context.Context, backend Backend, selector string, span time.Dur
 			reader.nextSeries()
 			return visit(labels)
 		})
-		return readReply(reader, &data)
+		return envelope.Read(reader, envelope.Into(&data))
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,41 +17,10 @@ var ErrNotOneValue = errors.New("the query must give one number for each series"
 // maxInstantBytes is small because the result of an instant query is held whole.
 const maxInstantBytes = 16 << 20
 
-// One workload's odd label must not cost the others their values.
-var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-
-// readReply decodes a reply's data, and fails unless the reply is whole.
-func readReply[Data any](body io.Reader, data *Data) error {
-	reply := struct {
-		Status    string   `json:"status"`
-		Data      *Data    `json:"data"`
-		Warnings  []string `json:"warnings"`
-		IsPartial bool     `json:"isPartial"`
-	}{Data: data}
-	if err := json.UnmarshalRead(body, &reply, lenient); err != nil {
-		return asFault(err)
-	}
-	if reply.Status != "success" {
-		return &querier.Error{Fault: querier.NotAnAPI, Err: errors.New("the reply is not a success")}
-	}
-	if reply.IsPartial {
-		return &querier.Error{Fault: querier.Partial, Err: errors.New("isPartial is set")}
-	}
-	for _, warning := range reply.Warnings {
-		// Prometheus 3 remarks on a query's style in this way. Any other warning means that data is missing.
-		if !strings.HasPrefix(warning, "PromQL ") {
-			return &querier.Error{Fault: querier.Partial, Err: fmt.Errorf("%.300q", warning)}
-		}
-	}
-	return nil
-}
-
+// asFault blames the backend for a result that cannot be decoded.
 func asFault(err error) error {
 	if known, ok := errors.AsType[*querier.Error](err); ok {
 		return known
-	}
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return &querier.Error{Fault: querier.CutOff, Err: err}
 	}
 	return &querier.Error{Fault: querier.NotAnAPI, Err: err}
 }

@@ -26,7 +26,7 @@ var usual = map[string]struct {
 	// knowsSize is set if the metric gives the right size at once, so that a slow climb would only delay it.
 	knowsSize bool
 }{
-	gpu.DemandMetric:  {target: 70, knowsSize: true},
+	gpu.DemandMetric:  {target: hpa.UsualTarget, knowsSize: true},
 	gpu.WaitingMetric: {target: 4},
 }
 
@@ -76,7 +76,7 @@ func (o *options) chooseForProfile(ctx context.Context) (metric string, target f
 	case "training":
 		return gpu.UtilizationMetric, 75, nil
 	case "inference":
-		return gpu.UtilizationMetric, 55, nil
+		return gpu.UtilizationMetric, hpa.UtilizationTarget, nil
 	case "mixed":
 		priority, err := o.priority(ctx)
 		return gpu.UtilizationMetric, mixedTarget(priority), err
@@ -188,7 +188,7 @@ func (o *options) check(metric gpu.Metric) error {
 	refuse(metric.Kind.Counts(), "%s counts devices, and is not served for pods", p.Metric)
 	refuse(!(p.Target >= 0.001 && p.Target <= gpu.MaxValue), "give a --target above 0 for %s", p.Metric)
 	refuse(p.Target > 0 && !hpa.Stock().CanRise(p.Target, ceiling),
-		"a target of %g can never scale up: %s stops at %g, and the HPA ignores 10%% over its target; use %g or less", p.Target, p.Metric, ceiling, 0.9*ceiling)
+		"a target of %g can never scale up: %s stops at %g, and the HPA ignores 10%% over its target; use %g or less", p.Target, p.Metric, ceiling, hpa.HighestTargetUnder(ceiling))
 	refuse(o.target.IsPercent && metric.Unit != gpu.Percent, "%s is not a percentage: write the --target without %%", p.Metric)
 	refuse(p.Min < 0 || p.Max < max(1, p.Min), "--max must be at least 1 and at least --min, which must not be negative")
 	refuse(p.Min == 0 && p.Outside == nil, "--min=0 "+cannotWake, p.Metric)

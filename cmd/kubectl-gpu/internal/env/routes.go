@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/ruled"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
@@ -47,10 +48,10 @@ func getFromAdapter[Reply any](ctx context.Context, e *Env, namespace, path stri
 }
 
 // ExplainRule asks what the adapter's rules make of a request. An adapter from before rules has none.
-func (e *Env) ExplainRule(ctx context.Context, request promrules.Request) (*promrules.Explanation, error) {
-	x, err := Ask[promrules.Explanation](ctx, e, request.Namespace, wire.RulesRoute, request.Params())
+func (e *Env) ExplainRule(ctx context.Context, request promrules.Request) (*ruled.Explanation, error) {
+	x, err := Ask[ruled.Explanation](ctx, e, request.Namespace, wire.RulesRoute, request.Params())
 	if errors.Is(err, ErrOldAdapter) {
-		return &promrules.Explanation{Metric: &promrules.MetricExplanation{}}, nil
+		return &ruled.Explanation{Metric: &ruled.MetricExplanation{}}, nil
 	}
 	return x, err
 }

@@ -17,8 +17,8 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/forecast"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/floor"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/ruled"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
@@ -53,9 +53,9 @@ type Metric struct {
 	// Proposed is the size that this metric asks for, before the HPA's limits.
 	Proposed *int `json:"proposed,omitempty"`
 	// Rule is set for a metric from the rules file.
-	Rule *promrules.MetricExplanation `json:"rule,omitempty"`
+	Rule *ruled.MetricExplanation `json:"rule,omitempty"`
 	// Floor is set for the forecast.
-	Floor *forecast.Explanation `json:"floor,omitempty"`
+	Floor *floor.Explanation `json:"floor,omitempty"`
 
 	// unlisted says why no rule gives the name.
 	unlisted *report.Problem

@@ -9,23 +9,23 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/forecast"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/floor"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
 // explainFloor covers the forecast. It reports whether the adapter has given a value.
 func (a *analysis) explainFloor(m *Metric, asked env.HPAMetric) (bool, error) {
-	floor, err := env.Ask[forecast.Explanation](a.ctx, a.env, a.Namespace, wire.ForecastRoute, asked.RuleRequest().Params())
+	x, err := env.Ask[floor.Explanation](a.ctx, a.env, a.Namespace, wire.ForecastRoute, asked.RuleRequest().Params())
 	if err != nil {
 		return false, a.unreadable(m, err)
 	}
-	m.Floor = floor
+	m.Floor = x
 	m.Unit = gpu.Percent
-	m.Items = []report.Item{{Kind: string(asked.Object.Kind), Name: asked.Object.Name, Values: map[string]report.Value{m.Name: {Value: &floor.Value}}}}
+	m.Items = []report.Item{{Kind: string(asked.Object.Kind), Name: asked.Object.Name, Values: map[string]report.Value{m.Name: {Value: &x.Value}}}}
 	a.Metrics = append(a.Metrics, m)
-	if p := floor.Problem; p != nil {
+	if p := x.Problem; p != nil {
 		a.Findings.Add(show.Note, p.Reason, fmt.Sprintf("%s is 0, because %s.", m.Name, p.Cause), p.NextStep)
 	}
 	if !asked.IsAveraged() {
@@ -43,5 +43,5 @@ func (m *Metric) printFloor(w io.Writer) {
 	fmt.Fprintf(w, "  On past days, the total %s reached %s in the coming %s.\n",
 		show.Text(floor.Of), show.Amount(&floor.Value, m.Unit), model.Duration(floor.Lead.Duration))
 	fmt.Fprintf(w, "  The pattern is %s. Tested on %s days, it had pods ready for %s%% of the steep rises.\n",
-		show.Text(string(floor.Forecast.Pattern)), show.Number(floor.Forecast.TestedDays, 1), show.Number(100*floor.Forecast.Foreseen, 0))
+		show.Text(floor.Forecast.Pattern), show.Number(floor.Forecast.TestedDays, 1), show.Number(100*floor.Forecast.Foreseen, 0))
 }

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"math"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
@@ -50,7 +51,7 @@ func checkGoal(findings *show.Findings, m *Metric, g goal) {
 	if isPerPod && !g.tolerance.CanRise(g.target, m.info.Ceiling) {
 		const message = "%s stops at %g and the HPA ignores %g%% over its target, so a target of %g can never scale up."
 		findings.Add(show.Problem, "UnreachableTarget", fmt.Sprintf(message, m.Name, m.info.Ceiling, 100*g.tolerance.Up, g.target),
-			fmt.Sprintf("lower the target, to %g or less", 0.8*m.info.Ceiling))
+			fmt.Sprintf("lower the target, to %g or less", min(hpa.HighestTargetUnder(m.info.Ceiling), math.Ceil(m.info.Ceiling/(1+g.tolerance.Up))-1)))
 	}
 	if m.Unit == gpu.Percent && g.target <= 1 {
 		findings.Add(show.Warning, ratioTarget, fmt.Sprintf("%s runs from 0 to 100, and the target is %g.", m.Name, g.target),

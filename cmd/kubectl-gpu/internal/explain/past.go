@@ -14,21 +14,21 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/hpalog"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/history"
 )
 
 // Past is the result of --since, and its JSON.
 type Past struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	*hpalog.Timeline
+	*history.Timeline
 	Findings show.Findings `json:"findings"`
 }
 
 // explainPast needs neither the HPA nor its pods to exist, if the target names the HPA.
 func explainPast(ctx context.Context, e *env.Env, target env.Target, since time.Duration) (*Past, error) {
-	if since > hpalog.MaxSince {
+	if since > history.MaxSince {
 		return nil, errors.New("--since may be at most 7d; the dashboard shows a longer past")
 	}
 	name := target.Name
@@ -39,14 +39,14 @@ func explainPast(ctx context.Context, e *env.Env, target env.Target, since time.
 		}
 		name = autoscaler.Name
 	}
-	t, err := env.Ask[hpalog.Timeline](ctx, e, target.Namespace, wire.HistoryRoute, url.Values{"name": {name}, "since": {since.String()}})
+	t, err := env.Ask[history.Timeline](ctx, e, target.Namespace, wire.HistoryRoute, url.Values{"name": {name}, "since": {since.String()}})
 	if err != nil {
 		return nil, err
 	}
 	return &Past{Namespace: target.Namespace, Name: name, Timeline: t, Findings: findingsOf(t)}, nil
 }
 
-func findingsOf(t *hpalog.Timeline) show.Findings {
+func findingsOf(t *history.Timeline) show.Findings {
 	findings := show.Findings{}
 	if p := t.Problem; p != nil {
 		findings.Add(show.Problem, p.Reason, "There is no past to show: "+p.Cause+".", p.NextStep)
@@ -54,11 +54,11 @@ func findingsOf(t *hpalog.Timeline) show.Findings {
 	for _, span := range t.Spans {
 		when := show.Span(span.From, span.To)
 		switch span.Kind {
-		case hpalog.AtMaximum:
+		case history.AtMaximum:
 			findings.Add(show.Warning, string(span.Kind), "It was at its maximum "+when+".", "")
-		case hpalog.NoValue:
+		case history.NoValue:
 			findings.Add(show.Warning, string(span.Kind), fmt.Sprintf("It had no %s %s%s.", span.Metric, when, because(span.Reasons)), "")
-		case hpalog.NotRecorded:
+		case history.NotRecorded:
 			findings.Add(show.Note, string(span.Kind), "Nothing is recorded "+when+". The HPA did not exist, or the adapter was not scraped.", "")
 		}
 	}
@@ -107,7 +107,7 @@ func (p *Past) printChanges(w io.Writer) {
 	fmt.Fprintln(w)
 }
 
-func causeOfChange(c hpalog.Change) string {
+func causeOfChange(c history.Change) string {
 	switch cause := c.Cause; {
 	case !c.ByHPA:
 		return "set by hand or by another controller"
@@ -118,7 +118,7 @@ func causeOfChange(c hpalog.Change) string {
 	}
 }
 
-func podsOf(cause *hpalog.Cause) string {
+func podsOf(cause *history.Cause) string {
 	if cause == nil || cause.Counted+len(cause.LeftOut) == 0 {
 		return show.None
 	}

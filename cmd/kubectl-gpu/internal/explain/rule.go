@@ -15,13 +15,14 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/ruled"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
 // explainRule covers a metric that comes from the adapter's rules file.
-func (a *analysis) explainRule(m *Metric, rule *promrules.MetricExplanation, perPod bool) {
+func (a *analysis) explainRule(m *Metric, rule *ruled.MetricExplanation, perPod bool) {
 	m.Rule = rule
 	m.Items = ruleItems(m.Name, rule, perPod)
 	a.Metrics = append(a.Metrics, m)
@@ -56,7 +57,7 @@ func (a *analysis) allArePending(names []string) bool {
 }
 
 // ruleFor returns nil unless a rule gives one object's metric.
-func (a *analysis) ruleFor(m *Metric, target env.Target) *promrules.MetricExplanation {
+func (a *analysis) ruleFor(m *Metric, target env.Target) *ruled.MetricExplanation {
 	selector, err := labels.Parse(m.Options)
 	if err != nil {
 		return nil
@@ -70,7 +71,7 @@ func (a *analysis) ruleFor(m *Metric, target env.Target) *promrules.MetricExplan
 }
 
 // ruleItems gives a rule's values the form of a report's. An HPA adds up the series of an external metric.
-func ruleItems(metric string, rule *promrules.MetricExplanation, perPod bool) []report.Item {
+func ruleItems(metric string, rule *ruled.MetricExplanation, perPod bool) []report.Item {
 	items := []report.Item{}
 	add := func(kind cluster.Kind, name string, value float64) {
 		items = append(items, report.Item{Kind: string(kind), Name: name, Values: map[string]report.Value{metric: {Value: &value}}})

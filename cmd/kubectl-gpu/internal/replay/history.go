@@ -11,7 +11,9 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/podnames"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/samples"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/trace"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
@@ -86,32 +88,51 @@ func fullRate(rates, utilization byPod, batches bool) float64 {
 	return rates.mean() / (utilization.mean() / 100)
 }
 
+// read asks package attribution whose samples are whose, as the adapter does for the values that it serves.
 func (r podReader) read(ctx context.Context, signal gpu.Signal) (byPod, error) {
-	pattern := podnames.Pattern(r.workload.Name, r.workload.Kind == cluster.StatefulSet)
-	ours := regexp.MustCompile("^" + pattern + "$")
-	pods := byPod{}
+	view := attribution.View{Snapshot: samples.Snapshot{}, Cluster: cluster.NewMirror(), Rules: timing.Default(), Now: gpu.At(time.Now())}
+	view.Rules.MaxWindow = r.since
+	lastSeen := map[gpu.Ref]gpu.Time{}
 	for _, source := range r.Catalog.Sources(signal) {
-		found := podSamples{}
-		for _, label := range source.Layout.PodLabels() {
-			narrowed := *source
-			narrowed.Match = append(slices.Clip(source.Match), dialect.Matcher{Label: label, Op: dialect.Regexp, Value: pattern})
-			err := r.Backend.Range(ctx, narrowed.Selector(), r.since, func(s *querier.Series) {
-				origin, wanted := source.Origin(s.Labels())
-				if wanted && origin.Owner.Namespace == r.workload.Namespace && ours.MatchString(origin.Owner.Name) {
-					found.add(origin, source, s.Samples)
-				}
-			})
-			if err != nil {
-				return nil, err
-			}
+		history, err := r.readSource(ctx, source, &view, lastSeen)
+		if err != nil {
+			return nil, err
 		}
-		for pod := range found {
-			if pods[pod] == nil { // else a preferred source has it
-				pods[pod] = found.readings(pod, source)
-			}
+		view.Snapshot[signal] = append(view.Snapshot[signal], history)
+	}
+
+	pods := byPod{}
+	for ref, last := range lastSeen {
+		pod := &cluster.Pod{Ref: ref, HoldsDevice: true, RandomName: true}
+		found := view.Pod(attribution.PodScope{Pod: pod, Period: attribution.Period{Until: last + 1}}, signal)
+		if readings := byMinute(found.Tracks); readings != nil {
+			pods[ref.Name] = readings
 		}
 	}
 	return pods, nil
+}
+
+// readSource reads the workload's series of one name, and notes the last sample of each pod.
+func (r podReader) readSource(ctx context.Context, source *dialect.Source, view *attribution.View, lastSeen map[gpu.Ref]gpu.Time) (*samples.History, error) {
+	pattern := podnames.Pattern(r.workload.Name, r.workload.Kind == cluster.StatefulSet)
+	ours := regexp.MustCompile("^" + pattern + "$")
+	update := samples.New(source).Update(view.Rules)
+	add := func(s *querier.Series) {
+		origin, _ := source.Origin(s.Labels())
+		if pod := origin.Owner.Ref; pod.Namespace == r.workload.Namespace && ours.MatchString(pod.Name) {
+			update.Add(s.ID(), s.Labels, s.Samples, view.Now)
+			lastSeen[pod] = max(lastSeen[pod], window.Newest(s.Samples).At)
+		}
+	}
+	for _, label := range source.Layout.PodLabels() {
+		narrowed := *source
+		narrowed.Match = append(slices.Clip(source.Match), dialect.Matcher{Label: label, Op: dialect.Regexp, Value: pattern})
+		if err := r.Backend.Range(ctx, narrowed.Selector(), r.since, add); err != nil {
+			return nil, err
+		}
+	}
+	history, _ := update.Finish(view.Now)
+	return history, nil
 }
 
 func (p byPod) loads() (loads []float64) {
@@ -137,50 +158,25 @@ func (p byPod) dividedBy(full float64) byPod {
 	return divided
 }
 
-// podSamples holds each pod's values by minute and part. A part's scrapes in one minute are averaged, so one that is scraped twice counts once.
-type podSamples map[string]map[gpu.Time]map[part][]float64
-
-type part struct {
-	gpu.Device
-	share string
-}
-
-func (p podSamples) add(origin gpu.Origin, source *dialect.Source, raw []gpu.Sample) {
-	var samples []gpu.Sample
-	for _, sample := range raw {
-		if value, possible := source.Convert(sample.Value); possible {
-			samples = append(samples, gpu.Sample{At: sample.At, Value: value})
-		}
-	}
-	if source.Counter {
-		samples = window.Rates(samples, timing.Default().MaxSampleAge)
-	}
-	pod, key := origin.Owner.Name, part{origin.Device, origin.Share}
-	for _, sample := range samples {
-		minute := gpu.At(sample.At.Wall().Truncate(time.Minute))
-		if p[pod] == nil {
-			p[pod] = map[gpu.Time]map[part][]float64{}
-		}
-		if p[pod][minute] == nil {
-			p[pod][minute] = map[part][]float64{}
-		}
-		p[pod][minute][key] = append(p[pod][minute][key], sample.Value)
-	}
-}
-
-// readings averages a pod's GPUs, and adds up its engines.
-func (p podSamples) readings(pod string, source *dialect.Source) (readings []trace.Reading) {
+// byMinute averages a pod's GPUs, and adds up its engines.
+func byMinute(tracks []attribution.Track) (readings []trace.Reading) {
 	combine := gpu.Sum
-	if source.Scope.Hardware() {
-		combine = gpu.Mean
-	}
-	for at, parts := range p[pod] {
-		var means []float64
-		for _, values := range parts {
-			means = append(means, trace.Mean(values))
+	parts := map[int64][]float64{}
+	for _, track := range tracks {
+		if track.Source.Scope.Hardware() {
+			combine = gpu.Mean
 		}
-		slices.Sort(means) // so that the sum's rounding is the same each time
-		readings = append(readings, trace.Reading{At: float64(at) / 1000, Load: combine.Of(means)})
+		values := map[int64][]float64{}
+		for _, sample := range track.Samples {
+			minute := sample.At.Wall().Truncate(time.Minute).Unix()
+			values[minute] = append(values[minute], sample.Value)
+		}
+		for minute := range values {
+			parts[minute] = append(parts[minute], trace.Mean(values[minute]))
+		}
+	}
+	for minute := range parts {
+		readings = append(readings, trace.Reading{At: float64(minute), Load: combine.Of(parts[minute])})
 	}
 	return readings
 }
