@@ -6,7 +6,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
-// The further reports, which stand beside .../gpureports/v1. They share its resource,
+// The routes of the reports other than the main one, .../gpureports/v1. They share its resource,
 // so the RBAC rules that guard it guard them too, per namespace or for the cluster.
 const (
 	// HistoryRoute tells an HPA's past: .../gpureports/history?name=HPA&since=12h.

@@ -77,6 +77,7 @@ func (d *departures) forgetOld(now gpu.Time) {
 
 // KeepDeparturesFor makes the mirror remember departures for at least that long. A sum needs all
 // those in its window, so give it the age of the oldest sample in use. Call it before the first list.
+// Without it, the mirror remembers 30 minutes, and a sum over a longer window can be too low.
 func (m *Mirror) KeepDeparturesFor(memory time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -13,7 +13,8 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
-// serveReport answers requests for one of the further reports, and hands all others on. It must run after authorization.
+// serveReport answers requests for the report with that name, such as wire.UsageRoute, and hands all others on.
+// It must run after authorization.
 // The namespace is the one that the caller may read. It is empty for a caller who may read all.
 func serveReport[Reply any](name string, answer func(r *http.Request, namespace string) (Reply, error), next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Lenient keeps one workload's odd label from costing the whole fleet its values.
+// Lenient accepts repeated names and invalid UTF-8, so that one workload's odd label does not cost the whole fleet its values.
 var Lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // The ways in which a reply can be of no use. Read's error wraps one of them.

@@ -16,7 +16,7 @@ const (
 	HighestTarget = 90
 )
 
-// UsualLoad is UsualTarget as a part of one pod.
+// UsualLoad is UsualTarget as a fraction, where 1 is a fully busy pod.
 const UsualLoad = UsualTarget / 100.0
 
 // HighestTargetUnder is HighestTarget for a metric that stops at the given ceiling.

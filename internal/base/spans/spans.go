@@ -1,5 +1,5 @@
-// Package spans tells two things that ran side by side from one thing that was renamed.
-// That is the one test of whether a backend mixes clusters.
+// Package spans tells whether a label had two values at the same time, or one after the other.
+// For the cluster's label, the first means that a backend mixes clusters, and the second that one was renamed.
 package spans
 
 import (
@@ -31,7 +31,7 @@ type Names []Named
 // maxNames bounds the searches. Two names at once already show a mix.
 const maxNames = 8
 
-// With adds a series that has the given value. An empty one says nothing.
+// With notes that a series had the given value during a span. It ignores an empty value.
 func (n Names) With(name string, span Span) Names {
 	known := slices.IndexFunc(n, func(other Named) bool { return other.Name == name })
 	switch {

@@ -22,7 +22,8 @@ const (
 	// firstFetchWait bounds how long requests wait for a signal that was not in
 	// use. The HPA controller has five workers for the whole cluster.
 	firstFetchWait = 5 * time.Second
-	// concurrentQueries, twice over, leaves most of Prometheus's 20 slots to others.
+	// concurrentQueries bounds the polls of live sources and, separately, the looks at absent ones.
+	// Together they leave most of Prometheus's 20 slots to others.
 	concurrentQueries = 4
 )
 

@@ -24,7 +24,8 @@ type Claims struct {
 	Forwarding bool
 }
 
-// Owner goes by the name alone. Falling back when one lacks data would switch scales under an HPA.
+// Owner picks the claim that wins. It never falls back to another when the winner lacks data, because
+// their scales may differ, such as 0 to 1 and 0 to 100, while the HPA's target stays the same.
 // A rule wins over a built-in metric, because the targets of its HPAs are on the rule's scale.
 func (c Claims) Owner() Owner {
 	switch {

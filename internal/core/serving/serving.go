@@ -24,7 +24,7 @@ type Samples interface {
 	Demand(ctx context.Context, signals ...gpu.Signal) *poll.State
 }
 
-// Server answers requests for the built-in metrics, and explains its answers.
+// Server answers requests for the built-in metrics and the config file's signals, and explains its answers.
 type Server struct {
 	lookup.Directory
 	// ClusterCurrent reports whether the directory's mirror is up to date.

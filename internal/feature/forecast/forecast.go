@@ -12,7 +12,8 @@ type Forecast struct {
 	Pattern Pattern
 	// TestedDays is how much of the past the test covered.
 	TestedDays float64
-	// Foreseen, from 0 to 1, is how much of the load that outran the pods the best pattern would have had pods for.
+	// Foreseen is a share, from 0 to 1, of the load that rose faster than pods could start.
+	// It is the share for which the best pattern would have had pods ready.
 	Foreseen float64
 
 	history *History

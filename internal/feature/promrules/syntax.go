@@ -69,7 +69,7 @@ func IsName(f metricsql.LabelFilter) bool {
 	return f.Label == "__name__" && !f.IsNegative && !f.IsRegexp && dialect.ValidName(f.Value)
 }
 
-// standInLabel must be set, in the matcher that stands for <<.LabelMatchers>> in an example.
+// standInLabel marks where a request's matchers go. An example has label_matchers!="" in place of <<.LabelMatchers>>.
 const standInLabel = "label_matchers"
 
 // example renders metricsQuery for no request in particular.
@@ -84,8 +84,8 @@ func (r *Rule) example(series, objectLabel string) (string, error) {
 
 var plainField = regexp.MustCompile(`<<\s*\.(?:Series|LabelMatchers|GroupBy)\s*>>`)
 
-// Outline returns the syntax tree that the queries for all requests have. In it, the
-// request's matchers are one that asks for a label to be set. An error means that no such tree is known.
+// Outline returns the syntax tree that the queries for all requests have. In it, one
+// matcher on standInLabel replaces the request's matchers. An error means that no such tree is known.
 func (r *Rule) Outline(series, objectLabel string) (metricsql.Expr, error) {
 	if r.readsRawValues() || strings.Contains(plainField.ReplaceAllString(r.Spec.MetricsQuery, ""), "<<") {
 		return nil, errors.New("the template has logic, and could write another query for another request")

@@ -20,7 +20,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/memo"
 )
 
-// Cluster reads one cluster. It is safe for concurrent use.
+// Cluster asks kube-apiserver for its resources and their objects. It is safe for concurrent use.
 type Cluster struct {
 	discovery discovery.DiscoveryInterface
 	metadata  metadata.Interface

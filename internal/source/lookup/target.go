@@ -55,7 +55,7 @@ func (d Directory) ServesAnyWorkload(metric gpu.Metric) bool {
 	return d.Workloads != nil && slices.Contains(KindsOf(metric), cluster.PodKind)
 }
 
-// Resolve finds the kind that a URL's resource stands for, among those that have the metric.
+// Resolve sets the target's kind to the one that a URL's resource stands for, among those that have the metric.
 func (d Directory) Resolve(ctx context.Context, t *Target, typed schema.GroupResource, metric gpu.Metric) error {
 	served := KindsOf(metric)
 	if i := slices.IndexFunc(served, func(kind cluster.Kind) bool { return isNamedBy(kind, typed) }); i >= 0 {

@@ -24,6 +24,7 @@ type Test struct {
 	Pattern string `json:"pattern,omitempty"`
 	// TestedDays is how much of the past the test covered.
 	TestedDays float64 `json:"testedDays"`
-	// Foreseen, from 0 to 1, is how much of the load that outran the pods the pattern would have had pods for.
+	// Foreseen is a share, from 0 to 1, of the load that rose faster than pods could start.
+	// It is the share for which the pattern would have had pods ready.
 	Foreseen float64 `json:"foreseen"`
 }
