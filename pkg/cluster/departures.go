@@ -76,8 +76,7 @@ func (d *departures) forgetOld(now gpu.Time) {
 }
 
 // KeepDeparturesFor makes the mirror remember departures for at least that long. A sum needs all
-// those in its window, so give it the age of the oldest sample in use. Call it before the first list.
-// Without it, the mirror remembers 30 minutes, and a sum over a longer window can be too low.
+// those in its window, so give it the age of the oldest sample in use. A provider does so at its first request.
 func (m *Mirror) KeepDeparturesFor(memory time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

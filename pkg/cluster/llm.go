@@ -1,10 +1,13 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/serverargs"
 )
 
 // llmServers are words in the image, the command or the arguments of a server that batches.
@@ -14,20 +17,21 @@ var llmServers = []string{
 	"llm-nim", "nim/meta/", "nim/mistralai/", "nim/deepseek-ai/", "nim/qwen/", "nim/openai/", "nim/google/", "nim/microsoft/",
 }
 
-// runsLLM looks at the containers that hold a GPU. A router often has the server's name too, and holds none.
-func runsLLM(spec *corev1.PodSpec) bool {
+// readServer looks at the containers that hold a GPU. A router often has the server's name too, and holds none.
+func (p *Pod) readServer(spec *corev1.PodSpec) {
 	holders := containersHolding(spec, isGPU)
+	if len(holders) == 1 {
+		p.GPUContainer = intern(holders[0])
+	}
 	for i := range spec.Containers {
 		container := &spec.Containers[i]
 		if !slices.Contains(holders, container.Name) {
 			continue
 		}
 		words := slices.Concat([]string{container.Image}, container.Command, container.Args)
-		if slices.ContainsFunc(words, namesLLMServer) {
-			return true
-		}
+		p.RunsLLM = p.RunsLLM || slices.ContainsFunc(words, namesLLMServer)
+		p.MaxBatch = cmp.Or(p.MaxBatch, int32(serverargs.MaxBatch(container)))
 	}
-	return false
 }
 
 func namesLLMServer(text string) bool {

@@ -40,6 +40,10 @@ type Pod struct {
 	// readyStamp does the same for its turns to Ready.
 	startStamp, readyStamp gpu.Time
 
+	// GPUContainer names the container that holds its GPUs. It is empty if none does, or several do.
+	GPUContainer string
+	// MaxBatch is the most requests that each engine of its LLM server runs at once, or 0 if its arguments do not say.
+	MaxBatch int32
 	// Devices is how many it asks for, or 0 if that is unknown.
 	Devices int32
 	// CardPercent is how much of a card its container may use, or 0 if it has no such limit.
@@ -104,7 +108,7 @@ func TrimPod(pod *corev1.Pod) *Pod {
 	p.RandomName = pod.GenerateName != "" && p.Owner.value().kind != StatefulSet
 	p.Template = templateOf(p.Owner, pod.Labels)
 	p.readDevices(pod)
-	p.RunsLLM = runsLLM(&pod.Spec)
+	p.readServer(&pod.Spec)
 	p.readStatus(pod)
 	return p
 }

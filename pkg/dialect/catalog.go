@@ -59,6 +59,7 @@ func NewCatalog(choices Choices) (*Catalog, error) {
 			traits, _ := series.Signal.Traits()
 			layout := d.Layout
 			layout.Histogram = layout.Histogram || traits.Histogram
+			layout.EnginesEnd = layout.EnginesEnd || series.EnginesEnd
 			add(Source{Series: series, Traits: traits, Dialect: d.Name, Layout: layout, mayBeRenamed: d.MayBeRenamed})
 		}
 	}

@@ -26,6 +26,8 @@ type Layout struct {
 	// Engine labels together tell a pod's engines apart. Series that differ
 	// only in other labels are copies.
 	Engine []string
+	// FirstRank, if set, is an Engine label that only some series have. Those without it are of rank 0.
+	FirstRank string
 	// EveryLabelIsEngine is for series whose labels are unknown.
 	EveryLabelIsEngine bool
 	// EnginesEnd is set if an engine may go while its server runs, as an unloaded model does.
@@ -157,6 +159,9 @@ func (l *Layout) findOwner(labels labelSet, scope gpu.Scope, origin *gpu.Origin)
 }
 
 func (l *Layout) engine(labels labelSet, target gpu.Owner) string {
+	if labels[l.FirstRank] == "0" {
+		delete(labels, l.FirstRank)
+	}
 	switch {
 	case l.EveryLabelIsEngine:
 		return labels.ownLabels(target)
@@ -246,6 +251,12 @@ func (s labelSet) owner(families ...Family) gpu.Owner {
 		}
 	}
 	return gpu.Owner{}
+}
+
+// PodFamilies lists the labels that may name a pod, as far as they can stand unquoted in a query. The likeliest come first.
+func (l *Layout) PodFamilies() []Family {
+	all := slices.Concat([]Family{exported, halfExported}, targets, l.Owners, exporterOwn, openTelemetry)
+	return slices.DeleteFunc(all, func(family Family) bool { return !ValidName(family.Pod) })
 }
 
 // PodLabels lists the labels that may hold a pod's name, as far as they can stand unquoted in a query.

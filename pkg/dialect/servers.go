@@ -14,13 +14,13 @@ func servers() []Dialect {
 		MayBeRenamed: true,
 		Layout: Layout{
 			// Ray Serve runs several replicas in one pod, and names them.
-			Engine:     []string{"container", "model_name", "engine", "ReplicaId"},
+			Engine:     []string{"container", "model_name", "engine", "ReplicaId", "WorkerId"},
 			Share:      []string{"finished_reason"},
 			RelayLabel: "server",
 			OnePort:    true,
 			Batches:    true,
 		},
-		Series: slices.Concat(vllm("vllm:"), vllm("vllm_"), vllm("kserve_vllm:"), vllm("ray_vllm_")),
+		Series: slices.Concat(vllm("vllm:"), vllm("vllm_"), vllm("kserve_vllm:"), inRayServe(vllm("ray_vllm_"))),
 	}, {
 		// Tensor-parallel ranks repeat the same requests, so they are not engines.
 		Name:         "sglang",
@@ -65,22 +65,25 @@ func servers() []Dialect {
 			{Signal: gpu.Waiting, Name: "nv_trt_llm_request_metrics", Match: is("request_type", "max"), Role: Slots},
 			// Triton's vLLM backend gives this counter Triton's labels.
 			{Signal: gpu.Waiting, Name: "vllm:prompt_tokens_total", Match: slices.Concat(has("model"), has("version"), is("model_name", "")), Role: NoQueue},
+			// Only a decoupled model has a first response that is not its last.
+			{Signal: gpu.Waiting, Name: "nv_inference_first_response_histogram_ms_count", Role: NoQueue},
 			{Signal: gpu.Running, Name: "nv_trt_llm_request_metrics", Match: is("request_type", "scheduled")},
 			{Signal: gpu.Finished, Name: "nv_inference_request_success"},
 		},
 	}, {
 		Name:         "trtllm",
 		MayBeRenamed: true,
-		Layout:       Layout{Engine: []string{"container", "model_name", "dp_rank"}, Share: []string{"finished_reason"}, Batches: true},
+		Layout:       Layout{Engine: []string{"container", "model_name", "dp_rank"}, FirstRank: "dp_rank", Share: []string{"finished_reason"}, Batches: true},
 		Series: []Series{
 			{Signal: gpu.Waiting, Name: "trtllm_num_requests_waiting"},
 			// When its cache is full, it counts the requests that wait for room as running.
 			{Signal: gpu.Waiting, Name: "trtllm_num_requests_running", Role: Admitted},
 			{Signal: gpu.Waiting, Name: "trtllm_num_scheduled_requests", Role: Scheduled},
-			{Signal: gpu.Running, Name: "trtllm_num_scheduled_requests"},
-			{Signal: gpu.Running, Name: "trtllm_num_requests_running"},
+			{Signal: gpu.Running, Name: "trtllm_num_scheduled_requests", SetAtRequestEnd: true},
+			{Signal: gpu.Running, Name: "trtllm_num_requests_running", SetAtRequestEnd: true},
 			{Signal: gpu.Finished, Name: "trtllm_request_success_total"},
-			{Signal: gpu.Tokens, Name: "trtllm_generation_tokens_total"},
+			{Signal: gpu.Tokens, Name: "trtllm_generation_tokens_total", CountsFirstToken: true},
+			{Signal: gpu.FirstTokenSeconds, Name: "trtllm_time_to_first_token_seconds_sum"},
 			{Signal: gpu.TokenSeconds, Name: "trtllm_request_decode_time_seconds_sum"},
 			{Signal: gpu.TimeToFirstToken, Name: "trtllm_time_to_first_token_seconds_bucket"},
 			{Signal: gpu.TimePerToken, Name: "trtllm_time_per_output_token_seconds_bucket"},
@@ -118,7 +121,10 @@ func vllm(prefix string) []Series {
 		{Signal: gpu.KVCache, Name: prefix + "kv_cache_usage_perc", Scale: ratio},
 		{Signal: gpu.KVCache, Name: prefix + "gpu_cache_usage_perc", Scale: ratio},
 		// Not the histogram's count: with speculative decoding, one observation is several tokens.
-		{Signal: gpu.Tokens, Name: prefix + "generation_tokens_total"},
+		{Signal: gpu.Tokens, Name: prefix + "generation_tokens_total", CountsFirstToken: true},
+		{Signal: gpu.PromptTokens, Name: prefix + "prompt_tokens_total"},
+		{Signal: gpu.FirstTokenSeconds, Name: prefix + "time_to_first_token_seconds_sum"},
+		{Signal: gpu.Deferred, Name: prefix + "num_requests_waiting_by_reason", Match: is("reason", "deferred")},
 		{Signal: gpu.TokenSeconds, Name: prefix + "inter_token_latency_seconds_sum", EachToken: true},
 		{Signal: gpu.TokenSeconds, Name: prefix + "time_per_output_token_seconds_sum", EachToken: true},
 		{Signal: gpu.TimeToFirstToken, Name: prefix + "time_to_first_token_seconds_bucket"},
@@ -127,23 +133,39 @@ func vllm(prefix string) []Series {
 	}
 }
 
+// inRayServe marks the series of replicas, which come and go within a pod.
+func inRayServe(series []Series) []Series {
+	for i := range series {
+		series[i].EnginesEnd = true
+	}
+	return series
+}
+
 func sglang(prefix string) []Series {
-	return []Series{
+	gauges := []Series{
 		{Signal: gpu.Waiting, Name: prefix + "num_queue_reqs"},
 		// With prefill and decode apart, requests wait here. SGLang's own load figure adds the same two.
 		{Signal: gpu.Waiting, Name: prefix + "num_decode_prealloc_queue_reqs", Role: ExtraQueue},
 		{Signal: gpu.Waiting, Name: prefix + "num_prefill_bootstrap_queue_reqs", Role: ExtraQueue},
 		{Signal: gpu.Running, Name: prefix + "num_running_reqs"},
-		{Signal: gpu.Finished, Name: prefix + "num_requests_total", EveryLabelIsPart: true},
 		{Signal: gpu.KVCache, Name: prefix + "token_usage", Scale: ratio},
+	}
+	counters := []Series{
+		{Signal: gpu.Finished, Name: prefix + "num_requests_total"},
 		// The histogram counts each token as it comes, and the counter only when its request ends.
 		{Signal: gpu.Tokens, Name: prefix + "inter_token_latency_seconds_count"},
 		{Signal: gpu.Tokens, Name: prefix + "generation_tokens_total"},
 		{Signal: gpu.TokenSeconds, Name: prefix + "inter_token_latency_seconds_sum", EachToken: true},
+		{Signal: gpu.FirstTokenSeconds, Name: prefix + "time_to_first_token_seconds_sum"},
 		{Signal: gpu.TimeToFirstToken, Name: prefix + "time_to_first_token_seconds_bucket"},
 		{Signal: gpu.TimePerToken, Name: prefix + "inter_token_latency_seconds_bucket"},
 		{Signal: gpu.TimePerToken, Name: prefix + "time_per_output_token_seconds_bucket"},
 	}
+	// They are split by is_streaming, by priority and by the user's own labels. Unlike a gauge, none is the total.
+	for i := range counters {
+		counters[i].EveryLabelIsPart = true
+	}
+	return append(gauges, counters...)
 }
 
 func llamaCpp(prefix string) []Series {
@@ -152,5 +174,8 @@ func llamaCpp(prefix string) []Series {
 		{Signal: gpu.Running, Name: prefix + "requests_processing"},
 		{Signal: gpu.Tokens, Name: prefix + "tokens_predicted_total"},
 		{Signal: gpu.TokenSeconds, Name: prefix + "tokens_predicted_seconds_total"},
+		{Signal: gpu.FirstTokenSeconds, Name: prefix + "prompt_seconds_total"},
+		// An embedding moves no other counter.
+		{Signal: gpu.Steps, Name: prefix + "n_decode_total"},
 	}
 }

@@ -37,6 +37,12 @@ type Series struct {
 	ZeroIsAbsent bool
 	// EachToken is for a count of seconds that grows with each token, and not only when a request ends.
 	EachToken bool
+	// CountsFirstToken is for a count of tokens that includes each request's first, when its seconds do not.
+	CountsFirstToken bool
+	// SetAtRequestEnd is for a gauge that is refreshed only when a request ends, and so never returns to 0.
+	SetAtRequestEnd bool
+	// EnginesEnd is Layout.EnginesEnd for one spelling of a dialect.
+	EnginesEnd bool
 	// Overshoots is for a percentage that passes 100 at full load. Up to maxOvershoot it counts as 100.
 	Overshoots bool
 	// OfWholeCard is for a container's share in percent of the card, and not of what the container may use.

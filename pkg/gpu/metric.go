@@ -125,7 +125,8 @@ func Metrics() []Metric {
 		metric(WaitingMetric, Requests, Plain, Sum, Waiting),
 		metric("inference_requests_running", Requests, Plain, Sum, Running),
 		metric("inference_kv_cache_utilization", Percent, Plain, Mean, KVCache),
-		metric(DemandMetric, Percent, Demand, Mean, Utilization, Waiting, Running, Finished, Tokens, TokenSeconds, KVCache),
+		metric(DemandMetric, Percent, Demand, Mean, Utilization, Waiting, Running, Finished, Tokens, TokenSeconds, KVCache,
+			FirstTokenSeconds, PromptTokens, Steps, Deferred),
 		latency("inference_time_to_first_token_seconds", TimeToFirstToken),
 		latency("inference_time_per_token_seconds", TimePerToken),
 		// No one signal covers every device: a MIG slice may lack either of the first two.

@@ -36,6 +36,7 @@ const (
 	HiddenQueue    Reason = "HiddenQueue"
 	TooManySeries  Reason = "TooManySeries"
 	Stalled        Reason = "Stalled"
+	Untimed        Reason = "Untimed"
 )
 
 // Reasons that leave one device or engine out of a value, and need no action.
@@ -126,6 +127,10 @@ var advice = map[Reason]struct{ cause, next string }{
 		"check the server's logs; if it is idle and only its gauges are stuck, one new request resets them",
 	},
 
+	Untimed: {
+		"its server finishes requests without timing them, as for embeddings, and no exporter reports its GPU",
+		"have Prometheus keep the server's time to first token if it has one, or else scrape a GPU exporter",
+	},
 	SeriesEnded: {"its series has ended while its target is still scraped", "do nothing, since it no longer counts"},
 	SeriesBegan: {"its series has only just begun", "wait for the next scrape"},
 

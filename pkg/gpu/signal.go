@@ -24,6 +24,13 @@ const (
 	// Tokens counts the tokens generated, and TokenSeconds the time that requests spent on getting them.
 	Tokens       Signal = "tokens_generated"
 	TokenSeconds Signal = "token_seconds"
+	// FirstTokenSeconds counts the time that requests spent before their first token.
+	FirstTokenSeconds Signal = "first_token_seconds"
+	// PromptTokens counts the tokens read, and Steps the passes through the model.
+	PromptTokens Signal = "prompt_tokens"
+	Steps        Signal = "steps"
+	// Deferred is the part of Waiting that waits for something other than room in the batch.
+	Deferred Signal = "requests_deferred"
 	// TimeToFirstToken and TimePerToken are histograms, in seconds.
 	TimeToFirstToken Signal = "time_to_first_token"
 	TimePerToken     Signal = "time_per_token"
@@ -92,10 +99,14 @@ var (
 		Finished:        {Scope: PerPod, Valid: requests, Counter: true},
 		KVCache:         {Scope: PerPod, Valid: percent},
 
-		Tokens:           {Scope: PerPod, Valid: requests, Counter: true},
-		TokenSeconds:     {Scope: PerPod, Valid: requests, Counter: true},
-		TimeToFirstToken: {Scope: PerPod, Valid: seconds, Counter: true, Histogram: true},
-		TimePerToken:     {Scope: PerPod, Valid: seconds, Counter: true, Histogram: true},
+		Tokens:            {Scope: PerPod, Valid: requests, Counter: true},
+		TokenSeconds:      {Scope: PerPod, Valid: requests, Counter: true},
+		FirstTokenSeconds: {Scope: PerPod, Valid: requests, Counter: true},
+		PromptTokens:      {Scope: PerPod, Valid: requests, Counter: true},
+		Steps:             {Scope: PerPod, Valid: requests, Counter: true},
+		Deferred:          {Scope: PerPod, Valid: requests},
+		TimeToFirstToken:  {Scope: PerPod, Valid: seconds, Counter: true, Histogram: true},
+		TimePerToken:      {Scope: PerPod, Valid: seconds, Counter: true, Histogram: true},
 	}
 )
 
@@ -110,6 +121,6 @@ func Signals() []Signal {
 	return []Signal{
 		Utilization, MemoryUsed, MemoryFree, MemoryReserved, MemoryTotal, MemoryFill, Temperature, Power,
 		SMActivity, TensorActivity, MemoryBandwidth, Waiting, Running, Finished, KVCache,
-		Tokens, TokenSeconds, TimeToFirstToken, TimePerToken,
+		Tokens, TokenSeconds, TimeToFirstToken, TimePerToken, FirstTokenSeconds, PromptTokens, Steps, Deferred,
 	}
 }

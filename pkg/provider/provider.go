@@ -7,6 +7,7 @@ package provider
 import (
 	"context"
 	"net/http"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -44,18 +45,27 @@ type Provider struct {
 	Forwarder *Forwarder
 	// Workloads finds the pods of kinds that Cluster does not hold. If it is nil, those have no metrics.
 	Workloads *lookup.Finder
+	// Learning keeps what gpu_demand has learned. If it is nil, that is known only from the samples in memory.
+	Learning *serving.Learning
 
-	reports reportGate
+	reports  reportGate
+	prepared sync.Once
 }
 
 var _ cmprovider.CustomMetricsProvider = (*Provider)(nil)
 
 func (p *Provider) server() *serving.Server {
+	p.prepared.Do(func() {
+		if p.Cluster != nil {
+			p.Cluster.KeepDeparturesFor(p.Rules.Retention() + p.Rules.Warmup)
+		}
+	})
 	return &serving.Server{
 		Directory:      lookup.Directory{Cluster: p.Cluster, Workloads: p.Workloads},
 		ClusterCurrent: p.ClusterCurrent,
 		Samples:        p.Samples,
 		Rules:          p.Rules,
+		Learning:       p.Learning,
 		Forwarding:     p.Forwarder != nil,
 		Left:           p.Forwarder.leftNames(),
 	}

@@ -70,6 +70,14 @@ func (c *Client) Range(ctx context.Context, selector string, span time.Duration,
 	return r.read(ctx, span, 0, maxSplits)
 }
 
+// Past is Range for a span that ended some time ago. A Retry-After in its reply delays no other call.
+func (c *Client) Past(ctx context.Context, selector string, span, ago time.Duration, visit func(*Series)) error {
+	apart := &Client{config: c.config, http: c.http}
+	apart.quietUntil.Store(c.quietUntil.Load())
+	r := &rangeRead{client: apart, selector: selector, start: time.Now(), decoder: decoder{left: c.config.Limits, visit: visit}}
+	return r.read(ctx, ago+span, ago, maxSplits)
+}
+
 type rangeRead struct {
 	client   *Client
 	selector string

@@ -238,9 +238,18 @@ type Terms struct {
 // Capacity is what one pod of a batching server can sustain, and how the adapter knows.
 type Capacity struct {
 	// Batch is the most requests that it can usefully run at once. Limit says what
-	// sets that: "capacity", "queue", "cache", "tpot" or "peak".
+	// sets that: "capacity", "arguments", "queue", "cache", "tpot" or "peak".
 	Batch float64 `json:"batch"`
 	Limit string  `json:"limit"`
+	// Engines is set if the pod has several. Batch and Peak are then for each.
+	Engines int `json:"engines,omitempty"`
+	// Card is the kind of GPU that it was learned for, if that is known.
+	Card string `json:"card,omitempty"`
+	// SeenAt is when the queue or the peak behind Batch was seen. Inherited is set if an earlier template showed it.
+	SeenAt    time.Time `json:"seenAt,omitzero"`
+	Inherited bool      `json:"inherited,omitempty"`
+	// MeasuredSince is the time of the oldest measurement of its speed that still counts.
+	MeasuredSince time.Time `json:"measuredSince,omitzero"`
 	// Peak is the most that a pod was seen to run.
 	Peak float64 `json:"peak"`
 	// TokensPerSecond is its throughput with that batch. These three are 0 if it has counted no tokens lately.
@@ -252,6 +261,9 @@ type Capacity struct {
 	// Pods and Samples count what it was learned from.
 	Pods    int `json:"pods"`
 	Samples int `json:"samples"`
+	// LacksTokenSeries is set if no series counts the pod's tokens. OneStep is set if its requests end with their first token.
+	LacksTokenSeries bool `json:"lacksTokenSeries,omitempty"`
+	OneStep          bool `json:"oneStep,omitempty"`
 	// TargetIgnored is set if the tpot option has no effect.
 	TargetIgnored bool `json:"targetIgnored,omitempty"`
 }

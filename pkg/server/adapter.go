@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/component-base/metrics/legacyregistry"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/past"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/serving"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/forecast"
@@ -47,6 +48,7 @@ func newAdapter(ctx context.Context, o *options, files loaded, kubeconfig *rest.
 		ClusterCurrent: watcher.Current,
 		Rules:          o.rules,
 		Workloads:      lookup.NewFinder(watcher.Mirror, api),
+		Learning:       serving.NewLearning(ctx, func() past.Backend { return a.past.Store() }),
 	}
 	if o.forward {
 		a.core.Forwarder, err = provider.NewForwarder(kubeconfig, o.forwardTimeout, o.leftMetrics)
@@ -62,9 +64,19 @@ func newAdapter(ctx context.Context, o *options, files loaded, kubeconfig *rest.
 	a.samples = poll.Start(ctx, poll.Options{Rules: o.rules, Interval: o.pollInterval, Observe: a.monitor.polled, InUse: a.builtinsInUse}, files.setup)
 	a.core.Samples = a.samples
 	legacyregistry.RawMustRegister(a.monitor.collectors()...)
-	legacyregistry.RawMustRegister(&census{samples: a.samples, cluster: watcher.Mirror, clusterCurrent: watcher.Current, rules: o.rules})
+	legacyregistry.RawMustRegister(&census{samples: a.samples, server: a.observer()})
 	legacyregistry.RawMustRegister(a.newHPALog())
 	return a, nil
+}
+
+// observer reads what the API would serve, for the adapter's own metrics. It asks for no signal.
+func (a *adapter) observer() *serving.Server {
+	return &serving.Server{
+		Directory:      lookup.Directory{Cluster: a.watcher.Mirror, Workloads: a.core.Workloads},
+		ClusterCurrent: a.watcher.Current,
+		Rules:          a.options.rules,
+		Learning:       a.core.Learning,
+	}
 }
 
 func (a *adapter) builtinsInUse() []string {

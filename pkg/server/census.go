@@ -7,7 +7,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/samples"
@@ -19,10 +18,8 @@ import (
 
 // census reports, when scraped, what the adapter would serve now for the signals in use.
 type census struct {
-	samples        *poll.Poller
-	cluster        *cluster.Mirror
-	clusterCurrent func() bool
-	rules          timing.Rules
+	samples *poll.Poller
+	server  *serving.Server
 }
 
 var (
@@ -53,12 +50,12 @@ func (c *census) Collect(metrics chan<- prometheus.Metric) {
 		collectSignal(metrics, state, signal)
 	}
 
-	moment := serving.Now(context.Background(), state, c.cluster, c.clusterCurrent(), c.rules)
-	workloads := byWorkload(c.cluster.GPUPods())
+	moment := c.server.Now(context.Background(), state, c.server.ClusterCurrent())
+	workloads := byWorkload(c.server.Cluster.GPUPods())
 	for _, metric := range state.Catalog().Metrics() {
 		servedForPods := !metric.Kind.Counts() && !metric.Scope.Outside()
 		if servedForPods && isInUse(state, metric) {
-			collectPods(metrics, moment, workloads, rollup.NewQuery(metric, c.rules))
+			collectPods(metrics, moment, workloads, rollup.NewQuery(metric, c.server.Rules))
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/serving"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -28,7 +30,7 @@ func TestCensusCountsNoPodAsServedDuringA503(t *testing.T) {
 
 	for current, want := range map[bool]float64{true: 1, false: 0} {
 		registry := prometheus.NewRegistry()
-		registry.MustRegister(&census{samples: samples, cluster: mirror, clusterCurrent: func() bool { return current }, rules: options.Rules})
+		registry.MustRegister(&census{samples: samples, server: &serving.Server{Directory: lookup.Directory{Cluster: mirror}, ClusterCurrent: func() bool { return current }, Rules: options.Rules}})
 		families, err := registry.Gather()
 		got := -1.0
 		for _, family := range families {

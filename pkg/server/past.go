@@ -68,13 +68,10 @@ func (a *adapter) answerForecast(r *http.Request, namespace string) (*forecast.E
 
 func (a *adapter) newHPALog() *hpalog.Collector {
 	return &hpalog.Collector{
-		Cluster:        a.watcher.Mirror,
-		ClusterCurrent: a.watcher.Current,
-		Workloads:      a.core.Workloads,
-		State:          a.samples.State,
-		Rules:          a.options.rules,
-		IsBuiltin:      func(name string) bool { return a.ownerOf(name) == serving.Catalog },
-		IsOurs:         a.isOurs,
+		Server:    a.observer(),
+		State:     a.samples.State,
+		IsBuiltin: func(name string) bool { return a.ownerOf(name) == serving.Catalog },
+		IsOurs:    a.isOurs,
 	}
 }
 

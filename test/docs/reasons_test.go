@@ -101,7 +101,7 @@ func TestEveryReasonIsListedOnce(t *testing.T) {
 		}
 	}
 
-	withConstants := sourceOf(t, "cmd/kubectl-gpu/internal/explain", "internal/feature", "internal/base/hpa", "pkg/report")
+	withConstants := sourceOf(t, "cmd/kubectl-gpu/internal/explain", "internal/feature", "internal/wire", "internal/base/hpa", "pkg/report")
 	reasons := slices.Concat(
 		namesIn(t, source, `Add\((?:show\.Problem|show\.Warning|show\.Note|severity), "(\w+)"`),
 		namesIn(t, source, `Reason: +"(\w+)"`),

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/hpalog"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
 )
@@ -76,11 +77,11 @@ func TestStoredSeriesAreStillRead(t *testing.T) {
 		if change.From != 2 || change.To != 4 || !change.ByHPA || !slices.Equal(change.Limits, []string{"TooManyReplicas"}) {
 			t.Errorf("got %+v", change)
 		}
-		want := &hpalog.Cause{Metric: "gpu_utilization", Unit: gpu.Percent, Value: 99, Target: 70, Counted: 1, LeftOut: map[string]int{"NotReady": 1}}
+		want := &history.Cause{Metric: "gpu_utilization", Unit: gpu.Percent, Value: 99, Target: 70, Counted: 1, LeftOut: map[string]int{"NotReady": 1}}
 		if !reflect.DeepEqual(change.Cause, want) {
 			t.Errorf("got the cause %+v, want %+v", change.Cause, want)
 		}
-		if len(got.Spans) != 1 || got.Spans[0].Kind != hpalog.AtMaximum {
+		if len(got.Spans) != 1 || got.Spans[0].Kind != history.AtMaximum {
 			t.Errorf("got the spans %+v, want one at the maximum", got.Spans)
 		}
 	})

@@ -39,7 +39,7 @@ func (v *View) Pod(scope PodScope, signal gpu.Signal) Found {
 			v.decideSharing(tracks, scope.Pod)
 		} else {
 			decideEnginePresence(tracks, scope.Period)
-			tracks = dropDuplicateScrapes(tracks)
+			tracks = dropDuplicateScrapes(dropSidecarCopies(tracks, scope.Pod))
 		}
 		if h.Source().Role == dialect.Standalone {
 			chosen = FillFromLowerRank(chosen, tracks)

@@ -1,6 +1,10 @@
 package attribution
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+)
 
 // dropDuplicateScrapes keeps one scrape of each server, so that its work does not count
 // twice. Unlike a GPU, an engine has no identity that two scrapes are sure to share.
@@ -17,6 +21,23 @@ func dropDuplicateScrapes(tracks []Track) []Track {
 			// The first by name wins, so that every replica of the adapter picks the same one.
 			return !t.Usable() || other.firstScrape() < t.firstScrape()
 		})
+	})
+}
+
+// dropSidecarCopies leaves out what a sidecar repeats of the server's page, as Knative's does.
+// An engine runs where the GPUs are, so another container's series of the same name are copies, if that one has any.
+func dropSidecarCopies(tracks []Track, pod *cluster.Pod) []Track {
+	if len(tracks) < 2 || pod.GPUContainer == "" {
+		return tracks
+	}
+	isOfServer := func(t *Track) bool { return t.origin().Target.Container == pod.GPUContainer }
+	if !tracks[0].Source.Layout.Batches || !anyTrack(tracks, isOfServer) {
+		return tracks
+	}
+	serverReports := anyTrack(tracks, func(t *Track) bool { return isOfServer(t) && t.Usable() })
+	return without(tracks, func(t *Track) bool {
+		hasContainer := t.origin().Target.Container != ""
+		return hasContainer && isOfServer(t) != serverReports
 	})
 }
 

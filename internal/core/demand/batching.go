@@ -1,15 +1,14 @@
 package demand
 
 import (
-	"slices"
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
 
-// Batching is what the samples show of a server that batches. Its GPU reads 100
-// with a single request, so only its own counts of requests and tokens are used.
+// Batching is what the samples show of an LLM server. Its GPU reads 100 with a
+// single request, so only its own counts of requests and seconds are used.
 type Batching struct {
 	// Window and Stat are those that were asked for. CostWindow is the time of Queue.Completions.Long.
 	Window, CostWindow time.Duration
@@ -21,64 +20,81 @@ type Batching struct {
 	Queue *Queue
 }
 
-// assumedSlotTime is how long a request is taken to run, where no counter tells.
-const assumedSlotTime = 30 * time.Second
-
 // Demand returns the work offered to the pod.
 func (b Batching) Demand() Terms {
-	busy := b.busySamples()
-	terms := Terms{FromRequests: true, Busy: max(b.Stat.Of(busy, b.Window), b.leastBusy())}
+	terms := Terms{FromRequests: true, Busy: b.busyOver(b.Window, b.Stat)}
+	if b.isFull() {
+		terms.Busy = max(terms.Busy, wholePod)
+	}
 	if b.Queue == nil {
 		return terms
 	}
-	longBusy := window.Mean.Of(busy, b.CostWindow)
-	cost := b.Queue.requestCost(longBusy, assumedSlotTime.Seconds()/b.Capacity.Batch)
+	assumed := assumedSlotTime.Seconds() / (b.Capacity.Batch * float64(b.Capacity.Engines))
+	cost := b.Queue.requestCost(b.busyOver(b.CostWindow, window.Mean), assumed)
 	return b.Queue.addTo(terms, cost)
 }
 
-// busySamples go by tokens if they are counted, since a counter misses nothing between two scrapes.
-func (b Batching) busySamples() []gpu.Sample {
-	history := b.History.tail(max(b.Window, b.CostWindow))
-	topRate := b.Capacity.TokensPerSecond()
-	tokens, _ := history.throughput()
-	byTokens := topRate > 0 && tokens > 0
-
-	samples := make([]gpu.Sample, len(history))
-	for n, i := range history {
-		busy := b.Capacity.percentAt(i.Running)
-		if byTokens {
-			busy = wholePod * i.Tokens / topRate
-		}
-		samples[n] = gpu.Sample{At: i.At, Value: busy}
+// busyOver applies the formula to each slice of a window, and the statistic to the results.
+func (b Batching) busyOver(width time.Duration, stat window.Stat) float64 {
+	length := sliceOf(b.Window)
+	if stat == window.Mean {
+		length *= 4 // the formula is for means, and reads low on a time that holds only a few requests
 	}
-	return samples
+	var samples []gpu.Sample
+	var weighted float64
+	var total time.Duration
+	for _, slice := range inSlices(tail(b.History.Intervals, width), length) {
+		busy := b.busyIn(slice)
+		samples = append(samples, gpu.Sample{At: slice.At, Value: busy})
+		weighted += busy * slice.Length.Seconds()
+		total += slice.Length
+	}
+	if stat == window.Mean {
+		return weighted / total.Seconds()
+	}
+	return stat.Of(samples, width)
 }
 
-// leastBusy is what the gauges prove, whatever the counters say.
-func (b Batching) leastBusy() float64 {
-	recent := b.History.tail(b.Window)
-	running := make([]float64, len(recent))
-	for n, i := range recent {
-		running[n] = i.Running
+// busyIn is the one formula, for every kind of request:
+//
+//	busy = (inside - weights) / (1 + inside) + weights / largest batch
+//
+// Inside is the mean number of requests in the pod. Weights is how many would be inside if a token cost only the
+// base time of a step, in which the GPU reads the model's weights. The first term is the part of the GPU's time that
+// grows with the load. The second is what reading the weights would cost at the largest batch.
+// A request that ends with its first token has no weights, so such pods have nothing to learn.
+func (b Batching) busyIn(i Interval) float64 {
+	generating := b.History.generatingIn(i)
+	inside := i.Starting + generating
+	weights := generating * b.Capacity.baseShare(generating)
+	busy := (inside-weights)/(1+inside) + weights/b.Capacity.Batch
+
+	// Inside counts the requests that wait too. Only a batch beyond a limit that the user has set can pass a whole pod.
+	ceiling := 1.0
+	if b.Capacity.Limit == ByOption || b.Capacity.Limit == ByTarget {
+		ceiling = max(1, b.Capacity.speed(i.MeanRunning)/b.Capacity.speed(b.Capacity.Batch))
 	}
-	slices.Sort(running)
-	fewest, usual := running[0], running[len(running)/2]
-	if b.isFull(fewest) {
-		return wholePod
-	}
-	// A counter of seconds may leave out the reading of prompts, or count a request only at its end.
-	_, generating := recent.throughput()
-	if generating < fewest || generating < usual/2 {
-		return b.Capacity.percentAt(usual)
-	}
-	return 0
+	return wholePod * min(busy, ceiling)
 }
 
-// isFull takes the fewest requests that ran at any scrape of the window.
-func (b Batching) isFull(fewest float64) bool {
-	latest := b.History[len(b.History)-1]
-	hasQueue := latest.hasLongQueue() || b.History.hasStandingQueue()
-	// Where no queue can show the limit, a batch that never moves from its peak is the only sign of it.
-	isStuckAtPeak := b.Queue == nil && b.Capacity.Limit == ByPeak && fewest >= max(1, b.Capacity.Peak)
-	return hasQueue || isStuckAtPeak || fewest >= b.Capacity.Batch
+// generatingIn trusts the counters alone if they time every moment of a request as it passes.
+// Other servers leave out prompts, or count a request only at its end, so their gauge counts if it is higher.
+func (h History) generatingIn(i Interval) float64 {
+	if h.Timing == PerToken && h.TimesStart {
+		return i.Generating
+	}
+	return max(i.Generating, i.MeanRunning-i.Starting)
+}
+
+// isFull reports whether the gauges prove that the pod has no room, whatever its capacity is thought to be.
+func (b Batching) isFull() bool {
+	if b.Queue == nil {
+		// Where no queue can show the limit, a batch that never moves from its peak is the only sign of it.
+		isAtPeak := func(i Interval) bool { return i.Running >= max(1, b.Capacity.Peak) }
+		return b.Capacity.Limit == ByPeak && every(tail(b.History.Intervals, b.Window), isAtPeak)
+	}
+	recent := tail(b.History.Intervals, RecentWindow(b.Window))
+	latest := recent[len(recent)-1]
+	waitsForRoom := latest.hasLongQueue() && latest.Running >= nearly*b.Capacity.Batch
+	return waitsForRoom || every(recent, Interval.hasLongQueue)
 }

@@ -7,17 +7,24 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
-// Capacity is what one pod can sustain, as learned from the pods that are like it.
+// Capacity is what one engine of a pod can sustain, and how that is known.
 type Capacity struct {
 	Curve
-	// Batch is the most requests that a pod can usefully run at once, and Limit is what sets it.
+	// Batch is the most requests that it can usefully run at once, and Limit is what sets that.
 	Batch float64
 	Limit Limit
+	// Engines is how many the pod has.
+	Engines int
 	// Peak is the largest batch seen.
 	Peak float64
+	// SeenAt is when the queue or the peak behind Batch was seen. IsInherited is set if an earlier template showed it.
+	SeenAt      gpu.Time
+	IsInherited bool
+	// MeasuredSince is the time of the oldest measurement behind the curve, or 0 if none is remembered.
+	MeasuredSince gpu.Time
 	// TargetIgnored is set if the target time per token cannot be met even by one request alone, or cannot be judged.
 	TargetIgnored bool
-	// Pods and Intervals count what it was learned from.
+	// Pods and Intervals count what the latest lesson came from.
 	Pods, Intervals int
 }
 
@@ -28,13 +35,15 @@ type Limit string
 const (
 	// ByOption is the capacity option.
 	ByOption Limit = "capacity"
-	// ByQueue is the batch that ran while a queue stood.
+	// ByArguments is the server's own setting. The option replaces it.
+	ByArguments Limit = "arguments"
+	// ByQueue is the batch that ran while requests waited for room.
 	ByQueue Limit = "queue"
 	// ByCache is the batch that would fill the KV cache.
 	ByCache Limit = "cache"
 	// ByTarget is the batch at which a token takes the target time.
 	ByTarget Limit = "tpot"
-	// ByPeak is a guess from the largest batch seen. It applies only without the first two.
+	// ByPeak is a guess from the largest batch seen. It applies only without the first three.
 	ByPeak Limit = "peak"
 )
 
@@ -45,46 +54,86 @@ type Options struct {
 	TokenTime time.Duration
 }
 
-// Until a queue shows a pod's limit, it is guessed from the largest batch seen.
-const (
-	// headroom is how much more throughput than that batch's a pod is taken to have. At a target of 70, a workload
-	// then shrinks in steps that go no further than that batch (0.7 x 1.4 is just under 1), and steady traffic never grows it.
-	headroom = 1.4
-	// slowestTokens is how many times Base a token may take in the guessed batch. A larger batch adds little throughput.
-	slowestTokens = 3.5
-)
+// Setup is what a pod says of itself.
+type Setup struct {
+	// MaxBatch is the limit of each engine in its arguments, or 0.
+	MaxBatch float64
+	// Engines is at least 1.
+	Engines int
+}
 
-// Learn takes the histories of pods of one template on one kind of GPU.
-func Learn(pods []History, options Options) Capacity {
-	c := Capacity{Curve: learnCurve(pods, options.Window), Batch: math.Inf(1), Peak: peakAfter(pods, 0), Pods: len(pods)}
-	for _, history := range pods {
-		c.Intervals += len(history)
+// Capacity applies a pod's setup and a query's options to what is known of its template, and of earlier ones.
+func (k Knowledge) Capacity(earlier Knowledge, setup Setup, options Options) Capacity {
+	c := Capacity{Curve: k.curve, Batch: math.Inf(1), Engines: setup.Engines, Peak: k.peaks.largest().batch, Pods: k.pods, Intervals: k.intervals}
+	if c.Base == 0 {
+		c.Crowding = earlier.guessedCrowding()
 	}
-
-	c.lowerTo(options.MaxBatch, ByOption)
-	c.lowerTo(batchUnderQueue(pods), ByQueue)
+	if len(k.fits) > 0 {
+		c.MeasuredSince = k.fits[0].at
+	}
+	c.applySettings(setup, options.MaxBatch)
+	c.applyQueue(k.peaks, earlier.peaks)
 	if c.Limit == "" {
-		c.lowerTo(c.guessBatch(max(1, c.Peak)), ByPeak)
+		c.guess(k.peaks.largest(), earlier.peaks.largest())
 	}
-	c.lowerTo(batchThatFillsCache(pods, options.Window), ByCache)
+	c.lowerTo(k.cacheBatch, ByCache)
 	if options.TokenTime > 0 {
 		c.meetTarget(options.TokenTime.Seconds())
 	}
 	return c
 }
 
-// lowerTo does nothing for a batch of 0, which means unknown.
-func (c *Capacity) lowerTo(batch float64, limit Limit) {
-	if batch > 0 && batch < c.Batch {
-		c.Batch = max(1, batch)
-		c.Limit = limit
+// lowerTo reports whether the batch is the lowest so far. A batch of 0 means unknown.
+func (c *Capacity) lowerTo(batch float64, limit Limit) bool {
+	if batch <= 0 || batch >= c.Batch {
+		return false
+	}
+	c.Batch = max(1, batch)
+	c.Limit = limit
+	c.SeenAt, c.IsInherited = 0, false
+	return true
+}
+
+// applySettings takes the option for the whole pod. But users also give the server's own
+// setting, which is for each engine. That shows once the pod has run more, or has it in its arguments.
+func (c *Capacity) applySettings(setup Setup, option float64) {
+	engines := float64(c.Engines)
+	isForEachEngine := option == setup.MaxBatch || c.Peak*engines > option
+	switch {
+	case option > 0 && isForEachEngine:
+		c.lowerTo(option, ByOption)
+	case option > 0:
+		c.lowerTo(option/engines, ByOption)
+	case nearly*c.Peak <= setup.MaxBatch: // otherwise the arguments were misread
+		c.lowerTo(setup.MaxBatch, ByArguments)
 	}
 }
 
-func (c Curve) guessBatch(peak float64) float64 {
-	slowBatch := (slowestTokens - 1) / c.Crowding
-	largest := max(slowBatch, headroom*peak)
-	return min(largest, c.batchWithSpeed(headroom*c.speed(peak)))
+// applyQueue keeps an earlier template's limit until this one shows its own, or runs more.
+func (c *Capacity) applyQueue(own, earlier peaks) {
+	limit, isOwn := own.limit()
+	if !isOwn {
+		limit, _ = earlier.limit()
+	}
+	// A limit that is nearly the setting is the setting, seen after a step.
+	if own.largest().disproves(limit) && !isOwn || limit.batch >= nearly*c.Batch {
+		return
+	}
+	if c.lowerTo(limit.batch, ByQueue) {
+		c.SeenAt, c.IsInherited = limit.at, !isOwn
+	}
+}
+
+// guess allows for more throughput than the largest batch has had.
+func (c *Capacity) guess(own, earlier peak) {
+	earlier.batch /= distrust
+	largest := own
+	if earlier.batch > own.batch {
+		largest = earlier
+	}
+	batch := c.batchWithSpeed(headroom * c.speed(max(1, largest.batch)))
+	c.lowerTo(min(batch, max(endlessBatch, largest.batch)), ByPeak)
+	c.SeenAt, c.IsInherited = largest.at, largest != own
 }
 
 // meetTarget ignores a target that no number of pods can meet, since it would hold extra pods for ever.
@@ -101,56 +150,5 @@ func (c Capacity) TokensPerSecond() float64 {
 	if c.Base == 0 {
 		return 0
 	}
-	return c.Batch / c.TokenTime(c.Batch)
-}
-
-// percentAt is how busy a pod is with so many requests running.
-func (c Capacity) percentAt(running float64) float64 {
-	return wholePod * c.speed(running) / c.speed(c.Batch)
-}
-
-// batchUnderQueue is the largest batch around the latest standing queue and since, or 0 if there was no such queue.
-// Older ones do not count, because the limit falls when prompts get longer.
-func batchUnderQueue(pods []History) float64 {
-	var latest gpu.Time
-	for _, history := range pods {
-		for end, i := range history {
-			if i.Running > 0 && history[:end+1].hasStandingQueue() {
-				latest = max(latest, i.At)
-			}
-		}
-	}
-	if latest == 0 {
-		return 0
-	}
-	return peakAfter(pods, latest.Add(-fitSpan))
-}
-
-func peakAfter(pods []History, after gpu.Time) float64 {
-	peak := 0.0
-	for _, history := range pods {
-		for _, i := range history {
-			if i.At > after {
-				peak = max(peak, i.Running)
-			}
-		}
-	}
-	return peak
-}
-
-// batchThatFillsCache is 0 if the pods do not report their cache.
-func batchThatFillsCache(pods []History, window time.Duration) float64 {
-	var running, fill float64
-	for _, history := range pods {
-		for _, i := range history.tail(window) {
-			if i.Running > 0 {
-				running += i.Running
-				fill += i.CacheFill
-			}
-		}
-	}
-	if fill == 0 {
-		return 0
-	}
-	return running * wholePod / fill
+	return float64(c.Engines) * c.Batch / c.TokenTime(c.Batch)
 }

@@ -1,8 +1,8 @@
 // Package demand answers one question: how much work is offered to a pod? It is
 // a pure function of recent samples, and knows nothing of Kubernetes.
 //
-// Demand is the work being done (plain.go or batching.go) plus what the queue shows
-// that the pod cannot do (this file). For a batching server, capacity.go learns what a pod can do.
+// Demand is the work being done (plain.go or batching.go) plus what the queue shows that the pod cannot
+// do (this file). For an LLM server, knowledge.go learns what a pod can do, and capacity.go applies the options to that.
 package demand
 
 import (
@@ -38,33 +38,14 @@ type Queue struct {
 // Completions are finished requests per second, over RecentWindow and over up to CostWindow.
 type Completions struct{ Recent, Long float64 }
 
-// CostWindow is how far back the cost of a request is measured. It is no longer
-// than an HPA waits before scaling down, so a rise in cost is seen before pods go.
-const CostWindow = 5 * time.Minute
-
 // RecentWindow is half the window, so that the queue reacts sooner than Busy.
 func RecentWindow(window time.Duration) time.Duration { return window / 2 }
-
-const (
-	// wholePod is one pod's whole time.
-	wholePod = 100
-
-	// drainTime is how soon a backlog should be cleared. If a request costs 2 s of
-	// a pod, 15 waiting are 30 s of work: half a pod, so 50.
-	drainTime = time.Minute
-	// maxBacklog is low, because a queue keeps growing while new pods start, and they will not take it over.
-	maxBacklog = 50
-
-	// maxGrowth bounds a measured growth, and maxGuessedGrowth one for which the cost of a request is only assumed.
-	maxGrowth        = 900
-	maxGuessedGrowth = 100
-)
 
 // requestCost is the work in one request, in percent of a pod for one second. longBusy
 // is over the time of Completions.Long. assumed is in seconds, for a pod that counts no completions.
 func (q *Queue) requestCost(longBusy, assumed float64) float64 {
 	if !q.countsCompletions() {
-		return longBusy * assumed
+		return wholePod * assumed
 	}
 	return longBusy / q.Completions.Long
 }
@@ -75,7 +56,7 @@ func (q *Queue) countsCompletions() bool { return q.Completions != nil && q.Comp
 func (q *Queue) addTo(terms Terms, cost float64) Terms {
 	limit := float64(maxGrowth)
 	if !q.countsCompletions() {
-		limit = maxGuessedGrowth
+		limit = wholePod // the cost is only assumed
 	}
 	growth := cost * q.Growth
 	draining := max(0, -growth)

@@ -7,22 +7,23 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
-// Interval is what a batching server did from one scrape to the next.
+// Interval is what one engine of an LLM server did from one scrape to the next. With several engines, it is their mean.
 type Interval struct {
-	// At is the time of the later scrape. Running, Waiting and CacheFill, in percent, are its gauges.
-	At                          gpu.Time
+	// At is the time of the later scrape, and Length the time since the earlier one.
+	At     gpu.Time
+	Length time.Duration
+	// Running, Waiting and CacheFill, in percent, are the gauges at the later scrape.
 	Running, Waiting, CacheFill float64
 	// MeanRunning is the mean of the gauge at both scrapes.
 	MeanRunning float64
-
-	// Tokens is the tokens generated per second, or 0 if that is unknown.
-	Tokens float64
-	// Generating is the mean number of requests that got them, and Timing says how that is known.
-	Generating float64
-	Timing     Timing
+	// Starting is the mean number of requests before their first token, and Generating that of those after it.
+	// By Little's law, each is the rate at which the server counts the seconds that they spend.
+	Starting, Generating float64
+	// Tokens are those after a request's first, and PromptTokens those read. Both are per second.
+	Tokens, PromptTokens float64
 }
 
-// Timing is how a server counts the seconds that its requests spend.
+// Timing is how a server counts the seconds that its requests spend on their tokens.
 type Timing uint8
 
 // The timings.
@@ -35,61 +36,67 @@ const (
 	PerToken
 )
 
-// History is one pod's intervals, oldest first.
-type History []Interval
+// History is what one pod has done lately.
+type History struct {
+	// Intervals are oldest first.
+	Intervals []Interval
+	Timing    Timing
+	// TimesStart is set if the server counts the time to the first token.
+	TimesStart bool
+}
 
-// tail returns the intervals that end in the last width of the history. It is empty only if the history is.
-func (h History) tail(width time.Duration) History {
-	if len(h) == 0 {
+// tail returns the intervals that end in the last width. It is empty only if the history is.
+func tail(intervals []Interval, width time.Duration) []Interval {
+	if len(intervals) == 0 {
 		return nil
 	}
-	from := h[len(h)-1].At.Add(-width)
-	first := len(h) - 1
-	for first > 0 && h[first-1].At > from {
+	from := intervals[len(intervals)-1].At.Add(-width)
+	first := len(intervals) - 1
+	for first > 0 && intervals[first-1].At > from {
 		first--
 	}
-	return h[first:]
+	return intervals[first:]
 }
+
+// joined makes one interval of several. Its gauges are means too. They must not be none.
+func joined(intervals []Interval) Interval {
+	all := Interval{At: intervals[len(intervals)-1].At}
+	for _, i := range intervals {
+		all.Length += i.Length
+	}
+	for _, i := range intervals {
+		weight := float64(i.Length) / float64(all.Length)
+		all.Running += weight * i.Running
+		all.Waiting += weight * i.Waiting
+		all.CacheFill += weight * i.CacheFill
+		all.MeanRunning += weight * i.MeanRunning
+		all.Starting += weight * i.Starting
+		all.Generating += weight * i.Generating
+		all.Tokens += weight * i.Tokens
+		all.PromptTokens += weight * i.PromptTokens
+	}
+	return all
+}
+
+// inSlices joins intervals into ones of about the given length, so that the result does not depend on
+// how often they were scraped. It counts back from the newest, so that it does not depend on the clock either.
+func inSlices(intervals []Interval, length time.Duration) []Interval {
+	var joins []Interval
+	for len(intervals) > 0 {
+		slice := tail(intervals, time.Duration(nearly*float64(length))) // scrapes are a few milliseconds off their times
+		joins = append(joins, joined(slice))
+		intervals = intervals[:len(intervals)-len(slice)]
+	}
+	slices.Reverse(joins)
+	return joins
+}
+
+// sliceOf is the length of the slices of a window. A window of under a minute still has four.
+func sliceOf(window time.Duration) time.Duration { return min(shortestSlice, window/4) }
 
 // hasLongQueue tells a queue from the request or two that wait for the server's next step.
-func (i Interval) hasLongQueue() bool { return i.Waiting >= max(2, i.Running/4) }
+func (i Interval) hasLongQueue() bool { return i.Waiting >= max(2, i.Running/longQueue) }
 
-// hasStandingQueue reports whether the queue at the end of the history has lasted:
-// for two scrapes if it is long, and for four if it is short.
-func (h History) hasStandingQueue() bool {
-	heldFor := func(scrapes int, holds func(Interval) bool) bool {
-		fails := func(i Interval) bool { return !holds(i) }
-		return len(h) >= scrapes && !slices.ContainsFunc(h[len(h)-scrapes:], fails)
-	}
-	hasQueue := func(i Interval) bool { return i.Waiting >= max(1, i.Running/8) }
-	return heldFor(2, Interval.hasLongQueue) || heldFor(4, hasQueue)
-}
-
-// throughput returns the mean tokens per second, and the mean number of requests that got them.
-func (h History) throughput() (tokens, generating float64) {
-	for _, i := range h {
-		tokens += i.Tokens
-		if i.hasLongQueue() {
-			generating += i.MeanRunning // some servers count the wait into a request's time
-		} else {
-			generating += i.Generating
-		}
-	}
-	count := float64(max(1, len(h)))
-	return tokens / count, generating / count
-}
-
-// burstiness is how much larger than the mean batch is the one that the average token sees.
-// It is 1 under steady traffic, and 2 if all the work came in one half of the time.
-func (h History) burstiness() float64 {
-	var tokens, running, products float64
-	for _, i := range h {
-		tokens += i.Tokens
-		running += i.MeanRunning
-		products += i.Tokens * i.MeanRunning
-	}
-	if products == 0 {
-		return 1
-	}
-	return max(1, products*float64(len(h))/(tokens*running))
+func every(intervals []Interval, holds func(Interval) bool) bool {
+	return !slices.ContainsFunc(intervals, func(i Interval) bool { return !holds(i) })
 }

@@ -15,15 +15,6 @@ type Plain struct {
 	Queue *Queue
 }
 
-const (
-	// assumedWork is how long a request is taken to need, where no counter tells.
-	assumedWork = 2 * time.Second
-	// A full pod that finishes fewer requests than this in RecentWindow is better judged by its utilization.
-	fewCompletions = 3
-	// neverIdle is a utilization with no room for a pause.
-	neverIdle = 90
-)
-
 // Demand returns the work offered to the pod.
 func (p Plain) Demand() Terms {
 	if p.Queue == nil {
@@ -50,8 +41,8 @@ func (p Plain) finishesOften(cost float64) bool {
 	if !p.Queue.countsCompletions() || cost <= 0 {
 		return false
 	}
-	completionsWhenFull := wholePod * RecentWindow(p.Window).Seconds() / cost
-	return completionsWhenFull >= fewCompletions
+	// A full pod must finish a few requests in a window.
+	return wholePod*p.Window.Seconds()/cost >= fewestEvents
 }
 
 // requestsGotHeavier reports whether the GPU never paused, while completions fell by more than chance explains.

@@ -90,23 +90,23 @@ func TestDemandOfABatchingServerWithLittleToGoBy(t *testing.T) {
 	llmArguments := scene.Edit(func(pod *corev1.Pod) { pod.Spec.Containers[0].Args = []string{"vllm serve m"} })
 	llmImage := scene.Edit(func(pod *corev1.Pod) { pod.Spec.Containers[0].Image = "vllm/vllm-openai:v0.12" })
 	scene.Run(t, map[string]scene.Scenario{
-		// On the cautious curve, 8 of 16 are (8/16) / (16/24) of the top speed. Without a limit, a pod has 1.4 times the speed seen.
-		"half a batch":                {Series: fullGPU + running + "8" + waiting + "0", Want: scene.Want{ofSixteen: "75", demand: "71.43", "web": "100"}},
-		"no exporter":                 {Series: running + "8" + waiting + "0", Want: scene.Want{ofSixteen: "75"}},
-		"the cache is half full":      {Series: running + "8" + waiting + "0\n\tvllm:kv_cache_usage_perc{+web} 0.5", Want: scene.Want{demand + " capacity=256": "75"}},
-		"an idle server that spins":   {Series: fullGPU + running + "0" + waiting + "0" + tokens + "900", Want: scene.Want{demand: "0", ofSixteen: "0"}},
-		"a standing queue":            {Series: running + "4" + waiting + "6" + finished + "0 15 30 45", Want: scene.Want{demand: "110", ofSixteen: "110"}},
-		"a short queue that stands":   {Series: running + "4" + waiting + "1" + finished + "0 15 30 45", Want: scene.Want{ofSixteen: "101.67"}},
-		"a queue has shown the limit": {Series: running + "16 16 16 8 8 8 8" + waiting + "9 9 9 0 0 0 0", Want: scene.Want{demand: "75"}},
-		"traffic returns":             {Series: running + "0 0 0 16" + waiting + "0 0 0 4" + finished + "0 0 0 15", Want: scene.Want{ofSixteen: "102.5"}},
-		"a queue and nothing running": {Series: running + "0" + waiting + "500", Want: scene.Want{ofSixteen: "100"}},
-		"the engine is stuck":         {Series: fullGPU + running + "0" + waiting + "500" + finished + forFiveMinutes("77"), Want: scene.Want{demand: "Stalled"}},
-		"the gauges are stuck":        {Series: running + "96" + waiting + "0" + finished + "0 9 9 9 9 9 9" + tokens + "0 900 900 900 900 900 900", Want: scene.Want{demand: "Stalled"}},
-		"embeddings make no tokens":   {Series: running + "8" + waiting + "0" + finished + "0 15 30 45" + tokens + "0", Want: scene.Want{ofSixteen: "75"}},
+		// On the cautious curve, 8 requests hold 3.76 for the weights. So a limit of 16 gives (8 - 3.76) / 9 + 3.76 / 16.
+		"half a batch":                   {Series: fullGPU + running + "8" + waiting + "0", Want: scene.Want{ofSixteen: "70.59", demand: "67.23", "web": "100"}},
+		"no exporter":                    {Series: running + "8" + waiting + "0", Want: scene.Want{ofSixteen: "70.59"}},
+		"the cache is half full":         {Series: running + "8" + waiting + "0\n\tvllm:kv_cache_usage_perc{+web} 0.5", Want: scene.Want{demand + " capacity=256": "70.59"}},
+		"an idle server that spins":      {Series: fullGPU + running + "0" + waiting + "0" + tokens + "900", Want: scene.Want{demand: "0", ofSixteen: "0"}},
+		"a standing queue":               {Series: running + "4" + waiting + "6" + finished + "0 15 30 45", Want: scene.Want{demand: "about 109", ofSixteen: "about 109"}},
+		"a short queue at a fixed batch": {Series: running + "4" + waiting + "1" + finished + "0 15 30 45", Want: scene.Want{ofSixteen: "about 94"}},
+		"a queue has shown the limit":    {Series: running + "16 16 16 8 8 8 8" + waiting + "9 9 9 0 0 0 0", Want: scene.Want{demand: "75"}},
+		"traffic returns":                {Series: running + "0 0 0 16" + waiting + "0 0 0 4" + finished + "0 0 0 15", Want: scene.Want{ofSixteen: "about 102"}},
+		"a queue and nothing running":    {Series: running + "0" + waiting + "500", Want: scene.Want{ofSixteen: "150"}},
+		"the engine is stuck":            {Series: fullGPU + running + "0" + waiting + "500" + finished + forFiveMinutes("77"), Want: scene.Want{demand: "Stalled"}},
+		"the gauges are stuck":           {Series: running + "96" + waiting + "0" + finished + "0 9 9 9 9 9 9" + tokens + "0 900 900 900 900 900 900", Want: scene.Want{demand: "Stalled"}},
+		"embeddings make no tokens":      {Series: running + "8" + waiting + "0" + finished + "0 15 30 45" + tokens + "0", Want: scene.Want{ofSixteen: "70.59"}},
 		"prompts take most of the time": {
 			Series: running + "16 16 16 16 16 16 0 16" + waiting + "0" + tokens + "0 300 600 900 1200" +
 				"\n\tvllm:inter_token_latency_seconds_sum{+web} 0 7.5 15 22.5 30",
-			Want: scene.Want{ofSixteen: "100"},
+			Want: scene.Want{ofSixteen: "about 78"},
 		},
 		"no queue is reported, and the batch never moves": {Series: running + "8", Want: scene.Want{demand: "100"}},
 		"tokens are counted only at the end": {
@@ -129,87 +129,17 @@ func TestDemandOfABatchingServerWithLittleToGoBy(t *testing.T) {
 	})
 }
 
-// names are a server's series of running and waiting requests, of tokens, and of the seconds that those took.
-type names struct{ running, waiting, tokens, seconds string }
-
-var vllm = names{"vllm:num_requests_running", "vllm:num_requests_waiting", "vllm:generation_tokens_total", "vllm:inter_token_latency_seconds_sum"}
-
-// steadyPod writes two minutes of a pod on which a token takes base x (1 + batch/32) seconds.
-func (n names) steadyPod(pod, gpuModel string, base, batch float64) string {
-	counter := func(perSecond float64) string {
-		var values []string
-		for scrape := range 9 {
-			values = append(values, fmt.Sprint(1e4+15*float64(scrape)*perSecond))
-		}
-		return strings.Join(values, " ")
-	}
-	line := func(name, values string) string { return fmt.Sprintf("\n\t%s{+%s} %s", name, pod, values) }
-	return fmt.Sprintf("\n\tUTIL{UUID=%[1]s,modelName=%[2]s,@%[1]s} 100", pod, gpuModel) +
-		line(n.running, strings.Repeat(fmt.Sprint(batch, " "), 8)) +
-		line(n.waiting, "0") +
-		line(n.tokens, counter(batch/(base*(1+batch/32)))) +
-		line(n.seconds, counter(batch))
-}
-
-// With a limit of 64, batches of 8 and 32 give (8/40) / (64/96) and (32/64) / (64/96) of the top speed.
-func TestDemandLearnsFromEachServersSeries(t *testing.T) {
-	scenarios := map[string]scene.Scenario{}
-	for server, n := range map[string]names{
-		"vLLM":         vllm,
-		"older vLLM":   {vllm.running, vllm.waiting, vllm.tokens, "vllm:time_per_output_token_seconds_sum"},
-		"no histogram": {vllm.running, vllm.waiting, vllm.tokens, "unrelated"},
-		"SGLang":       {"sglang:num_running_reqs", "sglang:num_queue_reqs", "sglang:inter_token_latency_seconds_count", "sglang:inter_token_latency_seconds_sum"},
-		"TGI":          {"tgi_batch_current_size", "tgi_queue_size", "tgi_request_generated_tokens_sum", "tgi_request_inference_duration_sum"},
-		"TensorRT-LLM": {"trtllm_num_requests_running", "trtllm_num_requests_waiting", "trtllm_generation_tokens_total", "trtllm_request_decode_time_seconds_sum"},
-		"NIM":          {"num_requests_running", "num_requests_waiting", "generation_tokens_total", "e2e_request_latency_seconds_sum"},
-		"llama.cpp":    {"llamacpp:requests_processing", "llamacpp:requests_deferred", "llamacpp:tokens_predicted_total", "llamacpp:tokens_predicted_seconds_total"},
-	} {
-		scenarios[server] = scene.Scenario{
-			Pods:   scene.Siblings("web", "b"),
-			Series: n.steadyPod("web", "T4", 0.02, 8) + n.steadyPod("b", "T4", 0.02, 32),
-			Want:   scene.Want{demand + " capacity=64": "about 30", "b gpu_demand capacity=64": "about 75"},
-		}
-	}
-	scene.Run(t, scenarios)
-}
-
-func TestDemandLearns(t *testing.T) {
-	twoT4s := vllm.steadyPod("web", "T4", 0.02, 8) + vllm.steadyPod("b", "T4", 0.02, 32)
-	scene.Run(t, map[string]scene.Scenario{
-		"a latency target": {Pods: scene.Siblings("web", "b"), Series: twoT4s, Want: scene.Want{
-			demand + " capacity=64,tpot=40ms": "about 40", // a batch of 32
-			demand + " capacity=64,tpot=1s":   "about 30",
-			demand + " capacity=64,tpot=15ms": "about 30", // no batch is that fast
-		}},
-		"each kind of GPU by itself": {
-			Pods:   scene.Siblings("web", "b", "c", "d"),
-			Series: twoT4s + vllm.steadyPod("c", "H100", 0.005, 8) + vllm.steadyPod("d", "H100", 0.005, 32),
-			Want:   scene.Want{demand + " capacity=64": "about 30", "c gpu_demand capacity=64": "about 30"},
-		},
-		"a slow pod at its limit is full": {
-			Pods:   scene.Siblings("web", "b", "c"),
-			Series: vllm.steadyPod("web", "T4", 0.1, 64) + vllm.steadyPod("b", "T4", 0.02, 32) + vllm.steadyPod("c", "T4", 0.02, 32),
-			Want:   scene.Want{demand + " capacity=64": "100"},
-		},
-		"nothing from another workload": {
-			Pods:   scene.Pods{"web": nil, "b": nil},
-			Series: twoT4s,
-			Want:   scene.Want{demand + " capacity=64": "56.25"}, // the cautious curve
-		},
-	})
-}
-
 func TestDemandOfServersWithUnusualSeries(t *testing.T) {
 	const tensorRT = "\n\tnv_trt_llm_request_metrics{model=m,+web,request_type="
 	scene.Run(t, map[string]scene.Scenario{
 		"an older SGLang prefill server": {
 			Series: "sglang:num_running_reqs{+web} 0\n\tsglang:num_queue_reqs{+web} 0\n\tsglang:num_requests_total{+web} 0 75 150 225",
-			Want:   scene.Want{demand: "NoServerSeries"},
+			Want:   scene.Want{demand: "Untimed"},
 		},
 		"SGLang's completions add up": {
 			Series: "sglang:num_running_reqs{+web} 4\n\tsglang:num_queue_reqs{+web} 6" +
 				"\n\tsglang:num_requests_total{is_streaming=true,+web} 0 10 20 30\n\tsglang:num_requests_total{is_streaming=false,+web} 0 5 10 15",
-			Want: scene.Want{demand: "110"},
+			Want: scene.Want{demand: "about 109"},
 		},
 		"a Triton ensemble": {
 			Series: fullGPU + `

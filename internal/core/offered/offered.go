@@ -11,8 +11,11 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
 
-// Reader remembers what it has learned of each workload, so use one for one view. The zero value is ready.
+// Reader remembers what it has worked out for each workload, so use one for one view.
 type Reader struct {
+	// Memory keeps what is learned for later views. If it is nil, the Reader knows only what its view shows.
+	Memory *Memory
+
 	view      *attribution.View
 	workloads map[workloadKey]*workload
 }
@@ -41,9 +44,17 @@ type Options struct {
 type Work struct {
 	measure.Reading
 	Terms *demand.Terms
-	// Batches is set for a batching server, even one with no value. Capacity is then what the value is measured against.
+	// Batches is set for an LLM server, even one with no value. Capacity is then what the value is measured against.
 	Batches  bool
-	Capacity *demand.Capacity
+	Capacity *Capacity
+}
+
+// Capacity is what a pod can sustain, and the kind of GPU for which that was learned.
+type Capacity struct {
+	demand.Capacity
+	Card string
+	// LacksTokenSeries is set if no series counts its tokens. IsOneStep is set if its requests end with their first token.
+	LacksTokenSeries, IsOneStep bool
 }
 
 func omitted(reason gpu.Reason) Work { return Work{Reading: measure.Omitted(reason)} }
@@ -53,21 +64,20 @@ func (r *Reader) Read(view *attribution.View, of Pod, q Options) Work {
 	r.view = view
 	s := findServer(of.Find)
 	batches := r.batches(of, s, q)
-
-	var reading Work
+	var work Work
 	switch {
-	case !isReported(s.waiting) && r.view.RefusedFor(gpu.Waiting, s.tracks()):
-		reading = omitted(gpu.NoSeries) // its queue is hidden, and half the terms would pass for low demand
+	case s.lacksRefusedSeries(view):
+		work = omitted(gpu.NoSeries)
 	case batches:
-		reading = r.batchingDemand(of, s, q)
+		work = r.llmDemand(of, s, q)
 	default:
-		reading = r.plainDemand(of, s, q)
+		work = r.plainDemand(of, s, q)
 	}
-	if reading.Terms != nil {
-		reading.Value = demand.Total(*reading.Terms)
+	if work.Terms != nil {
+		work.Value = demand.Total(*work.Terms)
 	}
-	reading.Batches = batches
-	return reading
+	work.Batches = batches
+	return work
 }
 
 // RunsLLM reports whether a pod runs an LLM server: by its image, or by the series that it or a sibling has in the view.
@@ -76,67 +86,90 @@ func (r *Reader) RunsLLM(view *attribution.View, of Pod) bool {
 	return r.batches(of, findServer(of.Find), Options{})
 }
 
-// batches reports whether anything shows that a pod runs a batching server. Its own series may have stopped, or never begun.
-func (r *Reader) batches(of Pod, s server, q Options) bool {
+// batches reports whether anything shows that a pod runs an LLM server. Its own series may have stopped, or never begun.
+func (r *Reader) batches(of Pod, s *server, q Options) bool {
 	byOption := q.MaxBatch > 0 || q.TokenTime > 0
-	return byOption || of.Pod.RunsLLM || s.batches() || r.workloadOf(of, q).batches()
+	return byOption || of.RunsLLM || s.batches() || r.workloadOf(of, q).batches()
 }
 
-func (r *Reader) plainDemand(of Pod, s server, q Options) Work {
+func (r *Reader) plainDemand(of Pod, s *server, q Options) Work {
 	utilization := of.Find(gpu.Utilization)
-	reading := Work{Reading: measure.Read(utilization, q.Window, q.Stat, q.GPUs)}
-	if reading.Omitted != "" {
-		return reading
+	work := Work{Reading: measure.Read(utilization, q.Window, q.Stat, q.GPUs)}
+	if work.Omitted != "" {
+		return work
 	}
-	queue, reason := r.readQueue(of, s, q, &reading)
+	if s.isStalled(r.view.Rules) {
+		return omitted(gpu.Stalled)
+	}
+	s.finished = s.finishedByQueueHolders(demand.RecentWindow(q.Window))
+	queue, reason := r.readQueue(of, s, q, &work)
 	if reason != "" {
 		return omitted(reason)
 	}
-	pod := demand.Plain{Window: q.Window, Busy: reading.Value, Queue: queue}
+	pod := demand.Plain{Window: q.Window, Busy: work.Value, Queue: queue}
 	if queue != nil {
 		pod.LeastBusy = measure.Read(utilization, q.Window, window.Min, q.GPUs).Value
 		pod.LongBusy = measure.Read(utilization, s.costWindow(), window.Mean, q.GPUs).Value
 	}
-	reading.Terms = new(pod.Demand())
-	return reading
+	work.Terms = new(pod.Demand())
+	return work
 }
 
-func (r *Reader) batchingDemand(of Pod, s server, q Options) Work {
-	if !isReported(s.running) {
-		return omitted(gpu.NoServerSeries)
+func (r *Reader) llmDemand(of Pod, s *server, q Options) Work {
+	if reason := s.alignSeries(); reason != "" {
+		return omitted(reason)
 	}
-	reading := Work{Reading: measure.Read(s.running, q.Window, q.Stat, gpu.Sum)}
-	if reading.Omitted != "" {
-		return reading
+	if s.worksUntimed() {
+		return r.untimedDemand(of, s, q)
 	}
-	queue, reason := r.readQueue(of, s, q, &reading)
+	work := Work{Reading: measure.Read(s.running, q.Window, q.Stat, gpu.Sum)}
+	if work.Omitted != "" {
+		return work
+	}
+	if s.isStalled(r.view.Rules) {
+		return s.stalledOrIdle(of, work)
+	}
+	queue, reason := r.readQueue(of, s, q, &work)
 	if reason != "" {
 		return omitted(reason)
 	}
-	history := s.history()
-	if s.runsUncounted(history) {
-		return omitted(gpu.NoServerSeries)
-	}
-	reading.Capacity = r.workloadOf(of, q).capacityOf(of.Pod, history)
-	reading.Terms = new(demand.Batching{
+	work.Capacity = r.workloadOf(of, q).capacityOf(of.Pod, s)
+	work.Terms = new(demand.Batching{
 		Window:     q.Window,
 		CostWindow: s.costWindow(),
 		Stat:       q.Stat,
-		History:    history,
-		Capacity:   *reading.Capacity,
+		History:    s.history(max(q.Window, s.costWindow())),
+		Capacity:   work.Capacity.Capacity,
 		Queue:      queue,
 	}.Demand())
-	if s.waiting.Absent == gpu.HiddenQueue {
-		reading.Terms.Busy = max(100, reading.Terms.Busy) // all its slots are in use
+	if s.hasAllSlotsInUse() {
+		work.Terms.Busy = max(100, work.Terms.Busy)
 	}
-	return reading
+	return work
 }
 
-// readQueue returns nil for a pod that reports no queue. It moves the reading's time back to the queue's, if that is older.
-func (r *Reader) readQueue(of Pod, s server, q Options, reading *Work) (*demand.Queue, gpu.Reason) {
-	if s.isStalled(r.view.Rules.MaxWindow) {
-		return nil, gpu.Stalled
+// untimedDemand is for requests that end in the step in which they start, on a server that does not time them.
+// Nothing is batched across steps there, so the GPU's utilization follows the load.
+func (r *Reader) untimedDemand(of Pod, s *server, q Options) Work {
+	work := r.plainDemand(of, s, q)
+	if work.Omitted == gpu.NoSeries {
+		return omitted(gpu.Untimed)
 	}
+	return work
+}
+
+// stalledOrIdle tells a server that is stuck from one whose gauge only keeps its last request.
+func (s *server) stalledOrIdle(of Pod, work Work) Work {
+	keepsLastRequest := firstUsable(s.running).Source.SetAtRequestEnd
+	if !keepsLastRequest || latest(s.waiting) > 0 || latest(of.Find(gpu.Utilization)) > 0 {
+		return omitted(gpu.Stalled)
+	}
+	work.Terms = &demand.Terms{FromRequests: true, Queue: isReported(s.waiting)}
+	return work
+}
+
+// readQueue returns nil for a pod that reports no queue. It moves the work's time back to the queue's, if that is older.
+func (r *Reader) readQueue(of Pod, s *server, q Options, work *Work) (*demand.Queue, gpu.Reason) {
 	if !isReported(s.waiting) || s.waiting.Absent == gpu.HiddenQueue {
 		return nil, ""
 	}
@@ -145,8 +178,7 @@ func (r *Reader) readQueue(of Pod, s server, q Options, reading *Work) (*demand.
 	if waiting.Omitted != "" {
 		return nil, waiting.Omitted
 	}
-	reading.At = min(reading.At, waiting.At)
-
+	work.At = min(work.At, waiting.At)
 	queue := &demand.Queue{
 		Mean:        waiting.Value,
 		Min:         measure.Read(s.waiting, recent, window.Min, gpu.Sum).Value,

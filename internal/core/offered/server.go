@@ -1,11 +1,11 @@
 package offered
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/measure"
@@ -15,18 +15,33 @@ import (
 
 // server is what a pod's inference server reports.
 type server struct {
-	waiting, running, finished  attribution.Found
-	tokens, tokenSeconds, cache attribution.Found
+	// waiting are only the requests that wait for room, and deferred are the others.
+	running, waiting, deferred, cache attribution.Found
+	finished, steps                   attribution.Found
+	tokens, promptTokens              attribution.Found
+	tokenSeconds, firstTokenSeconds   attribution.Found
 }
 
-func findServer(find Finder) server {
-	return server{
-		waiting:      find(gpu.Waiting),
-		running:      find(gpu.Running),
-		finished:     find(gpu.Finished),
-		tokens:       find(gpu.Tokens),
-		tokenSeconds: find(gpu.TokenSeconds),
-		cache:        find(gpu.KVCache),
+func findServer(find Finder) *server {
+	s := &server{
+		running:           find(gpu.Running),
+		deferred:          find(gpu.Deferred),
+		cache:             find(gpu.KVCache),
+		finished:          find(gpu.Finished),
+		steps:             find(gpu.Steps),
+		tokens:            find(gpu.Tokens),
+		promptTokens:      find(gpu.PromptTokens),
+		tokenSeconds:      find(gpu.TokenSeconds),
+		firstTokenSeconds: find(gpu.FirstTokenSeconds),
+	}
+	s.waiting = waitingForRoom(find(gpu.Waiting), s.deferred)
+	return s
+}
+
+func (s *server) all() []*attribution.Found {
+	return []*attribution.Found{
+		&s.running, &s.waiting, &s.deferred, &s.cache, &s.finished, &s.steps,
+		&s.tokens, &s.promptTokens, &s.tokenSeconds, &s.firstTokenSeconds,
 	}
 }
 
@@ -34,38 +49,123 @@ func isReported(found attribution.Found) bool {
 	return found.Absent != gpu.NoSeries && found.Absent != gpu.NoContainer
 }
 
-func (s server) tracks() []attribution.Track {
-	return slices.Concat(s.waiting.Tracks, s.running.Tracks, s.finished.Tracks)
+// firstUsable returns nil if no track has samples to use.
+func firstUsable(found attribution.Found) *attribution.Track {
+	for i := range found.Tracks {
+		if found.Tracks[i].Usable() {
+			return &found.Tracks[i]
+		}
+	}
+	return nil
 }
 
-// batches reports whether the server has any series that only a batching server has.
-func (s server) batches() bool {
-	if isReported(s.running) || isReported(s.tokens) || isReported(s.cache) {
-		return true
-	}
-	if s.waiting.Absent == gpu.HiddenQueue {
+// latest is the sum of the newest samples, or 0 if there are none.
+func latest(found attribution.Found) float64 {
+	return measure.Read(found, 0, window.Last, gpu.Sum).Value
+}
+
+// batches reports whether the server has any series that only an LLM server has.
+func (s *server) batches() bool {
+	if isReported(s.running) || isReported(s.tokens) || isReported(s.promptTokens) || isReported(s.cache) {
 		return true
 	}
 	return slices.ContainsFunc(s.waiting.Tracks, func(t attribution.Track) bool { return t.Source.Layout.Batches })
 }
 
-// These times without progress make a stall. A counter that moves only when a request ends needs the longer one.
-const (
-	stallOfTokens   = time.Minute
-	stallOfRequests = 5 * time.Minute
-)
+// lacksRefusedSeries reports whether the backend refuses a name without which the value would pass for low demand.
+func (s *server) lacksRefusedSeries(view *attribution.View) bool {
+	lacks := func(signal gpu.Signal, found attribution.Found) bool {
+		return !isReported(found) && (view.RefusedFor(signal, s.running.Tracks) || view.RefusedFor(signal, s.finished.Tracks))
+	}
+	return lacks(gpu.Waiting, s.waiting) || lacks(gpu.KVCache, s.cache)
+}
+
+// hasAllSlotsInUse is for a server that counts its running requests, and whose queue is hidden only while it is full.
+func (s *server) hasAllSlotsInUse() bool {
+	return s.waiting.Absent == gpu.HiddenQueue && !firstUsable(s.running).Source.Counter
+}
+
+// alignSeries cuts an LLM server's series at their newest common time. They are polled apart, so one may be a scrape
+// ahead. It gives a reason if the server had a series that cannot be used now: a weaker estimate would pass for a change of load.
+func (s *server) alignSeries() gpu.Reason {
+	if !isReported(s.running) && !s.countRunningFromSeconds() {
+		return gpu.NoServerSeries
+	}
+	common := gpu.Time(math.MaxInt64)
+	for _, found := range s.all() {
+		if !isReported(*found) || found.Absent == gpu.HiddenQueue {
+			continue
+		}
+		newest := measure.Read(*found, 0, window.Last, gpu.Sum)
+		if newest.Omitted != "" {
+			return newest.Omitted
+		}
+		common = min(common, newest.At)
+	}
+	for _, found := range s.all() {
+		if !cutAfter(found, common) {
+			return gpu.TooFewSamples
+		}
+	}
+	return ""
+}
+
+// countRunningFromSeconds serves Triton's vLLM backend, which has no gauge at all. It reports whether it could.
+// The rate of the seconds that requests spend on their tokens is the mean number that run.
+func (s *server) countRunningFromSeconds() bool {
+	if s.waiting.Absent != gpu.HiddenQueue || !isReported(s.tokenSeconds) || !isReported(s.firstTokenSeconds) {
+		return false
+	}
+	s.running = s.tokenSeconds
+	return true
+}
+
+// cutAfter drops the samples after a time. It fails if that would leave the pod none of the signal.
+func cutAfter(found *attribution.Found, last gpu.Time) bool {
+	isAhead := func(t attribution.Track) bool { return t.Usable() && window.Newest(t.Samples).At > last }
+	if !slices.ContainsFunc(found.Tracks, isAhead) {
+		return true
+	}
+	found.Tracks = slices.Clone(found.Tracks)
+	for i := range found.Tracks {
+		t := &found.Tracks[i]
+		t.Samples = window.Before(t.Samples, last+1)
+		if t.Usable() && len(t.Samples) == 0 {
+			t.Omitted, t.Presence = gpu.SeriesBegan, attribution.Begun
+		}
+	}
+	return firstUsable(*found) != nil
+}
+
+// advances reports whether a counter has grown in the last width.
+func advances(counter attribution.Found, width time.Duration) bool {
+	return slices.ContainsFunc(counter.Tracks, func(t attribution.Track) bool {
+		return t.Usable() && window.Max.Of(t.Samples, width) > 0
+	})
+}
+
+// worksUntimed reports whether requests or steps advance, while no counter of seconds does and the gauge misses them.
+func (s *server) worksUntimed() bool {
+	if advances(s.tokenSeconds, demand.CostWindow) || advances(s.firstTokenSeconds, demand.CostWindow) {
+		return false
+	}
+	if !advances(s.finished, demand.CostWindow) && !advances(s.steps, demand.CostWindow) {
+		return false
+	}
+	// A server that could time its tokens has made none. On any other, only an empty gauge shows that.
+	return isReported(s.tokenSeconds) || measure.Read(s.running, demand.CostWindow, window.Max, gpu.Sum).Value == 0
+}
 
 // isStalled reports whether the server held requests all through a time, and its counters show no progress in it.
-func (s server) isStalled(longestWindow time.Duration) bool {
-	width := stallOfRequests
+func (s *server) isStalled(rules timing.Rules) bool {
+	// A counter that moves only when a request ends needs the longer time.
+	width := demand.CostWindow
 	if isReported(s.tokens) && s.timing() != demand.PerRequest {
-		width = stallOfTokens
+		width = timing.Default().Window
 	}
-	width = min(width, longestWindow)
-	for _, counter := range []attribution.Found{s.tokens, s.finished} {
-		if measure.Read(counter, width, window.Max, gpu.Max).Value > 0 {
-			return false
-		}
+	width = min(width, rules.MaxWindow)
+	if advances(s.tokens, width) || advances(s.finished, width) || advances(s.steps, width) {
+		return false
 	}
 	if max(timeCovered(s.tokens), timeCovered(s.finished)) < width {
 		return false
@@ -74,179 +174,24 @@ func (s server) isStalled(longestWindow time.Duration) bool {
 	return held > 0
 }
 
-// runsUncounted reports whether the server finishes a request every second, and has never counted a running or a
-// waiting one, nor the time of a token. SGLang's prefill servers did so. It is not idle, and its load is unknown.
-func (s server) runsUncounted(history demand.History) bool {
-	showsWork := func(i demand.Interval) bool { return i.Running+i.Waiting+i.Generating > 0 }
-	return !slices.ContainsFunc(history, showsWork) && measure.Read(s.finished, time.Minute, window.Mean, gpu.Sum).Value >= 1
-}
-
-// costWindow is no longer than the completions go back, so that a request's cost compares
-// work and completions of the same time. A replaced model starts a new counter.
-func (s server) costWindow() time.Duration {
-	return min(cmp.Or(timeCovered(s.finished), demand.CostWindow), demand.CostWindow)
-}
-
-// timeCovered is the width of a window that holds all samples of the longest usable track, or 0 if there is none.
-func timeCovered(found attribution.Found) time.Duration {
-	var longest time.Duration
-	for i := range found.Tracks {
-		if t := &found.Tracks[i]; t.Usable() {
-			span := t.Span()
-			longest = max(longest, span.Last.Sub(span.First-1)) // a window leaves out its first instant
-		}
-	}
-	return longest
-}
-
-func (s server) completions(recent time.Duration, stat window.Stat) *demand.Completions {
-	finished := s.finishedByQueueHolders(recent)
-	long := measure.Read(finished, s.costWindow(), window.Mean, gpu.Sum)
-	if long.Omitted != "" {
-		return nil
-	}
-	return &demand.Completions{Recent: measure.Read(finished, recent, stat, gpu.Sum).Value, Long: long.Value}
-}
-
-// finishedByQueueHolders keeps the completions of the engines that have a queue of note, if any has. Among engines
-// that come and go, which are Triton's models, there may be an ensemble. In
-// it one request is a success of each step, and the queue is in front of just one.
-func (s server) finishedByQueueHolders(recent time.Duration) attribution.Found {
-	if len(s.finished.Tracks) < 2 || !s.finished.Tracks[0].Source.Layout.EnginesEnd {
-		return s.finished
-	}
-	queues := measure.Each(s.waiting.Tracks, recent, window.Mean, 0)
-	longest := 0.0
-	for _, queue := range queues {
-		longest = max(longest, queue.Value)
-	}
-	hasQueue := map[string]bool{}
-	for _, queue := range queues {
-		hasQueue[queue.Device.Engine] = queue.Value > longest/10
-	}
-	holders := slices.DeleteFunc(slices.Clone(s.finished.Tracks), func(t attribution.Track) bool { return !hasQueue[t.Device.Engine] })
-	if len(holders) == 0 {
-		return s.finished
-	}
-	return attribution.Found{Tracks: holders}
-}
-
-// queueGrowth is in requests per second. It uses two samples even if the window holds one.
-func (s server) queueGrowth(width time.Duration) float64 {
-	// When a pod is first given traffic, its queue jumps from nothing to its usual length. That says nothing of the load.
-	fewestRunning := measure.Read(s.running, width, window.Min, gpu.Max)
-	if fewestRunning.Omitted == "" && fewestRunning.Value == 0 {
-		return 0
-	}
-	total := 0.0
-	for i := range s.waiting.Tracks {
-		t := &s.waiting.Tracks[i]
-		if !t.Usable() || len(t.Samples) < 2 {
-			continue
-		}
-		count := max(2, len(window.Tail(t.Samples, width)))
-		first, last := t.Samples[len(t.Samples)-count], window.Newest(t.Samples)
-		total += (last.Value - first.Value) / last.At.Sub(first.At).Seconds()
-	}
-	return total
-}
-
-// maxCounterLag is how many samples of the gauges a counter's newest may stand for. With more, it is too old to use.
-const maxCounterLag = 3
-
-// history lines the signals up at the scrapes of the running gauge.
-func (s server) history() demand.History {
-	running := overEngines(s.running, gpu.Sum)
-	waiting := overEngines(s.waiting, gpu.Sum)
-	cache := overEngines(s.cache, gpu.Mean)
-	tokens := overEngines(s.tokens, gpu.Sum)
-	tokenSeconds := overEngines(s.tokenSeconds, gpu.Sum)
-	timing := s.timing()
-	// The two counters are polled apart, so one may be a scrape ahead, or already of a new
-	// model. Their ratio means something only at one instant, so only the time of both counts.
-	bothBegun := max(oldestTime(tokens), oldestTime(tokenSeconds))
-	bothKnown := min(newestTime(tokens), newestTime(tokenSeconds))
-	lag := len(running) - len(window.Before(running, bothKnown))
-	if lag > maxCounterLag || bothBegun > bothKnown {
-		tokens = nil
-	}
-
-	history := make(demand.History, len(running))
-	for n, sample := range running {
-		i := &history[n]
-		i.At = sample.At
-		i.Running = sample.Value
-		i.MeanRunning = (sample.Value + running[max(0, n-1)].Value) / 2
-		i.Waiting = valueNear(waiting, sample.At)
-		i.CacheFill = valueNear(cache, sample.At)
-		counted := max(bothBegun, min(sample.At, bothKnown))
-		i.Tokens = valueNear(tokens, counted)
-		i.Timing = timing
-		i.Generating = i.MeanRunning
-		if timing != demand.Untimed {
-			i.Generating = valueNear(tokenSeconds, counted)
-		}
-	}
-	return history
-}
-
-func (s server) timing() demand.Timing {
-	usable := slices.IndexFunc(s.tokenSeconds.Tracks, func(t attribution.Track) bool { return t.Usable() })
-	switch {
-	case usable < 0:
+func (s *server) timing() demand.Timing {
+	switch seconds := firstUsable(s.tokenSeconds); {
+	case seconds == nil:
 		return demand.Untimed
-	case s.tokenSeconds.Tracks[usable].Source.EachToken:
+	case seconds.Source.EachToken:
 		return demand.PerToken
 	default:
 		return demand.PerRequest
 	}
 }
 
-// oldestTime is 0 if there are no samples.
-func oldestTime(samples []gpu.Sample) gpu.Time {
-	if len(samples) == 0 {
-		return 0
-	}
-	return samples[0].At
-}
-
-// newestTime is the end of time if there are no samples.
-func newestTime(samples []gpu.Sample) gpu.Time {
-	if len(samples) == 0 {
-		return math.MaxInt64
-	}
-	return window.Newest(samples).At
-}
-
-// valueNear is 0 if there are no samples.
-func valueNear(samples []gpu.Sample, at gpu.Time) float64 {
-	if len(samples) == 0 {
-		return 0
-	}
-	return window.Nearest(samples, at).Value
-}
-
-// overEngines combines a pod's engines at each scrape of the first.
-func overEngines(found attribution.Found, how gpu.Combine) []gpu.Sample {
-	first := slices.IndexFunc(found.Tracks, func(t attribution.Track) bool { return t.Usable() })
-	if first < 0 {
-		return nil
-	}
-	if len(found.Tracks) == 1 {
-		return found.Tracks[0].Samples
-	}
-	combined := slices.Clone(found.Tracks[first].Samples)
-	for n := range combined {
-		var engines measure.Tally
-		for i := range found.Tracks {
-			switch t := &found.Tracks[i]; {
-			case t.Usable():
-				engines.Add(valueNear(t.Samples, combined[n].At), combined[n].At)
-			case t.Presence == attribution.Silent:
-				engines.AddSilent(t.Omitted)
-			}
+// engines counts those that run now.
+func (s *server) engines() int {
+	count := 0
+	for _, t := range s.running.Tracks {
+		if t.Presence == attribution.Reporting || t.Presence == attribution.Silent {
+			count++
 		}
-		combined[n].Value = engines.Combine(how).Value
 	}
-	return combined
+	return max(1, count)
 }

@@ -3,9 +3,6 @@ package offered
 import (
 	"cmp"
 	"slices"
-	"time"
-
-	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
@@ -25,7 +22,10 @@ type workload struct {
 
 	anyBatches   *bool
 	summedQueues *demand.Queues
-	capacities   map[likeness]*demand.Capacity
+	memory       *Memory
+	name         Name
+	// known is nil until a capacity is needed.
+	known knowledge
 }
 
 type workloadKey struct {
@@ -45,7 +45,10 @@ func (r *Reader) workloadOf(of Pod, q Options) *workload {
 	if known := r.workloads[key]; known != nil {
 		return known
 	}
-	w := &workload{view: r.view, options: q, pods: r.view.Siblings(pod), capacities: map[likeness]*demand.Capacity{}}
+	if r.Memory == nil {
+		r.Memory = NewMemory()
+	}
+	w := &workload{view: r.view, options: q, pods: r.view.Siblings(pod), memory: r.Memory, name: NameOf(pod)}
 	slices.SortStableFunc(w.pods, func(a, b *cluster.Pod) int {
 		return cmp.Compare(attribution.ServingSince(a), attribution.ServingSince(b))
 	})
@@ -80,7 +83,7 @@ func (w *workload) queues() demand.Queues {
 	var queues []demand.Queue
 	for _, pod := range w.pods {
 		find := w.finder(pod, attribution.Period{})
-		s := server{waiting: find(gpu.Waiting), running: find(gpu.Running)}
+		s := server{waiting: waitingForRoom(find(gpu.Waiting), find(gpu.Deferred)), running: find(gpu.Running)}
 		waiting := measure.Read(s.waiting, recent, window.Mean, gpu.Sum)
 		if waiting.Omitted == "" && pod.State == cluster.Ready {
 			queues = append(queues, demand.Queue{Mean: waiting.Value, Growth: s.queueGrowth(recent)})
@@ -90,79 +93,22 @@ func (w *workload) queues() demand.Queues {
 	return *w.summedQueues
 }
 
-// likeness is the same for pods that can do the same: one version of the template, on one kind of GPU.
-type likeness struct {
-	owner           cluster.Owner
-	revision, model string
-}
-
-func (w *workload) likenessOf(pod *cluster.Pod) likeness {
-	like := likeness{owner: pod.Owner, revision: pod.Labels.Get(appsv1.ControllerRevisionHashLabelKey)}
-	if devices := w.finder(pod, attribution.Period{})(gpu.Utilization).Tracks; len(devices) > 0 {
-		like.model = devices[0].Model()
+// capacityOf needs the pod's own series only if no pod in service is like it.
+func (w *workload) capacityOf(pod *cluster.Pod, own *server) *Capacity {
+	like := likenessOf(w.view, pod)
+	if w.known == nil {
+		w.known = w.memory.learnOnce(w.name, w.options.Container, w.view, w.pods)
 	}
-	return like
-}
-
-const (
-	// slowStart is how long a new server may be slow, as it compiles kernels and fills its caches.
-	slowStart = 2 * time.Minute
-	// settled is the age at which a pod has enough samples without those.
-	settled = slowStart + 3*time.Minute
-	// enoughPods bounds the cost of learning. More pods would teach nothing new.
-	enoughPods = 16
-)
-
-// capacityOf learns from the oldest pods that are like the given one. It leaves out their slow start, unless it has nothing else.
-func (w *workload) capacityOf(pod *cluster.Pod, own demand.History) *demand.Capacity {
-	like := w.likenessOf(pod)
-	if known := w.capacities[like]; known != nil {
-		return known
+	known, earlier := w.known[like], w.known.earlierThan(like)
+	if known.Updated == 0 { // it has come since the last poll, or has left and was the last of its kind
+		lesson := demand.Lesson{Pods: []demand.History{own.history(w.view.Rules.MaxWindow)}, Window: w.view.Rules.Window, IsEarly: true}
+		known = known.After(lesson, earlier)
 	}
-	isYoung := func(pod *cluster.Pod) bool { return w.view.Now.Sub(attribution.ServingSince(pod)) < settled }
-	settledPods := slices.DeleteFunc(slices.Clone(w.pods), isYoung)
-	histories := w.histories(settledPods, like, slowStart)
-	if len(histories) == 0 {
-		histories = w.histories(w.pods, like, 0)
+	setup := demand.Setup{MaxBatch: float64(pod.MaxBatch), Engines: own.engines()}
+	return &Capacity{
+		Capacity:         known.Capacity(earlier, setup, w.options.Options),
+		Card:             like.card,
+		LacksTokenSeries: !isReported(own.tokens),
+		IsOneStep:        advances(own.firstTokenSeconds, demand.CostWindow) && !advances(own.tokenSeconds, demand.CostWindow),
 	}
-	if len(histories) == 0 {
-		histories = append(histories, own) // it has left, and was the last of its kind
-	}
-	w.capacities[like] = new(demand.Learn(histories, w.options.Options))
-	return w.capacities[like]
-}
-
-func (w *workload) histories(pods []*cluster.Pod, like likeness, skip time.Duration) []demand.History {
-	var histories []demand.History
-	for _, pod := range pods {
-		if len(histories) == enoughPods {
-			break
-		}
-		if w.likenessOf(pod) != like {
-			continue
-		}
-		period := attribution.Period{From: attribution.ServingSince(pod).Add(skip)}
-		s := findServer(w.finder(pod, period))
-		history := withoutChangesOfReadiness(s.history(), pod)
-		if len(history) > 0 && !s.isStalled(w.view.Rules.MaxWindow) {
-			histories = append(histories, history)
-		}
-	}
-	return histories
-}
-
-// withoutChangesOfReadiness drops the intervals in which a pod's traffic stopped or came back. A pod that ran
-// 10 requests for half the time would look like one that runs 5 just as slowly, as if a batch cost nothing.
-func withoutChangesOfReadiness(history demand.History, pod *cluster.Pod) demand.History {
-	if pod.UnreadySince == 0 {
-		return history
-	}
-	var kept demand.History
-	for n := 1; n < len(history); n++ {
-		holds := func(change gpu.Time) bool { return history[n-1].At <= change && change <= history[n].At }
-		if !holds(pod.UnreadySince) && !holds(pod.ReadySince) {
-			kept = append(kept, history[n])
-		}
-	}
-	return kept
 }

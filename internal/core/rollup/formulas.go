@@ -83,7 +83,7 @@ func offeredWork(a *Aggregator, q Query, of object) Reading {
 		Container: q.Container,
 		Until:     of.until,
 	}
-	work := a.offered.Read(&a.View, offered.Pod{Pod: of.pod, Find: of.find}, options)
+	work := a.Offered.Read(&a.View, offered.Pod{Pod: of.pod, Find: of.find}, options)
 	reading := ofDevices(work.Reading)
 	reading.Terms = work.Terms
 	reading.Batches = work.Batches

@@ -120,7 +120,7 @@ func (a *Aggregator) podIn(pod *cluster.Pod, q Query, period attribution.Period)
 func (a *Aggregator) RunsLLM(pod *cluster.Pod) bool {
 	scope := attribution.PodScope{Pod: pod, Period: a.ServingPeriod(pod)}
 	find := func(signal gpu.Signal) attribution.Found { return a.View.Pod(scope, signal) }
-	return a.offered.RunsLLM(&a.View, offered.Pod{Pod: pod, Find: find})
+	return a.Offered.RunsLLM(&a.View, offered.Pod{Pod: pod, Find: find})
 }
 
 func (a *Aggregator) whyNotServing(pod *cluster.Pod) gpu.Reason {
@@ -146,13 +146,19 @@ func NeedsUtilization(pod *cluster.Pod) bool {
 	return pod.State == cluster.FailingProbe && pod.HoldsDevice
 }
 
+// isOverloaded goes by the GPU. With no exporter, it goes by whether the server still holds requests.
 func (a *Aggregator) isOverloaded(pod *cluster.Pod) bool {
 	if !NeedsUtilization(pod) {
 		return false
 	}
-	found := a.View.Pod(attribution.PodScope{Pod: pod, Period: a.ServingPeriod(pod)}, gpu.Utilization)
-	latest := measure.Read(found, 0, window.Last, gpu.Mean)
-	return latest.Omitted == "" && latest.Value >= overloaded
+	latest := func(signal gpu.Signal) measure.Reading {
+		found := a.View.Pod(attribution.PodScope{Pod: pod, Period: a.ServingPeriod(pod)}, signal)
+		return measure.Read(found, 0, window.Last, gpu.Mean)
+	}
+	if utilization := latest(gpu.Utilization); utilization.Omitted == "" {
+		return utilization.Value >= overloaded
+	}
+	return latest(gpu.Running).Value > 0 || latest(gpu.Waiting).Value > 0
 }
 
 // isNew reports whether a pod has not yet had the time to get a value.

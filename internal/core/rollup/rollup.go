@@ -23,7 +23,8 @@ type Aggregator struct {
 	// Abandoned, if set, is closed once nobody waits for the answer. Later readings are then empty.
 	Abandoned <-chan struct{}
 
-	offered offered.Reader
+	// Offered reads gpu_demand.
+	Offered offered.Reader
 }
 
 // Query is a metric with its options.
@@ -65,7 +66,7 @@ type Reading struct {
 	// with no value. Capacity is then what the value is measured against.
 	Terms    *demand.Terms
 	Batches  bool
-	Capacity *demand.Capacity
+	Capacity *offered.Capacity
 
 	// hasSeries is set if a pod has the metric's series, even if they give no value now.
 	hasSeries bool

@@ -8,6 +8,17 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
+// All yields every series.
+func All(h *History) iter.Seq[*Series] {
+	return func(yield func(*Series) bool) {
+		for i := range h.series {
+			if !yield(&h.series[i]) {
+				return
+			}
+		}
+	}
+}
+
 // ByOwner yields the series whose labels name that owner.
 func ByOwner(h *History, owner gpu.Ref) iter.Seq[*Series] {
 	return h.indexes.byOwner.find(h.series, owner)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/kinds"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
@@ -19,15 +18,26 @@ import (
 
 // SignalsFor adds to a metric's signals those that decide whether these subjects' pods are served.
 func SignalsFor(subjects []lookup.Subject, signals []gpu.Signal) []gpu.Signal {
-	if slices.Contains(signals, gpu.Utilization) {
+	hasFailingProbe := func(s lookup.Subject) bool { return slices.ContainsFunc(s.Pods, rollup.NeedsUtilization) }
+	if !slices.ContainsFunc(subjects, hasFailingProbe) {
 		return signals
 	}
-	for i := range subjects {
-		if slices.ContainsFunc(subjects[i].Pods, rollup.NeedsUtilization) {
-			return append(slices.Clip(signals), gpu.Utilization)
+	deciding := []gpu.Signal{gpu.Utilization}
+	// With no exporter, the server's own requests decide. A metric of the GPU has no value then anyway.
+	if slices.ContainsFunc(signals, isOfServer) {
+		deciding = append(deciding, gpu.Running, gpu.Waiting)
+	}
+	for _, signal := range deciding {
+		if !slices.Contains(signals, signal) {
+			signals = append(slices.Clip(signals), signal)
 		}
 	}
 	return signals
+}
+
+func isOfServer(signal gpu.Signal) bool {
+	traits, isBuiltin := signal.Traits()
+	return isBuiltin && !traits.Scope.Hardware()
 }
 
 // Moment is one consistent look at the samples, the cluster and the clock.
@@ -40,9 +50,14 @@ type Moment struct {
 
 // Now returns the present moment. clusterCurrent says whether the subjects come from a list of pods that is current.
 // Its work stops when ctx ends.
-func Now(ctx context.Context, state *poll.State, mirror *cluster.Mirror, clusterCurrent bool, rules timing.Rules) *Moment {
-	view := attribution.View{Snapshot: state.Snapshot, Cluster: mirror, Rules: rules, Now: gpu.At(time.Now())}
-	return &Moment{ctx: ctx, aggregator: rollup.Aggregator{View: view, Abandoned: ctx.Done()}, state: state, clusterCurrent: clusterCurrent}
+func (s *Server) Now(ctx context.Context, state *poll.State, clusterCurrent bool) *Moment {
+	m := &Moment{ctx: ctx, state: state, clusterCurrent: clusterCurrent}
+	m.aggregator.View = attribution.View{Snapshot: state.Snapshot, Cluster: s.Cluster, Rules: s.Rules, Now: gpu.At(time.Now())}
+	m.aggregator.Abandoned = ctx.Done()
+	if s.Learning != nil {
+		m.aggregator.Offered.Memory = s.Learning.memory
+	}
+	return m
 }
 
 // Time is the moment's instant.

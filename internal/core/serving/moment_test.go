@@ -23,7 +23,7 @@ func queryOf(s *serving.Server, name string) rollup.Query {
 }
 
 func momentOf(ctx context.Context, s *serving.Server) *serving.Moment {
-	return serving.Now(ctx, s.Samples.Demand(context.Background(), gpu.Utilization), s.Cluster, true, s.Rules)
+	return s.Now(ctx, s.Samples.Demand(context.Background(), gpu.Utilization), true)
 }
 
 var deployment = lookup.Target{Kind: cluster.Deployment, Namespace: fixture.Namespace, Name: "web"}

@@ -2,6 +2,7 @@ package serving
 
 import (
 	"slices"
+	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
@@ -125,7 +126,13 @@ func capacityOf(reading *rollup.Reading) *report.Capacity {
 	if c == nil {
 		return nil
 	}
-	return &report.Capacity{
+	described := &report.Capacity{
+		Card:              c.Card,
+		LacksTokenSeries:  c.LacksTokenSeries,
+		OneStep:           c.IsOneStep,
+		SeenAt:            timeOrZero(c.SeenAt),
+		Inherited:         c.IsInherited,
+		MeasuredSince:     timeOrZero(c.MeasuredSince),
 		Batch:             c.Batch,
 		Limit:             string(c.Limit),
 		Peak:              c.Peak,
@@ -137,6 +144,17 @@ func capacityOf(reading *rollup.Reading) *report.Capacity {
 		Samples:           c.Intervals,
 		TargetIgnored:     c.TargetIgnored,
 	}
+	if c.Engines > 1 {
+		described.Engines = c.Engines
+	}
+	return described
+}
+
+func timeOrZero(at gpu.Time) time.Time {
+	if at == 0 {
+		return time.Time{}
+	}
+	return at.Wall().UTC()
 }
 
 // windowsOf returns the samples of every device behind a value.

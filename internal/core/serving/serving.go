@@ -31,6 +31,8 @@ type Server struct {
 	ClusterCurrent func() bool
 	Samples        Samples
 	Rules          timing.Rules
+	// Learning may be nil. gpu_demand then knows only what the samples in memory show.
+	Learning *Learning
 	// Forwarding is set if other names go to another adapter. Left are names of ours that go there too.
 	Forwarding bool
 	Left       []string
@@ -69,7 +71,11 @@ func (s *Server) look(ctx context.Context, signals []gpu.Signal, find func() []l
 	if needed := SignalsFor(subjects, signals); len(needed) > len(signals) {
 		return s.look(ctx, needed, find)
 	}
-	return Now(ctx, state, s.Cluster, current, s.Rules), state, subjects
+	moment := s.Now(ctx, state, current)
+	if waited := s.Learning.recall(ctx, moment, signals, subjects); waited {
+		return s.look(ctx, signals, find)
+	}
+	return moment, state, subjects
 }
 
 func metricValue(s *lookup.Subject, q rollup.Query, reading *rollup.Reading) custom_metrics.MetricValue {

@@ -10,19 +10,14 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/serving"
 )
 
 // Collector writes the series at each scrape. Every replica of the adapter writes the same ones, so readers take the maximum.
 type Collector struct {
-	Cluster        *cluster.Mirror
-	ClusterCurrent func() bool
-	Workloads      *lookup.Finder
-	State          func() *poll.State
-	Rules          timing.Rules
+	*serving.Server
+	State func() *poll.State
 	// IsBuiltin reports whether HPAs get a name from the core. IsOurs is also true for rules and forecasts.
 	IsBuiltin func(name string) bool
 	IsOurs    func(hpa.Metric) bool

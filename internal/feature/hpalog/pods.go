@@ -47,7 +47,7 @@ func (e entry) readPods(ctx context.Context, position int) *podCensus {
 	if !found {
 		return nil
 	}
-	moment := serving.Now(context.Background(), e.state, e.Cluster, e.ClusterCurrent(), e.Rules)
+	moment := e.Now(context.Background(), e.state, e.ClusterCurrent())
 	census := &podCensus{omitted: map[string]int{}, mistake: mistakeIn(m, q, moment, group.Pods)}
 	isLoad := position == LoadMetricOf(e.Autoscaler)
 	if isLoad {

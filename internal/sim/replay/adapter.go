@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/offered"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/samples"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/forecast"
@@ -48,6 +49,7 @@ type adapter struct {
 	target     float64
 	query      rollup.Query
 	view       attribution.View
+	memory     *offered.Memory
 	controller hpa.Controller
 	// floor is nil for a policy without a forecast.
 	floor *floor
@@ -71,6 +73,7 @@ func newAdapter(terms Terms, policy Policy) *adapter {
 		query:      rollup.NewQuery(metric, timing.Default()),
 		view:       attribution.View{Snapshot: samples.Snapshot{}, Rules: timing.Default()},
 		controller: hpa.Controller{Min: terms.Min, Max: terms.Max, Behavior: policy.Behavior},
+		memory:     offered.NewMemory(),
 		scraped:    map[string][]scraped{},
 	}
 	a.query.Window = policy.Window
@@ -143,7 +146,7 @@ func (a *adapter) poll(now int) {
 func (a *adapter) read(now int, f *Fleet) hpa.Pods {
 	a.view.Now = clock(now)
 	a.view.Cluster = fleetCluster{f}
-	aggregator := rollup.Aggregator{View: a.view}
+	aggregator := rollup.Aggregator{View: a.view, Offered: offered.Reader{Memory: a.memory}}
 	seen := hpa.Pods{Replicas: f.Replicas()}
 	for _, p := range f.pods {
 		if reading := aggregator.Pod(&p.Pod, a.query); reading.Omitted == "" {

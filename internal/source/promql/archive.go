@@ -20,6 +20,7 @@ import (
 // Client is the querier's.
 type Client interface {
 	Range(ctx context.Context, selector string, span time.Duration, visit func(*querier.Series)) error
+	Past(ctx context.Context, selector string, span, ago time.Duration, visit func(*querier.Series)) error
 	Steps(ctx context.Context, query string, first, last time.Time, step time.Duration, visit func(*querier.Series)) error
 	Names(ctx context.Context, span time.Duration) ([]string, error)
 }

@@ -170,7 +170,7 @@ func TestLLMServers(t *testing.T) {
 	for want, m := range map[string]*Metric{
 		"":                           learned(measured),
 		"warning UnreachableLatency": learned(tooSlow),
-		"note NoTokenSeries":         learned(report.Capacity{Batch: 16, Limit: "capacity"}),
+		"note NoTokenSeries":         learned(report.Capacity{Batch: 16, Limit: "capacity", LacksTokenSeries: true}),
 		"warning CapacityTooLow":     learned(report.Capacity{Batch: 8, Peak: 37, Limit: "capacity", TokensPerSecond: 300}),
 		"warning TightLatency":       learned(report.Capacity{Batch: 2, Limit: "tpot", TokensPerSecond: 110, TokenSecondsAlone: 0.017, TokenSecondsFull: 0.018}),
 		"warning PinnedUtilization":  onLLM(gpu.Utilization),

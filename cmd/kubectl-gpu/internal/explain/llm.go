@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -25,7 +26,7 @@ func checkCapacity(findings *show.Findings, m *Metric) {
 		findings.Add(show.Warning, misleading.Reason, "The pods run an LLM server. "+misleading.Why, "scale on gpu_demand, or add it as a second metric")
 	}
 	for _, learned := range m.capacities() {
-		if learned.TokensPerSecond == 0 && learned.isBusy {
+		if learned.LacksTokenSeries && learned.isBusy {
 			findings.Add(show.Note, "NoTokenSeries",
 				"No tokens are counted for "+show.Some(learned.pods)+", so gpu_demand uses a cautious guess of their speed, and ignores any tpot option.",
 				"let Prometheus keep the server's token counter and its latency histogram")
@@ -75,11 +76,39 @@ func (m *Metric) capacities() []learned {
 }
 
 var limits = map[demand.Limit]string{
-	demand.ByOption: "That is the capacity option.",
-	demand.ByQueue:  "That many ran while requests waited.",
-	demand.ByCache:  "That many fill the KV cache.",
-	demand.ByTarget: "More would be slower than the tpot option.",
-	demand.ByPeak:   "That is a guess from the most that were seen, since no queue has shown the limit.",
+	demand.ByOption:    "That is the capacity option",
+	demand.ByArguments: "That is the limit in its arguments",
+	demand.ByQueue:     "That many ran while requests waited for room",
+	demand.ByCache:     "That many fill the KV cache",
+	demand.ByTarget:    "More would be slower than the tpot option",
+	demand.ByPeak:      "No queue has shown the limit, so that is a guess from the largest batch",
+}
+
+// describeBatch says how large a batch can be, and where and when that was seen.
+func describeBatch(c report.Capacity) string {
+	text := "one pod can sustain " + show.Count(int(math.Round(c.Batch)), "request") + " at once"
+	if c.Engines > 1 {
+		text += fmt.Sprintf(" in each of its %d engines", c.Engines)
+	}
+	text += ". " + cmp.Or(limits[demand.Limit(c.Limit)], "The limit is "+c.Limit)
+	if !c.SeenAt.IsZero() {
+		text += ", seen " + show.Time(c.SeenAt)
+	}
+	if c.Inherited {
+		text += " on an earlier template"
+	}
+	return text + "."
+}
+
+func describeSource(c report.Capacity) string {
+	text := fmt.Sprintf("Learned from %s of %s", show.Count(c.Samples, "scrape"), show.Count(c.Pods, "pod"))
+	if c.Card != "" {
+		text += " on " + c.Card
+	}
+	if !c.MeasuredSince.IsZero() {
+		text += ", and from measurements since " + show.Time(c.MeasuredSince)
+	}
+	return fmt.Sprintf("%s. The speed is %s%% measured, and the rest is a cautious guess.", text, show.Number(100*c.Confidence, 0))
 }
 
 func seconds(value float64) string { return show.Amount(&value, gpu.Seconds) }
@@ -88,18 +117,20 @@ func seconds(value float64) string { return show.Amount(&value, gpu.Seconds) }
 func (m *Metric) describeCapacities() []string {
 	var lines []string
 	for _, c := range m.capacities() {
-		if c.Peak == 0 && !c.isBusy {
-			lines = append(lines, show.Some(c.pods)+": no request has been seen lately, so there is nothing to learn from.")
+		switch {
+		case c.TokensPerSecond == 0 && c.OneStep:
+			lines = append(lines, show.Some(c.pods)+": each request ends with its first token. The load comes from the time that they take, and no batch limit matters.")
+			continue
+		case c.Peak == 0 && c.SeenAt.IsZero() && !c.isBusy:
+			lines = append(lines, show.Some(c.pods)+": no request has been seen, so there is nothing to learn from.")
 			continue
 		}
-		batch := show.Count(int(math.Round(c.Batch)), "request")
-		lines = append(lines, fmt.Sprintf("%s: one pod can sustain %s at once. %s", show.Some(c.pods), batch, limits[demand.Limit(c.Limit)]))
+		lines = append(lines, show.Some(c.pods)+": "+describeBatch(c.Capacity))
 		if c.TokensPerSecond > 0 {
 			lines = append(lines, fmt.Sprintf("  It then makes %s tokens a second. A token takes %s alone, and %s in that batch.",
 				show.Number(c.TokensPerSecond, 0), seconds(c.TokenSecondsAlone), seconds(c.TokenSecondsFull)))
 		}
-		lines = append(lines, fmt.Sprintf("  Learned from %s of %s. The speed is %s%% measured, and the rest is a cautious guess.",
-			show.Count(c.Samples, "scrape"), show.Count(c.Pods, "pod"), show.Number(100*c.Confidence, 0)))
+		lines = append(lines, "  "+describeSource(c.Capacity))
 	}
 	return lines
 }

@@ -36,14 +36,14 @@ type options struct {
 
 var listable = append(kinds.WithRole[cluster.Kind](kinds.Pod, kinds.Node, kinds.Replicas, kinds.Batch, kinds.Mixed), env.AnyKind)
 
-var sortKeys = map[string]string{"utilization": gpu.UtilizationMetric, "memory": gpu.MemoryUsedMetric, "temperature": gpu.TemperatureMetric}
+var sortKeys = map[string]string{"utilization": gpu.UtilizationMetric, "demand": gpu.DemandMetric, "memory": gpu.MemoryUsedMetric, "temperature": gpu.TemperatureMetric}
 
 // Command returns the subcommand.
 func Command(e *env.Env) *cobra.Command {
 	o := &options{Env: e}
 	command := &cobra.Command{
 		Use:       "top pods|nodes|deployments|KIND [NAME]",
-		Short:     "Show GPU utilization, memory and temperature",
+		Short:     "Show GPU utilization, demand, memory and temperature",
 		Example:   "  kubectl gpu top pods -A --sort-by=utilization\n  kubectl gpu top nodes --window=10m --watch",
 		Args:      cobra.MaximumNArgs(2),
 		ValidArgs: []string{"pods", "nodes", "deployments", "statefulsets", "jobs"},
@@ -57,12 +57,12 @@ func Command(e *env.Env) *cobra.Command {
 	flags := command.Flags()
 	flags.BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "List all namespaces.")
 	flags.StringVarP(&o.request.LabelSelector, "selector", "l", "", "Label selector to filter on.")
-	flags.StringVar(&o.sortBy, "sort-by", "name", "Sort by name, utilization, memory or temperature.")
+	flags.StringVar(&o.sortBy, "sort-by", "name", "Sort by name, utilization, demand, memory or temperature.")
 	flags.DurationVar(&o.window, "window", 0, "Window to smooth over and to draw. The default is the adapter's.")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "Refresh every 5 seconds.")
 	o.format = show.AddFormat(command, "wide", "name")
 	o.format.AddNoHeaders(command)
-	env.Choices(command, "sort-by", "name", "utilization", "memory", "temperature")
+	env.Choices(command, "sort-by", "name", "utilization", "demand", "memory", "temperature")
 	return command
 }
 
@@ -73,7 +73,7 @@ func (o *options) complete(args []string) error {
 		return err
 	}
 	if o.sortBy != "name" && sortKeys[o.sortBy] == "" {
-		return fmt.Errorf("cannot sort by %q: choose from name, utilization, memory, temperature", o.sortBy)
+		return fmt.Errorf("cannot sort by %q: choose from name, utilization, demand, memory, temperature", o.sortBy)
 	}
 	if name != "" && o.request.LabelSelector != "" {
 		return errors.New("give a name or a selector, not both")
@@ -88,7 +88,10 @@ func (o *options) complete(args []string) error {
 	}
 	if target.Kind == cluster.Node {
 		r.Metrics = append(r.Metrics, gpu.CountMetric, gpu.AllocatedMetric)
-	} else if !o.allNamespaces {
+		return nil
+	}
+	r.Metrics = append(r.Metrics, gpu.DemandMetric)
+	if !o.allNamespaces {
 		r.Namespace, err = o.Namespace()
 	}
 	return err
@@ -195,6 +198,7 @@ func (o *options) rows(result *report.Report) [][]string {
 		{"TEMP", true, amount(gpu.TemperatureMetric, gpu.Celsius)},
 		{"POWER", wide, amount(gpu.PowerMetric, gpu.Watts)},
 		{"NODE", wide && kind == cluster.PodKind, func(item report.Item) string { return cmp.Or(item.Node, show.None) }},
+		{"DEMAND", kind != cluster.Node, amount(gpu.DemandMetric, gpu.Percent)},
 		{"DATA-AGE", true, func(item report.Item) string { return age(item.Values[gpu.UtilizationMetric], result.Time) }},
 	}
 	rows := make([][]string, 1+len(result.Items))

@@ -1,0 +1,95 @@
+package demand
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// fit is one measurement of Curve.Base.
+type fit struct {
+	at   gpu.Time
+	base float64
+	// relativeError is its standard error, as a part of the time per token.
+	relativeError float64
+}
+
+// confidence is 1 for an exact fit, and falls to 0 for a useless one.
+func (f fit) confidence() float64 {
+	return 1 / (1 + math.Pow(f.relativeError/halfTrusted, 2))
+}
+
+// fitBase finds what a token would take with no request and no prompt in its step. If 10 more requests make
+// it 5 ms slower, and it takes 30 ms with 20 requests, then the base is 20 ms. It takes one pod's timed slices.
+func fitBase(timed []Interval, timing Timing) (f fit, ok bool) {
+	observations := make([]observation, len(timed))
+	for n, batch := range batchesOf(timed, timing) {
+		observations[n] = observation{y: timed[n].tokenTime(), x: batch}
+		if timing == PerToken {
+			observations[n].other = timed[n].PromptTokens * timed[n].tokenTime() // the prompt tokens in one step
+		}
+	}
+	p, ok := fitPlane(observations)
+	if !ok {
+		return f, false
+	}
+	// With no other request, a token still has its own in the batch. So no request at all is at -1.
+	base, standardError := p.at(-1)
+	return fit{at: timed[len(timed)-1].At, base: min(base, fastestToken(timed)), relativeError: standardError / p.mean.y}, base > 0
+}
+
+// batchesOf returns the batch of each slice, free of the errors that are also in its time per token.
+//
+// TGI counts a request's seconds when it ends, so one long request raises both Generating and the time per token,
+// and least squares would see a slope. The cure is an instrumental variable: a second measure of the batch with errors of its own.
+// Generating is replaced by what that measure predicts for it.
+func batchesOf(timed []Interval, timing Timing) []float64 {
+	batches := make([]float64, len(timed))
+	observations := make([]observation, len(timed))
+	for n, i := range timed {
+		batches[n] = i.Generating
+		observations[n] = observation{y: i.Generating, x: i.MeanRunning}
+		if timing == Untimed {
+			observations[n].x = i.Tokens
+		}
+	}
+	if timing == PerToken {
+		return batches
+	}
+	p, _ := fitPlane(observations) // if it fails, all predictions are alike, and the fit of the base fails too
+	for n, o := range observations {
+		batches[n] = p.mean.y + p.slope*(o.x-p.mean.x)
+	}
+	return batches
+}
+
+// fastestToken bounds the base, since no step is shorter than that.
+func fastestToken(timed []Interval) float64 {
+	fastest := math.Inf(1)
+	for _, i := range timed {
+		fastest = min(fastest, i.tokenTime())
+	}
+	return fastest
+}
+
+// combine takes the median, so that an odd pod, or a time in which the prompts changed, does no harm.
+// Each fit votes with its confidence. Ties go to the lower base, which errs high. With no fits it has no confidence.
+func combine(fits []fit) fit {
+	var votes, precision float64
+	for _, f := range fits {
+		votes += f.confidence()
+		precision += 1 / (f.relativeError * f.relativeError)
+	}
+	median := fit{}
+	counted := 0.0
+	for _, median = range slices.SortedFunc(slices.Values(fits), func(a, b fit) int { return cmp.Compare(a.base, b.base) }) {
+		counted += median.confidence()
+		if counted >= nearly*votes/2 {
+			break
+		}
+	}
+	median.relativeError = 1 / math.Sqrt(precision)
+	return median
+}

@@ -1,0 +1,147 @@
+package demand
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// Knowledge is what the pods of one template, on one kind of GPU, have shown that they can do.
+// The zero value knows nothing. Its methods return a new one, so it may be shared.
+type Knowledge struct {
+	// Updated is the time of the newest sample that it has learned from.
+	Updated gpu.Time
+
+	curve Curve
+	// fits are earlier measurements of the base, oldest first.
+	fits  []fit
+	peaks peaks
+	// cacheBatch is the batch that would fill the KV cache, or 0.
+	cacheBatch float64
+	// pods and intervals count what the latest lesson came from.
+	pods, intervals int
+}
+
+// Lesson is what some pods that are alike have done lately.
+type Lesson struct {
+	// Pods must not be none, and each must have an interval.
+	Pods []History
+	// Window is the time over which the prompts are taken to be the present ones.
+	Window time.Duration
+	// IsEarly is set if the pods are all in their slow start. Their speed is then used, but not remembered.
+	IsEarly bool
+}
+
+// After returns what is known after a lesson. What an earlier template knew fills in for what is not measured yet.
+func (k Knowledge) After(lesson Lesson, earlier Knowledge) Knowledge {
+	k.pods, k.intervals = len(lesson.Pods), 0
+	for _, pod := range lesson.Pods {
+		k.intervals += len(pod.Intervals)
+		k.Updated = max(k.Updated, pod.Intervals[len(pod.Intervals)-1].At)
+	}
+	k.peaks = k.peaks.with(k.Updated, peakOf(lesson.Pods))
+	k.cacheBatch = cmp.Or(lesson.cacheBatch(), k.cacheBatch)
+
+	latest, fastest := lesson.measureBase()
+	measured := combine(append(slices.Clip(k.fits), latest))
+	if curve, known := lesson.curve(measured, fastest, earlier.guessedCrowding()); known {
+		k.curve = curve
+	}
+	isDue := len(k.fits) == 0 || k.Updated.Sub(k.fits[len(k.fits)-1].at) >= CostWindow
+	if isDue && !lesson.IsEarly && latest.relativeError < halfTrusted {
+		latest.at = k.Updated
+		k.fits = lastFits(append(slices.Clip(k.fits), latest))
+	}
+	return k
+}
+
+// With joins two sets of knowledge. Where only one can hold, the newer does.
+func (k Knowledge) With(other Knowledge) Knowledge {
+	if other.Updated > k.Updated {
+		k, other = other, k
+	}
+	k.curve = cmp.Or(k.curve, other.curve)
+	k.cacheBatch = cmp.Or(k.cacheBatch, other.cacheBatch)
+	k.peaks = k.peaks.with(k.Updated, other.peaks...)
+	k.fits = lastFits(slices.Concat(other.fits, k.fits))
+	return k
+}
+
+func lastFits(fits []fit) []fit {
+	slices.SortStableFunc(fits, func(a, b fit) int { return cmp.Compare(a.at, b.at) })
+	return fits[max(0, len(fits)-keptFits):]
+}
+
+// distrust is by how much the figures of an earlier template are made more cautious.
+var distrust = math.Sqrt(headroom)
+
+// guessedCrowding is the crowding to expect of a later template. Unlike the base, it holds for a model that is only faster or slower.
+func (k Knowledge) guessedCrowding() float64 {
+	if len(k.fits) == 0 {
+		return cautiousCrowding
+	}
+	return distrust * k.curve.Crowding
+}
+
+// measureBase returns the pods' median fit, and the fastest token of each.
+func (l Lesson) measureBase() (median fit, fastest []float64) {
+	var fits []fit
+	for _, pod := range l.Pods {
+		timed := slices.DeleteFunc(inSlices(pod.Intervals, sliceOf(l.Window)), func(i Interval) bool {
+			// Some servers count the wait in the queue into a request's time.
+			return !i.isTimed() || pod.Timing != PerToken && i.hasLongQueue()
+		})
+		fastest = append(fastest, fastestToken(timed))
+		if f, ok := fitBase(timed, pod.Timing); ok {
+			fits = append(fits, f)
+		}
+	}
+	return combine(fits), fastest
+}
+
+// curve is the median pod's. It fails if no pod has timed its tokens in the window.
+func (l Lesson) curve(measured fit, fastest []float64, guessedCrowding float64) (median Curve, known bool) {
+	confidence := measured.confidence()
+	var curves []Curve
+	for n, pod := range l.Pods {
+		recent := joined(tail(pod.Intervals, l.Window))
+		if !recent.isTimed() {
+			continue
+		}
+		guessed := Curve{Crowding: guessedCrowding}.through(recent)
+		base := confidence*measured.base + (1-confidence)*guessed.Base
+		recent = pod.withAllGenerating(recent)
+		curves = append(curves, withBase(min(base, fastest[n]), recent))
+	}
+	if curves == nil {
+		return median, false
+	}
+	median = lowerMedian(curves, func(c Curve) float64 { return c.Crowding })
+	median.Confidence = confidence
+	return median, true
+}
+
+// withAllGenerating counts the requests that the server has not timed, at the same time per token as the others.
+func (h History) withAllGenerating(i Interval) Interval {
+	all := h.generatingIn(i)
+	i.Tokens *= all / i.Generating
+	i.Generating = all
+	return i
+}
+
+// cacheBatch is the median pod's, or 0.
+func (l Lesson) cacheBatch() float64 {
+	var batches []float64
+	for _, pod := range l.Pods {
+		if batch, known := batchThatFillsCache(pod.Intervals, l.Window); known {
+			batches = append(batches, batch)
+		}
+	}
+	if batches == nil {
+		return 0
+	}
+	return lowerMedian(batches, func(batch float64) float64 { return batch })
+}

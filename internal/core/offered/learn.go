@@ -1,0 +1,109 @@
+package offered
+
+import (
+	"cmp"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// likeness is the same for pods that can do the same: one version of the template, on one kind of GPU.
+type likeness struct {
+	// revision is the ReplicaSet of a Deployment's pod, and the label that other controllers set.
+	revision, card string
+	maxBatch       int32
+}
+
+func likenessOf(view *attribution.View, pod *cluster.Pod) likeness {
+	revision := pod.Owner.Reference().Name + "/" + pod.Labels.Get(appsv1.ControllerRevisionHashLabelKey)
+	return likeness{revision: revision, card: view.CardOf(pod), maxBatch: pod.MaxBatch}
+}
+
+// knowledge is what is known of one workload. It is immutable once it is shared.
+type knowledge map[likeness]demand.Knowledge
+
+// earlierThan joins what the workload's other templates have shown, unless it is known to have been on other terms.
+func (k knowledge) earlierThan(like likeness) demand.Knowledge {
+	var others []demand.Knowledge
+	for other, known := range k {
+		mayBeSameCard := other.card == like.card || other.card == "" || like.card == ""
+		mayBeSameLimit := other.maxBatch == like.maxBatch || other.maxBatch == 0
+		if other != like && mayBeSameCard && mayBeSameLimit {
+			others = append(others, known)
+		}
+	}
+	slices.SortFunc(others, func(a, b demand.Knowledge) int { return cmp.Compare(a.Updated, b.Updated) })
+	var earlier demand.Knowledge
+	for _, known := range others {
+		earlier = earlier.With(known)
+	}
+	return earlier
+}
+
+// after returns what is known once the pods' series in a view are learned from. The oldest pods must come first.
+func (k knowledge) after(view *attribution.View, container string, pods []*cluster.Pod) knowledge {
+	alike := map[likeness][]*cluster.Pod{}
+	for _, pod := range pods {
+		if like := likenessOf(view, pod); len(alike[like]) < demand.EnoughPods {
+			alike[like] = append(alike[like], pod)
+		}
+	}
+	next := knowledge{}
+	for like, known := range k {
+		if view.Now.Sub(known.Updated) < demand.Memory {
+			next[like] = known
+		}
+	}
+	for like, pods := range alike {
+		if lesson := lessonOf(view, container, pods); lesson.Pods != nil {
+			next[like] = next[like].After(lesson, k.earlierThan(like))
+		}
+	}
+	return next
+}
+
+// lessonOf leaves out the pods' slow start, unless it would then have next to nothing.
+func lessonOf(view *attribution.View, container string, pods []*cluster.Pod) demand.Lesson {
+	var settled, early []demand.History
+	for _, pod := range pods {
+		scope := attribution.PodScope{Pod: pod, Container: container, Period: view.ServingPeriod(pod)}
+		s := findServer(func(signal gpu.Signal) attribution.Found { return view.Pod(scope, signal) })
+		if s.alignSeries() != "" || s.isStalled(view.Rules) {
+			continue
+		}
+		history := s.history(view.Rules.MaxWindow)
+		history.Intervals = withoutChangesOfReadiness(history.Intervals, pod)
+		if len(history.Intervals) == 0 {
+			continue
+		}
+		early = append(early, history)
+
+		warm := attribution.ServingSince(pod).Add(demand.SlowStart)
+		firstWarm := slices.IndexFunc(history.Intervals, func(i demand.Interval) bool { return i.At > warm })
+		if firstWarm >= 0 && view.Now.Sub(warm) >= demand.SlowStart {
+			history.Intervals = history.Intervals[firstWarm:]
+			settled = append(settled, history)
+		}
+	}
+	if settled == nil {
+		return demand.Lesson{Pods: early, Window: view.Rules.Window, IsEarly: true}
+	}
+	return demand.Lesson{Pods: settled, Window: view.Rules.Window}
+}
+
+// withoutChangesOfReadiness drops the intervals in which a pod's traffic stopped or came back. A pod that ran
+// 10 requests for half the time would look like one that runs 5 just as slowly, as if a batch cost nothing.
+func withoutChangesOfReadiness(intervals []demand.Interval, pod *cluster.Pod) []demand.Interval {
+	if pod.UnreadySince == 0 {
+		return intervals
+	}
+	return slices.DeleteFunc(intervals, func(i demand.Interval) bool {
+		holds := func(change gpu.Time) bool { return i.At.Add(-i.Length) <= change && change <= i.At }
+		return holds(pod.UnreadySince) || holds(pod.ReadySince)
+	})
+}

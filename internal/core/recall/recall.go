@@ -1,0 +1,170 @@
+// Package recall rebuilds what gpu_demand knew of a workload from its servers' own series in the backend.
+// So a restarted adapter needs no disk, and replicas agree.
+package recall
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/offered"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/past"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+)
+
+const (
+	// wait bounds how long a request waits for a workload's past. The HPA controller has five workers for the whole cluster.
+	wait = 3 * time.Second
+	// timeLimit bounds the reading of one workload's past, and retryPause is the time until a failed one is tried again.
+	timeLimit  = time.Minute
+	retryPause = 10 * time.Minute
+	// concurrent is how many are read at once. In a long line each is followed by pause, so that a restart in a large fleet does not flood the backend.
+	concurrent = 2
+	pause      = 200 * time.Millisecond
+	// shortLine is the most that may be ahead of a workload whose request still waits for it.
+	shortLine = 16
+)
+
+// Recaller reads each workload's past once. It is safe for concurrent use.
+type Recaller struct {
+	ctx     context.Context
+	memory  *offered.Memory
+	backend func() past.Backend
+
+	mu       sync.Mutex
+	attempts map[offered.Name]*attempt
+	line     []*attempt
+	workers  int
+	swept    time.Time
+}
+
+// attempt is one reading of one workload's past. The Recaller's lock guards it.
+type attempt struct {
+	// workload is nil once it has been read, so that its pods can be freed.
+	workload *workload
+	// done is closed at its end. Requests wait for that until waitEnds.
+	done     chan struct{}
+	waitEnds time.Time
+	// forgetAt is when the past is to be read again. It is zero until the attempt has ended.
+	forgetAt time.Time
+}
+
+// New does not touch the network. The queries end with ctx.
+func New(ctx context.Context, memory *offered.Memory, backend func() past.Backend) *Recaller {
+	return &Recaller{ctx: ctx, memory: memory, backend: backend, attempts: map[offered.Name]*attempt{}}
+}
+
+// Await starts to read the past of the pods' LLM workloads where that is new, and waits for it briefly.
+func (r *Recaller) Await(ctx context.Context, view *attribution.View, pods []*cluster.Pod) (waited bool) {
+	var running []*attempt
+	seen := map[offered.Name]bool{}
+	for _, pod := range pods {
+		name := offered.NameOf(pod)
+		if seen[name] || !pod.InService() {
+			continue
+		}
+		seen[name] = true
+		if a := r.attemptFor(name, view, pod); a != nil && time.Now().Before(a.waitEnds) {
+			running = append(running, a)
+		}
+	}
+	for _, a := range running {
+		select {
+		case <-a.done:
+			continue
+		default:
+		}
+		select {
+		case <-a.done:
+		case <-time.After(time.Until(a.waitEnds)):
+		case <-ctx.Done():
+			return false
+		}
+		waited = true
+	}
+	return waited
+}
+
+// attemptFor returns nil for a workload whose pod has no series of an LLM server.
+func (r *Recaller) attemptFor(name offered.Name, view *attribution.View, pod *cluster.Pod) *attempt {
+	if known := r.known(name); known != nil {
+		return known
+	}
+	w := newWorkload(name, view, pod)
+	if w == nil {
+		return nil
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if begunMeanwhile := r.attempts[name]; begunMeanwhile != nil {
+		return begunMeanwhile
+	}
+	a := &attempt{workload: w, done: make(chan struct{})}
+	if len(r.line) < shortLine {
+		a.waitEnds = time.Now().Add(wait)
+	}
+	r.attempts[name] = a
+	r.line = append(r.line, a)
+	if r.workers < concurrent {
+		r.workers++
+		go r.work()
+	}
+	return a
+}
+
+func (r *Recaller) known(name offered.Name) *attempt {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if now := time.Now(); now.Sub(r.swept) > time.Minute {
+		r.swept = now
+		maps.DeleteFunc(r.attempts, func(_ offered.Name, a *attempt) bool { return !a.forgetAt.IsZero() && now.After(a.forgetAt) })
+	}
+	return r.attempts[name]
+}
+
+// work reads until the line is empty.
+func (r *Recaller) work() {
+	for {
+		a, isCrowded := r.next()
+		if a == nil {
+			return
+		}
+		ctx, cancel := context.WithTimeout(r.ctx, timeLimit)
+		err := a.workload.recall(ctx, r.backend(), r.memory)
+		cancel()
+		r.end(a, err)
+		if isCrowded {
+			time.Sleep(pause)
+		}
+	}
+}
+
+// next returns nil, and counts the worker out, if the line is empty.
+func (r *Recaller) next() (a *attempt, isCrowded bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.line) == 0 || r.ctx.Err() != nil {
+		r.workers--
+		return nil, false
+	}
+	a, r.line = r.line[0], r.line[1:]
+	return a, len(r.line) >= shortLine
+}
+
+func (r *Recaller) end(a *attempt, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	a.forgetAt = time.Now().Add(demand.Memory)
+	if err != nil {
+		klog.ErrorS(err, "Cannot read what a workload's pods could do in the past", "namespace", a.workload.Namespace, "workload", a.workload.Ref.Name)
+		a.forgetAt = time.Now().Add(retryPause)
+	}
+	a.workload = nil
+	close(a.done)
+}
