@@ -19,12 +19,7 @@ var meanRequest = servermodel.Request{Prompt: 200, Output: 140}
 
 // spec is the small model, 15 times as fast, like everything in a lab.
 func (w *workload) spec() servermodel.Spec {
-	const speedUp = 15
-	spec := servermodel.Small()
-	spec.Alone /= speedUp
-	spec.PerRequest /= speedUp
-	spec.PerPromptToken /= speedUp
-	spec.SlowFor /= speedUp
+	spec := servermodel.Small().Faster(15)
 	spec.MaxBatch = int(w.Batch)
 	return spec
 }

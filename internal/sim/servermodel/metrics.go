@@ -8,6 +8,19 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
 
+// gauges are what the last step left behind. A request that began and ended in it was never shown as running.
+type gauges struct {
+	running, waiting int
+	cacheFill        float64
+}
+
+func (s *Server) setGauges() {
+	s.gauges = gauges{running: s.Running(), waiting: s.turnedAway}
+	if s.Running() > 0 {
+		s.gauges.cacheFill = s.cache.fill()
+	}
+}
+
 // Totals are a server's counters.
 type Totals struct {
 	PromptTokens, OutputTokens, Finished float64
@@ -65,14 +78,10 @@ type Reading struct {
 // Scrape returns what vLLM would report, without the buckets.
 func (s *Server) Scrape() []Reading {
 	t := &s.totals
-	cacheFill := 0.0
-	if s.spec.CacheTokens > 0 {
-		cacheFill = min(1, s.cacheUsed/s.spec.CacheTokens)
-	}
 	return []Reading{
-		{Name: "vllm:num_requests_running", Value: float64(s.Running())},
-		{Name: "vllm:num_requests_waiting", Value: float64(len(s.queue))},
-		{Name: "vllm:kv_cache_usage_perc", Value: cacheFill},
+		{Name: "vllm:num_requests_running", Value: float64(s.gauges.running)},
+		{Name: "vllm:num_requests_waiting", Value: float64(s.gauges.waiting)},
+		{Name: "vllm:kv_cache_usage_perc", Value: s.gauges.cacheFill},
 		{Name: "vllm:request_success_total", Value: t.Finished},
 		{Name: "vllm:prompt_tokens_total", Value: t.PromptTokens},
 		{Name: "vllm:generation_tokens_total", Value: t.OutputTokens},

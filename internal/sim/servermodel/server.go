@@ -6,156 +6,188 @@ import (
 	"sort"
 )
 
-const (
-	// promptBudget is how many prompt tokens one step admits. A longer prompt gets a step of its own.
-	promptBudget = 8192
-	// tokenRounding absorbs the rounding errors of the token clock.
-	tokenRounding = 1e-3
-)
-
 // Server has a queue of its own, and serves it in order. It is not safe for concurrent use.
+//
+// Steps are all alike until a request comes, gets its first token or ends. So it plays a whole run of them at once.
 type Server struct {
 	// OnFirstToken, if set, is told how long each request waited for its first token.
 	OnFirstToken func(r Request, waited float64)
 
-	spec         Spec
-	started, now float64
+	spec    Spec
+	started float64
 
 	queue []Request
-	// admitting are the requests whose prompts the present step reads.
-	admitting []Request
-	// generating is in the order in which its requests will finish.
-	generating []generation
-	cacheUsed  float64
+	// turnedAway is how many of the queue found no room in the present step. The others have come since it began.
+	turnedAway int
+	// reading are the requests whose prompts the present step reads. unread is what it leaves of the last one.
+	reading []Request
+	unread  float64
+	// generating is in the order in which its requests will finish. context and tokensPerStep are their sums.
+	generating             []generation
+	context, tokensPerStep float64
+	cache                  cache
 
-	// tokenClock counts steps. Between two events it runs evenly, at stepTime for each.
-	tokenClock, stepTime float64
-	nextEvent            float64
+	// steps counts those that are done. The present one began at stepStart, and takes stepTime.
+	steps, stepStart, stepTime float64
+	// The present run ends at nextEvent, when lastStep steps are done.
+	lastStep, nextEvent float64
 
+	gauges gauges
 	totals Totals
 }
 
 type generation struct {
-	// lastToken is the token clock at which the request is done.
-	lastToken, cacheTokens float64
+	// lastStep is the count of steps at which the request is done.
+	lastStep                          float64
+	context, tokensPerStep, ownTokens float64
 }
 
 // New returns a server that becomes ready at the given time.
 func New(spec Spec, now float64) *Server {
-	return &Server{spec: spec, started: now, now: now, nextEvent: math.Inf(1), totals: newTotals()}
+	return &Server{spec: spec, started: now, stepStart: now, nextEvent: math.Inf(1), cache: cache{size: spec.CacheTokens}, totals: newTotals()}
 }
 
-// Running counts the requests that have been admitted.
-func (s *Server) Running() int { return len(s.admitting) + len(s.generating) }
+// Running counts the requests that have been admitted. Unlike the gauge, it includes those that end with the present step.
+func (s *Server) Running() int { return len(s.reading) + len(s.generating) }
 
-// Queue returns the requests that wait. It must not be changed.
+// Queue returns the requests that wait, for room or for the next step. It must not be changed.
 func (s *Server) Queue() []Request { return s.queue }
 
 // InFlight counts the requests that run or wait.
 func (s *Server) InFlight() int { return s.Running() + len(s.queue) }
 
-// Totals returns the counters as of the last Advance.
+// Totals returns the counters as of the last step before the last Advance.
 func (s *Server) Totals() *Totals { return &s.totals }
 
 // NextEvent is when the counts of requests next change by themselves.
 func (s *Server) NextEvent() float64 { return s.nextEvent }
 
-// Add takes a request at its time of arrival.
+// Add takes a request at its time of arrival. One that comes during a step waits for its end.
 func (s *Server) Add(r Request) {
 	s.Advance(r.At)
 	s.queue = append(s.queue, r)
-	if len(s.admitting) == 0 {
+	if s.Running() == 0 {
 		s.plan()
+		return
 	}
+	s.endRunAt(s.steps + 1)
 }
 
 // Advance works until the given time.
 func (s *Server) Advance(until float64) {
 	for s.nextEvent <= until {
-		s.generateUntil(s.nextEvent)
+		s.generate(s.lastStep - s.steps)
 		s.giveFirstTokens()
 		s.retireFinished()
+		s.setGauges()
 		s.plan()
 	}
-	s.generateUntil(until)
+	if s.Running() == 0 {
+		s.stepStart = max(s.stepStart, until)
+		return
+	}
+	// The run's last step is left to the loop above, whatever the rounding.
+	if done := min(math.Floor((until-s.stepStart)/s.stepTime), s.lastStep-s.steps-1); done > 0 {
+		s.generate(done)
+		s.setGauges()
+	}
 }
 
-func (s *Server) generateUntil(until float64) {
-	elapsed := until - s.now
-	if elapsed <= 0 {
-		return
+func (s *Server) generate(steps float64) {
+	s.steps += steps
+	s.stepStart += steps * s.stepTime
+	if len(s.generating) > 0 {
+		s.totals.OutputTokens += steps * s.tokensPerStep
+		s.totals.TokenTime.observe(s.stepTime, steps*float64(len(s.generating)))
 	}
-	s.now = until
-	if len(s.generating) == 0 {
-		return
-	}
-	steps := elapsed / s.stepTime
-	tokens := steps * float64(len(s.generating))
-	s.tokenClock += steps
-	s.totals.OutputTokens += tokens
-	s.totals.TokenTime.observe(s.stepTime, tokens)
 }
 
 func (s *Server) giveFirstTokens() {
-	for _, r := range s.admitting {
-		s.totals.PromptTokens += r.Prompt
-		s.totals.OutputTokens++
-		s.totals.FirstToken.observe(s.now-r.At, 1)
-		if s.OnFirstToken != nil {
-			s.OnFirstToken(r, s.now-r.At)
-		}
-		g := generation{lastToken: s.tokenClock + r.Output - 1, cacheTokens: r.tokens()}
-		place := sort.Search(len(s.generating), func(i int) bool { return s.generating[i].lastToken > g.lastToken })
-		s.generating = slices.Insert(s.generating, place, g)
+	read := len(s.reading)
+	if s.unread > 0 {
+		read--
 	}
-	s.admitting = s.admitting[:0]
+	for _, r := range s.reading[:read] {
+		waited := s.stepStart - r.At
+		s.totals.PromptTokens += r.Prompt // as in vLLM, cached or not
+		s.totals.OutputTokens++
+		s.totals.FirstToken.observe(waited, 1)
+		if s.OnFirstToken != nil {
+			s.OnFirstToken(r, waited)
+		}
+		s.startGenerating(r)
+	}
+	s.reading = slices.Delete(s.reading, 0, read)
+}
+
+func (s *Server) startGenerating(r Request) {
+	steps := s.spec.laterSteps(r)
+	if steps == 0 {
+		s.finish(r.ownTokens())
+		return
+	}
+	g := generation{lastStep: s.steps + steps, context: r.meanContext(), tokensPerStep: (math.Floor(r.Output) - 1) / steps, ownTokens: r.ownTokens()}
+	place := sort.Search(len(s.generating), func(i int) bool { return s.generating[i].lastStep > g.lastStep })
+	s.generating = slices.Insert(s.generating, place, g)
+	s.context += g.context
+	s.tokensPerStep += g.tokensPerStep
 }
 
 func (s *Server) retireFinished() {
 	done := 0
-	for done < len(s.generating) && s.generating[done].lastToken <= s.tokenClock+tokenRounding {
-		s.cacheUsed -= s.generating[done].cacheTokens
-		done++
+	for ; done < len(s.generating) && s.generating[done].lastStep <= s.steps; done++ {
+		g := &s.generating[done]
+		s.context -= g.context
+		s.tokensPerStep -= g.tokensPerStep
+		s.finish(g.ownTokens)
 	}
 	s.generating = slices.Delete(s.generating, 0, done)
-	s.totals.Finished += float64(done)
 }
 
-// plan admits what fits, and works out the next event.
+func (s *Server) finish(ownTokens float64) {
+	s.cache.own -= ownTokens
+	s.totals.Finished++
+}
+
+// plan admits what fits, and begins a run of steps.
 func (s *Server) plan() {
 	promptTokens := s.admit()
-	s.stepTime = s.spec.stepTime(float64(s.Running())) + promptTokens*s.spec.PerPromptToken
-	if s.now-s.started < s.spec.SlowFor {
+	s.turnedAway = len(s.queue)
+	if s.Running() == 0 {
+		s.nextEvent = math.Inf(1)
+		s.context, s.tokensPerStep, s.cache.own = 0, 0, 0 // so that errors of rounding do not add up
+		return
+	}
+	s.stepTime = s.spec.stepTime(float64(s.Running()), promptTokens, s.context)
+	if s.stepStart-s.started < s.spec.SlowFor {
 		s.stepTime *= s.spec.Slowdown
 	}
-	switch {
-	case len(s.admitting) > 0:
-		s.nextEvent = s.now + s.stepTime
-	case len(s.generating) > 0:
-		s.nextEvent = s.now + s.stepTime*(s.generating[0].lastToken-s.tokenClock)
-	default:
-		s.nextEvent = math.Inf(1)
-		s.tokenClock = 0
-		s.cacheUsed = 0
+	if len(s.reading) > 0 {
+		s.endRunAt(s.steps + 1)
+	} else {
+		s.endRunAt(s.generating[0].lastStep)
 	}
 }
 
-func (s *Server) admit() (promptTokens float64) {
-	for len(s.queue) > 0 && promptTokens < promptBudget && s.hasRoomFor(s.queue[0]) {
+func (s *Server) endRunAt(lastStep float64) {
+	s.lastStep = lastStep
+	s.nextEvent = s.stepStart + (lastStep-s.steps)*s.stepTime
+}
+
+// admit returns how many tokens of prompts the next step reads.
+func (s *Server) admit() float64 {
+	wanted := s.unread
+	for len(s.queue) > 0 && wanted < promptBudget && s.hasRoomFor(s.queue[0]) {
 		r := s.queue[0]
 		s.queue = s.queue[1:]
-		s.admitting = append(s.admitting, r)
-		s.cacheUsed += r.tokens()
-		promptTokens += r.Prompt
+		s.reading = append(s.reading, r)
+		wanted += r.Prompt - s.cache.add(r)
 	}
-	return promptTokens
+	s.unread = max(0, wanted-promptBudget)
+	return min(wanted, promptBudget)
 }
 
 // hasRoomFor is always true on an idle server, so that no request waits for ever.
 func (s *Server) hasRoomFor(r Request) bool {
-	if s.Running() == 0 {
-		return true
-	}
-	fitsInCache := s.spec.CacheTokens == 0 || s.cacheUsed+r.tokens() <= s.spec.CacheTokens
-	return fitsInCache && s.Running() < s.spec.MaxBatch
+	return s.Running() == 0 || s.Running() < s.spec.MaxBatch && s.cache.hasRoomFor(r)
 }
