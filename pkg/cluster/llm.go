@@ -30,6 +30,7 @@ func (p *Pod) readServer(spec *corev1.PodSpec) {
 		}
 		words := slices.Concat([]string{container.Image}, container.Command, container.Args)
 		p.RunsLLM = p.RunsLLM || slices.ContainsFunc(words, namesLLMServer)
+		p.Models = cmp.Or(p.Models, intern(strings.Join(serverargs.Models(container), " ")))
 		p.MaxBatch = cmp.Or(p.MaxBatch, int32(serverargs.MaxBatch(container)))
 	}
 }

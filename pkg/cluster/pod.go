@@ -42,6 +42,8 @@ type Pod struct {
 
 	// GPUContainer names the container that holds its GPUs. It is empty if none does, or several do.
 	GPUContainer string
+	// Models are the names that its LLM server answers to, with spaces between. It is empty if its arguments do not give them all.
+	Models string
 	// MaxBatch is the most requests that each engine of its LLM server runs at once, or 0 if its arguments do not say.
 	MaxBatch int32
 	// Devices is how many it asks for, or 0 if that is unknown.

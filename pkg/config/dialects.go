@@ -83,6 +83,9 @@ func (c *checker) dialect(path string, spec dialectSpec) dialect.Dialect {
 
 func (c *checker) dialectNames(choices dialect.Choices) {
 	known := dialect.Names(slices.Concat(choices.Dialects, dialect.Builtin()))
+	for _, g := range slices.Concat(choices.Gateways, builtinGateways()) {
+		known = append(known, g.Name)
+	}
 	check := func(path string, names []string) {
 		for i, name := range names {
 			if !slices.Contains(known, name) {

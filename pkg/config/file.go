@@ -1,4 +1,4 @@
-// Package config reads the optional YAML file: backend credentials, dialects and users' own signals.
+// Package config reads the optional YAML file: backend credentials, dialects, gateways and users' own signals.
 package config
 
 import (
@@ -49,7 +49,8 @@ type file struct {
 		Disable []string      `yaml:"disable"`
 		Define  []dialectSpec `yaml:"define"`
 	} `yaml:"dialects"`
-	Signals []signalSpec `yaml:"signals"`
+	Signals  []signalSpec  `yaml:"signals"`
+	Gateways []gatewaySpec `yaml:"gateways"`
 }
 
 // Read returns a file's text, refusing one over the size limit.
@@ -122,6 +123,7 @@ func (c *checker) convert(f *file) Config {
 		Disable:       f.Dialects.Disable,
 		Dialects:      c.dialects(f.Dialects.Define),
 		Custom:        c.signals(f.Signals),
+		Gateways:      c.gateways(f.Gateways),
 	}
 	c.dialectNames(config.Choices)
 	return config

@@ -72,10 +72,10 @@ func (c *checker) signals(specs []signalSpec) []dialect.Custom {
 	return customs
 }
 
-// isReserved leaves out the latencies. Config version 1 is older than they are, so a file may define those names, and its definition wins.
+// isReserved leaves out the latencies and the metrics of gateways. Config version 1 is older than they are, so a file may define those names, and its definition wins.
 func isReserved(name string) bool {
 	metric, builtin := gpu.LookupMetric(name)
-	return builtin && metric.Kind != gpu.Histogram
+	return builtin && !slices.Contains([]gpu.Kind{gpu.Histogram, gpu.HeldAtGateway, gpu.GatewayHistogram}, metric.Kind)
 }
 
 func (c *checker) signal(path string, spec signalSpec) dialect.Custom {

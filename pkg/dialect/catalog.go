@@ -10,9 +10,10 @@ import (
 
 // Catalog is everything that one configuration serves and reads. It is immutable.
 type Catalog struct {
-	metrics []gpu.Metric
-	sources map[gpu.Signal][]*Source
-	match   []Matcher
+	metrics  []gpu.Metric
+	sources  map[gpu.Signal][]*Source
+	match    []Matcher
+	gateways []Gateway
 }
 
 // Choices adjust the built-in catalog. The zero value changes nothing.
@@ -23,6 +24,8 @@ type Choices struct {
 	Dialects []Dialect
 	// Custom metrics are served beside the built-in ones, and replace one of the same name.
 	Custom []Custom
+	// Gateways rank above the built-in ones. Disable takes their names too.
+	Gateways []Gateway
 	// Match applies to every query, and ExporterMatch to those for hardware.
 	Match, ExporterMatch []Matcher
 }
@@ -38,8 +41,10 @@ func NewCatalog(choices Choices) (*Catalog, error) {
 	dialects := slices.Concat(choices.Dialects, slices.DeleteFunc(Builtin(), func(d Dialect) bool {
 		return slices.Contains(Names(choices.Dialects), d.Name)
 	}))
+	gateways := withGateways(choices.Gateways)
 	for _, name := range slices.Concat(choices.Enable, choices.Disable) {
-		if !slices.Contains(Names(dialects), name) {
+		isGateway := slices.ContainsFunc(gateways, func(g Gateway) bool { return g.Name == name })
+		if !slices.Contains(Names(dialects), name) && !isGateway {
 			return nil, fmt.Errorf("unknown dialect %q: choose from %s", name, strings.Join(Names(dialects), ", "))
 		}
 	}
@@ -61,6 +66,12 @@ func NewCatalog(choices Choices) (*Catalog, error) {
 			layout.Histogram = layout.Histogram || traits.Histogram
 			layout.EnginesEnd = layout.EnginesEnd || series.EnginesEnd
 			add(Source{Series: series, Traits: traits, Dialect: d.Name, Layout: layout, mayBeRenamed: d.MayBeRenamed})
+		}
+	}
+	c.gateways = slices.DeleteFunc(gateways, func(g Gateway) bool { return slices.Contains(choices.Disable, g.Name) })
+	for _, g := range c.gateways {
+		for _, source := range g.sources() {
+			add(source)
 		}
 	}
 	for _, custom := range choices.Custom {
@@ -95,6 +106,9 @@ func (c *Catalog) Metric(name string) (gpu.Metric, bool) {
 
 // Sources lists where a signal may come from, the preferred first.
 func (c *Catalog) Sources(signal gpu.Signal) []*Source { return c.sources[signal] }
+
+// Gateways lists the kinds of gateway that are looked for. The caller must not change them.
+func (c *Catalog) Gateways() []Gateway { return c.gateways }
 
 // Match returns the matchers that every query must have. The caller must not change them.
 func (c *Catalog) Match() []Matcher { return c.match }

@@ -43,6 +43,8 @@ type Series struct {
 	SetAtRequestEnd bool
 	// EnginesEnd is Layout.EnginesEnd for one spelling of a dialect.
 	EnginesEnd bool
+	// ListedWith is for a series that is born with the first request. It is polled as long as the backend has this other name.
+	ListedWith string
 	// Overshoots is for a percentage that passes 100 at full load. Up to maxOvershoot it counts as 100.
 	Overshoots bool
 	// OfWholeCard is for a container's share in percent of the card, and not of what the container may use.

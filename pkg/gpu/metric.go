@@ -47,6 +47,10 @@ const (
 	AllocatedCount
 	// Histogram is a quantile of what a histogram observed in the window.
 	Histogram
+	// HeldAtGateway is a pod's share of the requests that wait in its gateway.
+	HeldAtGateway
+	// GatewayHistogram is a Histogram that the gateway keeps for the whole pool.
+	GatewayHistogram
 )
 
 // Counts reports whether the metric counts devices instead of measuring them.
@@ -105,7 +109,8 @@ const (
 // Metrics lists the built-in metrics.
 func Metrics() []Metric {
 	metric := func(name string, unit Unit, kind Kind, combine Combine, signals ...Signal) Metric {
-		return Metric{Name: name, Unit: unit, Kind: kind, Scope: builtin[signals[0]].Scope, Combine: combine, Signals: signals}
+		traits, _ := signals[0].Traits()
+		return Metric{Name: name, Unit: unit, Kind: kind, Scope: traits.Scope, Combine: combine, Signals: signals}
 	}
 	// A group's latency is its worst pod's, since quantiles cannot be averaged.
 	latency := func(name string, histogram Signal) Metric {
@@ -113,6 +118,8 @@ func Metrics() []Metric {
 		m.Quantile = 0.9
 		return m
 	}
+	atGateway := metric("inference_gateway_time_to_first_token_seconds", Seconds, GatewayHistogram, Max, GatewayFirstToken, GatewayWitness)
+	atGateway.Quantile = 0.9
 	return []Metric{
 		metric(UtilizationMetric, Percent, Plain, Mean, Utilization),
 		metric(MemoryUsedMetric, Bytes, Plain, Sum, MemoryUsed),
@@ -129,6 +136,8 @@ func Metrics() []Metric {
 			FirstTokenSeconds, PromptTokens, Steps, Deferred),
 		latency("inference_time_to_first_token_seconds", TimeToFirstToken),
 		latency("inference_time_per_token_seconds", TimePerToken),
+		metric("inference_gateway_requests_held", Requests, HeldAtGateway, Sum, GatewayHeld, GatewayWitness),
+		atGateway,
 		// No one signal covers every device: a MIG slice may lack either of the first two.
 		metric(CountMetric, Devices, DeviceCount, Sum, Utilization, MemoryUsed, Temperature),
 		metric(AllocatedMetric, Devices, AllocatedCount, Sum, Utilization, MemoryUsed, Temperature),

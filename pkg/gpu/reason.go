@@ -45,6 +45,14 @@ const (
 	SeriesBegan Reason = "SeriesBegan"
 )
 
+// Reasons that follow from a gateway.
+const (
+	NoGateway         Reason = "NoGateway"
+	GatewayNotScraped Reason = "GatewayNotScraped"
+	GatewayBlind      Reason = "GatewayBlind"
+	Starved           Reason = "Starved"
+)
+
 // Reasons that concern a group.
 const (
 	NoPods       Reason = "NoPods"
@@ -131,11 +139,21 @@ var advice = map[Reason]struct{ cause, next string }{
 		"its server finishes requests without timing them, as for embeddings, and no exporter reports its GPU",
 		"have Prometheus keep the server's time to first token if it has one, or else scrape a GPU exporter",
 	},
+	NoGateway: {"no known gateway that has this series is in front of it", "check that an InferencePool selects its pods, or define the gateway in the config file"},
+	GatewayNotScraped: {
+		"its gateway has no Ready pod, or one of them is not scraped, so requests could go unseen",
+		"have Prometheus scrape every pod of the gateway, with namespace and pod labels; the endpoint picker wants a bearer token",
+	},
+	GatewayBlind: {
+		"its gateway holds requests back while the pods have room, so more pods would not help",
+		"check that the gateway can reach the pods' metrics, and read its log",
+	},
+	Starved:     {"the other role of its pool is the limit, so its own load looks lower than it is", "wait for the other role to grow, or raise that role's maximum"},
 	SeriesEnded: {"its series has ended while its target is still scraped", "do nothing, since it no longer counts"},
 	SeriesBegan: {"its series has only just begun", "wait for the next scrape"},
 
 	Settling:     {"its pods have just changed, so a sum could be too low", "wait for about a minute"},
-	NoPods:       {"it has no pods to read", "check the selector; to scale from zero, use a signal from outside the pods"},
+	NoPods:       {"it has no pods to read", "check the selector; to scale from zero, use gpu_demand with pods=total behind a gateway, or a signal from outside the pods"},
 	TooFewValues: {"under half of its pods or GPUs have a value, too few for a sum", "fix those that have none; kubectl gpu explain gives the reason for each"},
 }
 
@@ -148,7 +166,7 @@ func (r Reason) NextStep() string { return advice[r].next }
 // Expected reports whether the reason is part of a pod's normal life rather than a fault.
 func (r Reason) Expected() bool {
 	switch r {
-	case NotRunning, Terminating, NotReady, WarmingUp, Settling, SeriesEnded, SeriesBegan:
+	case NotRunning, Terminating, NotReady, WarmingUp, Settling, SeriesEnded, SeriesBegan, Starved:
 		return true
 	default:
 		return false

@@ -113,10 +113,13 @@ var (
 // Traits returns the traits of a built-in signal.
 func (s Signal) Traits() (Traits, bool) {
 	traits, ok := builtin[s]
+	if !ok {
+		traits, ok = ofGateways[s]
+	}
 	return traits, ok
 }
 
-// Signals lists the built-in signals.
+// Signals lists the built-in signals of exporters and servers.
 func Signals() []Signal {
 	return []Signal{
 		Utilization, MemoryUsed, MemoryFree, MemoryReserved, MemoryTotal, MemoryFill, Temperature, Power,

@@ -47,6 +47,8 @@ type Provider struct {
 	Workloads *lookup.Finder
 	// Learning keeps what gpu_demand has learned. If it is nil, that is known only from the samples in memory.
 	Learning *serving.Learning
+	// Gateways finds the gateways in front of workloads. If it is nil, none is seen.
+	Gateways *serving.Gateways
 
 	reports  reportGate
 	prepared sync.Once
@@ -66,6 +68,7 @@ func (p *Provider) server() *serving.Server {
 		Samples:        p.Samples,
 		Rules:          p.Rules,
 		Learning:       p.Learning,
+		Gateways:       p.Gateways,
 		Forwarding:     p.Forwarder != nil,
 		Left:           p.Forwarder.leftNames(),
 	}

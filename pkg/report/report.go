@@ -179,6 +179,9 @@ type Value struct {
 	// Capacity is what gpu_demand has learned of such a pod.
 	Capacity *Capacity `json:"capacity,omitempty"`
 
+	// Gateway is set for gpu_demand of a pod or a workload that is behind one.
+	Gateway *Gateway `json:"gateway,omitempty"`
+
 	Terms   *Terms   `json:"terms,omitempty"`
 	Devices []Device `json:"devices,omitempty"`
 	Pods    []Item   `json:"pods,omitempty"`
@@ -238,7 +241,7 @@ type Terms struct {
 // Capacity is what one pod of a batching server can sustain, and how the adapter knows.
 type Capacity struct {
 	// Batch is the most requests that it can usefully run at once. Limit says what
-	// sets that: "capacity", "arguments", "queue", "cache", "tpot" or "peak".
+	// sets that: "capacity", "arguments", "gateway", "queue", "cache", "tpot" or "peak".
 	Batch float64 `json:"batch"`
 	Limit string  `json:"limit"`
 	// Engines is set if the pod has several. Batch and Peak are then for each.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/component-base/metrics/legacyregistry"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/forecast"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/pools"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/provider"
@@ -25,6 +27,7 @@ type adapter struct {
 	options *options
 	monitor *monitor
 	watcher *cluster.Watcher
+	pools   *pools.Lister
 	samples *poll.Poller
 	past    *promql.Archive
 	router
@@ -41,7 +44,11 @@ func newAdapter(ctx context.Context, o *options, files loaded, kubeconfig *rest.
 	if err != nil {
 		return nil, err
 	}
-	a := &adapter{options: o, monitor: newMonitor(), watcher: watcher, past: promql.NewArchive()}
+	anyKind, err := dynamic.NewForConfig(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	a := &adapter{pools: pools.NewLister(anyKind), options: o, monitor: newMonitor(), watcher: watcher, past: promql.NewArchive()}
 	a.past.Use(storeOf(files.setup))
 	a.core = &provider.Provider{
 		Cluster:        watcher.Mirror,
@@ -49,6 +56,7 @@ func newAdapter(ctx context.Context, o *options, files loaded, kubeconfig *rest.
 		Rules:          o.rules,
 		Workloads:      lookup.NewFinder(watcher.Mirror, api),
 		Learning:       serving.NewLearning(ctx, func() past.Backend { return a.past.Store() }),
+		Gateways:       serving.NewGateways(a.pools.List, lookup.NewBlueprintReader(api).Read),
 	}
 	if o.forward {
 		a.core.Forwarder, err = provider.NewForwarder(kubeconfig, o.forwardTimeout, o.leftMetrics)
@@ -76,6 +84,7 @@ func (a *adapter) observer() *serving.Server {
 		ClusterCurrent: a.watcher.Current,
 		Rules:          a.options.rules,
 		Learning:       a.core.Learning,
+		Gateways:       a.core.Gateways,
 	}
 }
 
@@ -94,6 +103,7 @@ func (a *adapter) run(ctx context.Context) {
 	running.Go(a.samples.Wait)
 	running.Go(func() { paceCollector(ctx) })
 	running.Go(func() { a.watcher.Run(ctx) })
+	running.Go(func() { a.pools.Run(ctx, o.pollInterval) })
 	running.Go(func() { configFile.watch(ctx, reloadInterval) })
 	running.Go(func() { rulesFile.watch(ctx, reloadInterval) })
 	if o.rulesFile != "" {

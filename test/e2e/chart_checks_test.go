@@ -133,6 +133,10 @@ func checkWithAdapter(t *testing.T, objects rendering) error {
 
 func TestChartKnowsTheAdaptersNames(t *testing.T) {
 	want := map[string][]string{"dialects": dialect.Names(dialect.Builtin())}
+	catalog, _ := dialect.NewCatalog(dialect.Choices{}) // only a choice can be wrong
+	for _, gateway := range catalog.Gateways() {
+		want["dialects"] = append(want["dialects"], gateway.Name)
+	}
 	for _, metric := range gpu.Metrics() {
 		want["metrics"] = append(want["metrics"], metric.Name)
 	}

@@ -41,3 +41,22 @@ func TestMaxBatch(t *testing.T) {
 		}
 	}
 }
+
+func TestModels(t *testing.T) {
+	for args, want := range map[string]string{
+		"--model m --port 80":                     "m",
+		"vllm serve org/m --port 80":              "org/m",
+		"--model /mnt/m --served-model-name a b":  "a b",
+		"--model-path=m":                          "m",
+		"--model m --api-key $(KEY)":              "m",
+		"--model m --enable-lora":                 "",
+		"--model /mnt/m --config more.yaml":       "",
+		"--model m --served-model-name=$(SECRET)": "",
+		"vllm serve m $MORE_FLAGS":                "",
+		"python server.py":                        "",
+	} {
+		if got := strings.Join(Models(&corev1.Container{Args: strings.Fields(args)}), " "); got != want {
+			t.Errorf("%s: got %q, want %q", args, got, want)
+		}
+	}
+}

@@ -128,6 +128,11 @@ func (v *View) mismatch(h *samples.History, origin *gpu.Origin, pod *cluster.Pod
 	return ""
 }
 
+// IsOfPod reports whether a series that has a pod's name is that pod's.
+func (v *View) IsOfPod(h *samples.History, s *samples.Series, pod *cluster.Pod) bool {
+	return v.mismatch(h, new(s.Origin()), pod) == ""
+}
+
 // namedNode returns the known node that a series names, or "".
 func (v *View) namedNode(origin *gpu.Origin) string {
 	for _, name := range []string{origin.Host, origin.Node} {

@@ -18,7 +18,7 @@ type fit struct {
 
 // confidence is 1 for an exact fit, and falls to 0 for a useless one.
 func (f fit) confidence() float64 {
-	return 1 / (1 + math.Pow(f.relativeError/halfTrusted, 2))
+	return 1 / (1 + square(f.relativeError/halfTrusted))
 }
 
 // fitBase finds what a token would take with no request and no prompt in its step. If 10 more requests make
@@ -80,7 +80,7 @@ func combine(fits []fit) fit {
 	var votes, precision float64
 	for _, f := range fits {
 		votes += f.confidence()
-		precision += 1 / (f.relativeError * f.relativeError)
+		precision += 1 / square(f.relativeError)
 	}
 	median := fit{}
 	counted := 0.0

@@ -17,8 +17,9 @@ type peak struct {
 	isLimit bool
 }
 
-// peakOf takes the pods' median, because one pod's queue or slowness says nothing of the others.
-func peakOf(pods []History) peak {
+// peak takes the pods' median, because one pod's queue or slowness says nothing of the others.
+func (l Lesson) peak() peak {
+	pods := l.Pods
 	peaks := make([]peak, len(pods))
 	full := 0
 	for n, pod := range pods {
@@ -27,7 +28,9 @@ func peakOf(pods []History) peak {
 				peaks[n] = peak{at: i.At, batch: i.Running}
 			}
 		}
-		if waitedForRoom(pod.Intervals, peaks[n].batch) {
+		isAtPeak := func(i Interval) bool { return i.Running >= nearly*peaks[n].batch }
+		waitsInGateway := l.AreHeldBack && slices.ContainsFunc(tail(pod.Intervals, RecentWindow(l.Window)), isAtPeak)
+		if waitsInGateway || waitedForRoom(pod.Intervals, peaks[n].batch) {
 			full++
 		}
 	}

@@ -18,12 +18,14 @@ type Batching struct {
 	Capacity Capacity
 	// Queue is nil if the pod does not report one.
 	Queue *Queue
+	// IsHeldBack is set if requests for it stand in a gateway, which sends it all that it has room for.
+	IsHeldBack bool
 }
 
 // Demand returns the work offered to the pod.
 func (b Batching) Demand() Terms {
 	terms := Terms{FromRequests: true, Busy: b.busyOver(b.Window, b.Stat)}
-	if b.isFull() {
+	if b.IsHeldBack || b.isFull() {
 		terms.Busy = max(terms.Busy, wholePod)
 	}
 	if b.Queue == nil {
@@ -32,6 +34,14 @@ func (b Batching) Demand() Terms {
 	assumed := assumedSlotTime.Seconds() / (b.Capacity.Batch * float64(b.Capacity.Engines))
 	cost := b.Queue.requestCost(b.busyOver(b.CostWindow, window.Mean), assumed)
 	return b.Queue.addTo(terms, cost)
+}
+
+// RequestCost is the work in one request, in percent of a pod for one second. It is 0 if too few have finished to tell.
+func (b Batching) RequestCost() float64 {
+	if b.Queue == nil || !b.Queue.countsCompletions() || b.Queue.Completions.Long*b.CostWindow.Seconds() < fewestEvents {
+		return 0
+	}
+	return b.busyOver(b.CostWindow, window.Mean) / b.Queue.Completions.Long
 }
 
 // busyOver applies the formula to each slice of a window, and the statistic to the results.

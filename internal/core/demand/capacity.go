@@ -37,13 +37,15 @@ const (
 	ByOption Limit = "capacity"
 	// ByArguments is the server's own setting. The option replaces it.
 	ByArguments Limit = "arguments"
+	// ByGateway is that setting, as a gateway publishes it.
+	ByGateway Limit = "gateway"
 	// ByQueue is the batch that ran while requests waited for room.
 	ByQueue Limit = "queue"
 	// ByCache is the batch that would fill the KV cache.
 	ByCache Limit = "cache"
 	// ByTarget is the batch at which a token takes the target time.
 	ByTarget Limit = "tpot"
-	// ByPeak is a guess from the largest batch seen. It applies only without the first three.
+	// ByPeak is a guess from the largest batch seen. It applies only without a setting or a queue.
 	ByPeak Limit = "peak"
 )
 
@@ -56,8 +58,9 @@ type Options struct {
 
 // Setup is what a pod says of itself.
 type Setup struct {
-	// MaxBatch is the limit of each engine in its arguments, or 0.
-	MaxBatch float64
+	// MaxBatch is the limit of each engine in its arguments, or 0. IsFromGateway is set if a gateway has told it instead.
+	MaxBatch      float64
+	IsFromGateway bool
 	// Engines is at least 1.
 	Engines int
 }
@@ -104,7 +107,10 @@ func (c *Capacity) applySettings(setup Setup, option float64) {
 		c.lowerTo(option, ByOption)
 	case option > 0:
 		c.lowerTo(option/engines, ByOption)
-	case nearly*c.Peak <= setup.MaxBatch: // otherwise the arguments were misread
+	case nearly*c.Peak > setup.MaxBatch: // the setting was misread
+	case setup.IsFromGateway:
+		c.lowerTo(setup.MaxBatch, ByGateway)
+	default:
 		c.lowerTo(setup.MaxBatch, ByArguments)
 	}
 }

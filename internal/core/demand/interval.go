@@ -97,6 +97,11 @@ func sliceOf(window time.Duration) time.Duration { return min(shortestSlice, win
 // hasLongQueue tells a queue from the request or two that wait for the server's next step.
 func (i Interval) hasLongQueue() bool { return i.Waiting >= max(2, i.Running/longQueue) }
 
+// IsLongQueue is that test for any number of waiting requests beside so many running ones.
+func IsLongQueue(waiting, running float64) bool {
+	return Interval{Waiting: waiting, Running: running}.hasLongQueue()
+}
+
 func every(intervals []Interval, holds func(Interval) bool) bool {
 	return !slices.ContainsFunc(intervals, func(i Interval) bool { return !holds(i) })
 }

@@ -33,6 +33,8 @@ type Lesson struct {
 	Window time.Duration
 	// IsEarly is set if the pods are all in their slow start. Their speed is then used, but not remembered.
 	IsEarly bool
+	// AreHeldBack is set if requests for the pods now stand in a gateway.
+	AreHeldBack bool
 }
 
 // After returns what is known after a lesson. What an earlier template knew fills in for what is not measured yet.
@@ -42,7 +44,7 @@ func (k Knowledge) After(lesson Lesson, earlier Knowledge) Knowledge {
 		k.intervals += len(pod.Intervals)
 		k.Updated = max(k.Updated, pod.Intervals[len(pod.Intervals)-1].At)
 	}
-	k.peaks = k.peaks.with(k.Updated, peakOf(lesson.Pods))
+	k.peaks = k.peaks.with(k.Updated, lesson.peak())
 	k.cacheBatch = cmp.Or(lesson.cacheBatch(), k.cacheBatch)
 
 	latest, fastest := lesson.measureBase()

@@ -48,9 +48,11 @@ func fitPlane(all []observation) (p plane, ok bool) {
 		miss := o.y - p.mean.y - p.slope*(o.x-p.mean.x) - p.otherSlope*(o.other-p.mean.other)
 		p.noise += miss * miss / (p.count - 3)
 	}
-	p.noise = max(p.noise, math.Pow(leastMiss*p.mean.y, 2))
+	p.noise = max(p.noise, square(leastMiss*p.mean.y))
 	return p, true
 }
+
+func square(x float64) float64 { return x * x }
 
 func (p plane) determinant() float64 { return p.xx*p.otherSq - p.xOther*p.xOther }
 

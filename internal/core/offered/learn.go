@@ -45,10 +45,18 @@ func (k knowledge) earlierThan(like likeness) demand.Knowledge {
 	return earlier
 }
 
-// after returns what is known once the pods' series in a view are learned from. The oldest pods must come first.
-func (k knowledge) after(view *attribution.View, container string, pods []*cluster.Pod) knowledge {
+// teachers are the pods that are learned from, oldest first.
+type teachers struct {
+	pods      []*cluster.Pod
+	container string
+	// areHeldBack is set if requests for them stand in a gateway.
+	areHeldBack bool
+}
+
+// after returns what is known once the pods' series in a view are learned from.
+func (k knowledge) after(view *attribution.View, from teachers) knowledge {
 	alike := map[likeness][]*cluster.Pod{}
-	for _, pod := range pods {
+	for _, pod := range from.pods {
 		if like := likenessOf(view, pod); len(alike[like]) < demand.EnoughPods {
 			alike[like] = append(alike[like], pod)
 		}
@@ -60,7 +68,8 @@ func (k knowledge) after(view *attribution.View, container string, pods []*clust
 		}
 	}
 	for like, pods := range alike {
-		if lesson := lessonOf(view, container, pods); lesson.Pods != nil {
+		if lesson := lessonOf(view, from.container, pods); lesson.Pods != nil {
+			lesson.AreHeldBack = from.areHeldBack
 			next[like] = next[like].After(lesson, k.earlierThan(like))
 		}
 	}
@@ -71,8 +80,7 @@ func (k knowledge) after(view *attribution.View, container string, pods []*clust
 func lessonOf(view *attribution.View, container string, pods []*cluster.Pod) demand.Lesson {
 	var settled, early []demand.History
 	for _, pod := range pods {
-		scope := attribution.PodScope{Pod: pod, Container: container, Period: view.ServingPeriod(pod)}
-		s := findServer(func(signal gpu.Signal) attribution.Found { return view.Pod(scope, signal) })
+		s := findServer(finderOf(view, pod, Options{Container: container}))
 		if s.alignSeries() != "" || s.isStalled(view.Rules) {
 			continue
 		}

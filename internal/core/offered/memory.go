@@ -1,6 +1,7 @@
 package offered
 
 import (
+	"cmp"
 	"maps"
 	"sync"
 	"time"
@@ -40,8 +41,9 @@ type memoryKey struct {
 
 // remembered has a lock of its own, so that learning about one workload delays no other.
 type remembered struct {
-	// used is guarded by the Memory's lock.
-	used gpu.Time
+	// used and requestCost are guarded by the Memory's lock.
+	used        gpu.Time
+	requestCost float64
 
 	mu    sync.Mutex
 	known knowledge
@@ -67,12 +69,12 @@ func (m *Memory) of(key memoryKey, now gpu.Time) *remembered {
 }
 
 // learnOnce learns from a workload's pods if a poll has brought samples since the last time.
-func (m *Memory) learnOnce(name Name, container string, view *attribution.View, pods []*cluster.Pod) knowledge {
-	r := m.of(memoryKey{name, container}, view.Now)
+func (m *Memory) learnOnce(name Name, view *attribution.View, from teachers) knowledge {
+	r := m.of(memoryKey{name, from.container}, view.Now)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if poll := newestSample(view); poll != r.poll {
-		r.known = r.known.after(view, container, pods)
+		r.known = r.known.after(view, from)
 		r.poll = poll
 	}
 	return r.known
@@ -89,9 +91,26 @@ func newestSample(view *attribution.View) gpu.Time {
 	return newest
 }
 
+// noteRequestCost keeps the work in one request, which sizes the workload when it wakes. A cost of 0 means unknown.
+func (m *Memory) noteRequestCost(name Name, cost float64, now gpu.Time) {
+	r := m.of(memoryKey{Name: name}, now)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r.requestCost = cmp.Or(cost, r.requestCost)
+}
+
+func (m *Memory) requestCost(name Name) float64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if r := m.workloads[memoryKey{Name: name}]; r != nil {
+		return r.requestCost
+	}
+	return 0
+}
+
 // Recall adds what a workload's pods show in a view of the past. The oldest pods must come first.
 func (m *Memory) Recall(name Name, past *attribution.View, pods []*cluster.Pod, now gpu.Time) {
-	recalled := knowledge{}.after(past, "", pods)
+	recalled := knowledge{}.after(past, teachers{pods: pods})
 	r := m.of(memoryKey{Name: name}, now)
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -5,6 +5,7 @@ package offered
 import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/gateway"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/measure"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -14,10 +15,12 @@ import (
 // Reader remembers what it has worked out for each workload, so use one for one view.
 type Reader struct {
 	// Memory keeps what is learned for later views. If it is nil, the Reader knows only what its view shows.
-	Memory *Memory
+	Memory   *Memory
+	Gateways gateway.Map
 
 	view      *attribution.View
 	workloads map[workloadKey]*workload
+	pools     map[poolKey]*Pool
 }
 
 // Finder returns what one pod has for a signal.
@@ -47,6 +50,8 @@ type Work struct {
 	// Batches is set for an LLM server, even one with no value. Capacity is then what the value is measured against.
 	Batches  bool
 	Capacity *Capacity
+	// Pool is nil for a pod with no gateway.
+	Pool *Pool
 }
 
 // Capacity is what a pod can sustain, and the kind of GPU for which that was learned.
@@ -64,20 +69,34 @@ func (r *Reader) Read(view *attribution.View, of Pod, q Options) Work {
 	r.view = view
 	s := findServer(of.Find)
 	batches := r.batches(of, s, q)
+	pool := r.poolOf(of.Pod, NameOf(of.Pod), q)
 	var work Work
 	switch {
 	case s.lacksRefusedSeries(view):
 		work = omitted(gpu.NoSeries)
 	case batches:
-		work = r.llmDemand(of, s, q)
+		work = r.llmDemand(of, s, pool, q)
 	default:
 		work = r.plainDemand(of, s, q)
+	}
+	if work.Terms != nil && pool != nil {
+		if reason := pool.addTo(work.Terms); reason != "" {
+			work = omitted(reason)
+		}
 	}
 	if work.Terms != nil {
 		work.Value = demand.Total(*work.Terms)
 	}
 	work.Batches = batches
+	work.Pool = pool
 	return work
+}
+
+func (r *Reader) memory() *Memory {
+	if r.Memory == nil {
+		r.Memory = NewMemory()
+	}
+	return r.Memory
 }
 
 // RunsLLM reports whether a pod runs an LLM server: by its image, or by the series that it or a sibling has in the view.
@@ -115,7 +134,7 @@ func (r *Reader) plainDemand(of Pod, s *server, q Options) Work {
 	return work
 }
 
-func (r *Reader) llmDemand(of Pod, s *server, q Options) Work {
+func (r *Reader) llmDemand(of Pod, s *server, pool *Pool, q Options) Work {
 	if reason := s.alignSeries(); reason != "" {
 		return omitted(reason)
 	}
@@ -133,15 +152,20 @@ func (r *Reader) llmDemand(of Pod, s *server, q Options) Work {
 	if reason != "" {
 		return omitted(reason)
 	}
-	work.Capacity = r.workloadOf(of, q).capacityOf(of.Pod, s)
-	work.Terms = new(demand.Batching{
+	work.Capacity = r.workloadOf(of, q).capacityOf(of.Pod, s, pool)
+	pod := demand.Batching{
 		Window:     q.Window,
 		CostWindow: s.costWindow(),
 		Stat:       q.Stat,
 		History:    s.history(max(q.Window, s.costWindow())),
 		Capacity:   work.Capacity.Capacity,
 		Queue:      queue,
-	}.Demand())
+		IsHeldBack: pool.holdsBack(),
+	}
+	work.Terms = new(pod.Demand())
+	if pool != nil && q.Until == 0 {
+		r.memory().noteRequestCost(NameOf(of.Pod), pod.RequestCost(), r.view.Now)
+	}
 	if s.hasAllSlotsInUse() {
 		work.Terms.Busy = max(100, work.Terms.Busy)
 	}

@@ -38,6 +38,11 @@ func findServer(find Finder) *server {
 	return s
 }
 
+// findQueue finds only the running and the waiting requests.
+func findQueue(find Finder) *server {
+	return &server{running: find(gpu.Running), waiting: waitingForRoom(find(gpu.Waiting), find(gpu.Deferred))}
+}
+
 func (s *server) all() []*attribution.Found {
 	return []*attribution.Found{
 		&s.running, &s.waiting, &s.deferred, &s.cache, &s.finished, &s.steps,

@@ -45,10 +45,7 @@ func (r *Reader) workloadOf(of Pod, q Options) *workload {
 	if known := r.workloads[key]; known != nil {
 		return known
 	}
-	if r.Memory == nil {
-		r.Memory = NewMemory()
-	}
-	w := &workload{view: r.view, options: q, pods: r.view.Siblings(pod), memory: r.Memory, name: NameOf(pod)}
+	w := &workload{view: r.view, options: q, pods: r.view.Siblings(pod), memory: r.memory(), name: NameOf(pod)}
 	slices.SortStableFunc(w.pods, func(a, b *cluster.Pod) int {
 		return cmp.Compare(attribution.ServingSince(a), attribution.ServingSince(b))
 	})
@@ -59,17 +56,17 @@ func (r *Reader) workloadOf(of Pod, q Options) *workload {
 	return w
 }
 
-func (w *workload) finder(pod *cluster.Pod, within attribution.Period) Finder {
-	within.Until = w.options.Until
-	scope := attribution.PodScope{Pod: pod, Container: w.options.Container, Period: w.view.ServingPeriod(pod).Within(within)}
-	return func(signal gpu.Signal) attribution.Found { return w.view.Pod(scope, signal) }
+// finderOf finds the samples that show a pod's work.
+func finderOf(view *attribution.View, pod *cluster.Pod, q Options) Finder {
+	scope := attribution.PodScope{Pod: pod, Container: q.Container, Period: view.ServingPeriod(pod).Within(attribution.Period{Until: q.Until})}
+	return func(signal gpu.Signal) attribution.Found { return view.Pod(scope, signal) }
 }
 
 // batches reports whether any of the pods counts its running requests, as only a batching server does.
 func (w *workload) batches() bool {
 	if w.anyBatches == nil {
 		w.anyBatches = new(slices.ContainsFunc(w.pods, func(pod *cluster.Pod) bool {
-			return isReported(w.finder(pod, attribution.Period{})(gpu.Running))
+			return isReported(finderOf(w.view, pod, w.options)(gpu.Running))
 		}))
 	}
 	return *w.anyBatches
@@ -82,8 +79,7 @@ func (w *workload) queues() demand.Queues {
 	recent := demand.RecentWindow(w.options.Window)
 	var queues []demand.Queue
 	for _, pod := range w.pods {
-		find := w.finder(pod, attribution.Period{})
-		s := server{waiting: waitingForRoom(find(gpu.Waiting), find(gpu.Deferred)), running: find(gpu.Running)}
+		s := findQueue(finderOf(w.view, pod, w.options))
 		waiting := measure.Read(s.waiting, recent, window.Mean, gpu.Sum)
 		if waiting.Omitted == "" && pod.State == cluster.Ready {
 			queues = append(queues, demand.Queue{Mean: waiting.Value, Growth: s.queueGrowth(recent)})
@@ -94,10 +90,10 @@ func (w *workload) queues() demand.Queues {
 }
 
 // capacityOf needs the pod's own series only if no pod in service is like it.
-func (w *workload) capacityOf(pod *cluster.Pod, own *server) *Capacity {
+func (w *workload) capacityOf(pod *cluster.Pod, own *server, pool *Pool) *Capacity {
 	like := likenessOf(w.view, pod)
 	if w.known == nil {
-		w.known = w.memory.learnOnce(w.name, w.options.Container, w.view, w.pods)
+		w.known = w.memory.learnOnce(w.name, w.view, teachers{pods: w.pods, container: w.options.Container, areHeldBack: pool.holdsBack() && w.options.Until == 0})
 	}
 	known, earlier := w.known[like], w.known.earlierThan(like)
 	if known.Updated == 0 { // it has come since the last poll, or has left and was the last of its kind
@@ -105,6 +101,10 @@ func (w *workload) capacityOf(pod *cluster.Pod, own *server) *Capacity {
 		known = known.After(lesson, earlier)
 	}
 	setup := demand.Setup{MaxBatch: float64(pod.MaxBatch), Engines: own.engines()}
+	// With two roles, a gateway publishes the limit of whichever worker came first.
+	if setup.MaxBatch == 0 && pool != nil && len(pool.Roles) == 1 {
+		setup.MaxBatch, setup.IsFromGateway = pool.maxBatch, true
+	}
 	return &Capacity{
 		Capacity:         known.Capacity(earlier, setup, w.options.Options),
 		Card:             like.card,

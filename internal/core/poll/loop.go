@@ -1,6 +1,7 @@
 package poll
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"hash/crc32"
@@ -82,8 +83,9 @@ func sleep(ctx context.Context, d time.Duration) {
 
 // isAbsent reports whether the backend lists no such name. A source that has series is polled all the same.
 func (l *loop) isAbsent() bool {
+	source := l.history.Source()
 	isDue := l.hasAnswered() && time.Since(l.succeeded) > distrustNamesAfter
-	return !isDue && l.history.Len() == 0 && l.feed.poller.lacks(l.history.Source().Name)
+	return !isDue && l.history.Len() == 0 && l.feed.poller.lacks(cmp.Or(source.ListedWith, source.Name))
 }
 
 // noteAbsence counts as an answer with no series.
@@ -100,7 +102,11 @@ func (l *loop) noteAbsence(ctx context.Context) {
 }
 
 // canSkip is true for a source with no series while another has live ones.
+// One that is born with a request is never skipped, because that request may have to wake a workload.
 func (l *loop) canSkip() bool {
+	if l.history.Source().ListedWith != "" {
+		return false
+	}
 	l.feed.poller.mu.Lock()
 	defer l.feed.poller.mu.Unlock()
 	return l.hasAnswered() && l.history.Len() == 0 && l.feed.hasLiveSource()

@@ -104,6 +104,7 @@ func (p *Poller) followNames(names []string) {
 	}
 	p.lastNames = names
 	next := p.State().clone()
+	next.names = names
 	var feeds []*feed
 	for signal, s := range next.signals {
 		s.feed.follow(p.sourcesOf(next.catalog, signal))

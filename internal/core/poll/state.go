@@ -20,6 +20,8 @@ type State struct {
 	catalog *dialect.Catalog
 	signals map[gpu.Signal]signalState
 	maxAge  time.Duration
+	// names are the backend's, sorted. They are nil until it has listed them.
+	names []string
 }
 
 type signalState struct {
@@ -65,6 +67,20 @@ func (s *State) Fault(signals ...gpu.Signal) querier.Fault {
 		}
 	}
 	return ""
+}
+
+// These two are no methods, so that they do not become promises.
+
+// Lacks reports whether the backend has listed its names, and that one was not among them.
+func Lacks(s *State, name string) bool {
+	_, found := slices.BinarySearch(s.names, name)
+	return s.names != nil && !found
+}
+
+// IsInUse reports whether a signal is polled.
+func IsInUse(s *State, signal gpu.Signal) bool {
+	_, inUse := s.signals[signal]
+	return inUse
 }
 
 // clone returns a copy that may be changed until it is published.

@@ -4,9 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/measure"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/offered"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
@@ -16,6 +14,8 @@ type Formula struct {
 	compute func(*Aggregator, Query, object) Reading
 	// narrowOnNode, if set, is a second step for a node.
 	narrowOnNode func(a *Aggregator, node string, q Query, computed Reading) Reading
+	// completeGroup, if set, is a second step for a workload. It also runs if the workload has no pods.
+	completeGroup func(a *Aggregator, group Group, q Query, combined Reading) Reading
 
 	// Stats, GPUs and Pods are the valid values of those options.
 	Stats      []window.Stat
@@ -31,10 +31,15 @@ type Formula struct {
 
 // formulas has one row for each gpu.Kind.
 var formulas = map[gpu.Kind]Formula{
-	gpu.Plain:          {compute: plain, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines()},
-	gpu.MemoryShare:    {compute: memoryFill, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines()},
-	gpu.Demand:         {compute: offeredWork, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines(), TakesCapacity: true, OfPods: true, PassesFull: true},
-	gpu.Histogram:      {compute: quantile, Stats: slices.Sorted(maps.Keys(ranks)), GPUs: gpu.Combines(), Pods: PodCombines()},
+	gpu.Plain:         {compute: plain, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines()},
+	gpu.MemoryShare:   {compute: memoryFill, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines()},
+	gpu.Demand:        {compute: offeredWork, completeGroup: offeredTotal, Stats: window.Stats(), GPUs: gpu.Combines(), Pods: PodCombines(), TakesCapacity: true, OfPods: true, PassesFull: true},
+	gpu.Histogram:     {compute: quantile, Stats: slices.Sorted(maps.Keys(ranks)), GPUs: gpu.Combines(), Pods: PodCombines()},
+	gpu.HeldAtGateway: {compute: atGateway, completeGroup: atGatewayWithNoPods, Stats: []window.Stat{window.Mean}, GPUs: onlySum, Pods: PodCombines(), OfPods: true},
+	gpu.GatewayHistogram: {
+		compute: atGateway, completeGroup: atGatewayWithNoPods,
+		Stats: slices.Sorted(maps.Keys(ranks)), GPUs: []gpu.Combine{gpu.Max}, Pods: []gpu.Combine{gpu.Max}, OfPods: true,
+	},
 	gpu.DeviceCount:    {compute: countDevices, Stats: window.Stats(), GPUs: onlySum, Pods: onlySum},
 	gpu.AllocatedCount: {compute: countDevices, narrowOnNode: (*Aggregator).countAllocated, Stats: window.Stats(), GPUs: onlySum, Pods: onlySum},
 }
@@ -72,23 +77,6 @@ func Ceiling(q Query) float64 {
 	default:
 		return 0
 	}
-}
-
-// offeredWork is gpu_demand. Its arithmetic is in packages offered and demand.
-func offeredWork(a *Aggregator, q Query, of object) Reading {
-	options := offered.Options{
-		Options:   demand.Options{Window: q.Window, MaxBatch: q.Capacity, TokenTime: q.TokenTime},
-		Stat:      q.Stat,
-		GPUs:      q.GPUs,
-		Container: q.Container,
-		Until:     of.until,
-	}
-	work := a.Offered.Read(&a.View, offered.Pod{Pod: of.pod, Find: of.find}, options)
-	reading := ofDevices(work.Reading)
-	reading.Terms = work.Terms
-	reading.Batches = work.Batches
-	reading.Capacity = work.Capacity
-	return reading
 }
 
 // plain is a statistic of one signal.

@@ -5,6 +5,8 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/measure"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/offered"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -15,18 +17,27 @@ type Group struct {
 	Pods []*cluster.Pod
 	// Departures are the replicas that it has lost lately.
 	Departures []cluster.Departure
+	// Name is set for a workload. Blueprint is set too if it has no pod in service, and may be behind a gateway.
+	Name      offered.Name
+	Blueprint *lookup.Blueprint
 }
 
 // Group reads several pods as one.
 func (a *Aggregator) Group(group Group, q Query) Reading {
-	if len(group.Pods) == 0 {
-		return Reading{Omitted: gpu.NoPods, Combine: q.Pods}
+	var members []Reading
+	reading := omitted(gpu.NoPods)
+	if len(group.Pods) > 0 {
+		members = make([]Reading, len(group.Pods))
+		for i, pod := range group.Pods {
+			members[i] = a.Pod(pod, q)
+		}
+		reading = a.combineMembers(group, members, q)
 	}
-	members := make([]Reading, len(group.Pods))
-	for i, pod := range group.Pods {
-		members[i] = a.Pod(pod, q)
+	isWorkload := group.Role == kinds.Replicas || group.Role == kinds.Mixed
+	if complete := FormulaOf(q.Metric).completeGroup; complete != nil && isWorkload {
+		reading = complete(a, group, q, reading)
 	}
-	reading := bounded(a.combineMembers(group, members, q))
+	reading = bounded(reading)
 	reading.Members = members
 	reading.Combine = q.Pods
 	return reading

@@ -67,6 +67,8 @@ type Reading struct {
 	Terms    *demand.Terms
 	Batches  bool
 	Capacity *offered.Capacity
+	// Pool is set for gpu_demand behind a gateway.
+	Pool *offered.Pool
 
 	// hasSeries is set if a pod has the metric's series, even if they give no value now.
 	hasSeries bool

@@ -26,7 +26,7 @@ func NewLearning(ctx context.Context, backend func() past.Backend) *Learning {
 
 // recall reads the past of the subjects' LLM workloads, the first time that their gpu_demand is asked for.
 func (l *Learning) recall(ctx context.Context, moment *Moment, signals []gpu.Signal, subjects []lookup.Subject) (waited bool) {
-	if l == nil || !slices.Contains(signals, gpu.TokenSeconds) || moment.whyUnreadable(signals) != nil {
+	if l == nil || !slices.Contains(signals, gpu.TokenSeconds) || !moment.state.Loaded(gpu.Running, gpu.Waiting, gpu.Tokens, gpu.TokenSeconds) {
 		return false
 	}
 	var pods []*cluster.Pod

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/offered"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
@@ -27,7 +28,12 @@ func SignalsFor(subjects []lookup.Subject, signals []gpu.Signal) []gpu.Signal {
 	if slices.ContainsFunc(signals, isOfServer) {
 		deciding = append(deciding, gpu.Running, gpu.Waiting)
 	}
-	for _, signal := range deciding {
+	return withSignals(signals, deciding)
+}
+
+// withSignals adds those that are missing, and leaves its arguments as they are.
+func withSignals(signals, more []gpu.Signal) []gpu.Signal {
+	for _, signal := range more {
 		if !slices.Contains(signals, signal) {
 			signals = append(slices.Clip(signals), signal)
 		}
@@ -46,12 +52,15 @@ type Moment struct {
 	aggregator     rollup.Aggregator
 	state          *poll.State
 	clusterCurrent bool
+	gateways       *Gateways
 }
 
 // Now returns the present moment. clusterCurrent says whether the subjects come from a list of pods that is current.
 // Its work stops when ctx ends.
 func (s *Server) Now(ctx context.Context, state *poll.State, clusterCurrent bool) *Moment {
-	m := &Moment{ctx: ctx, state: state, clusterCurrent: clusterCurrent}
+	gateways, arePoolsKnown := s.gatewayMap(state)
+	m := &Moment{ctx: ctx, state: state, clusterCurrent: clusterCurrent && arePoolsKnown, gateways: s.Gateways}
+	m.aggregator.Offered.Gateways = gateways
 	m.aggregator.View = attribution.View{Snapshot: state.Snapshot, Cluster: s.Cluster, Rules: s.Rules, Now: gpu.At(time.Now())}
 	m.aggregator.Abandoned = ctx.Done()
 	if s.Learning != nil {
@@ -141,7 +150,8 @@ func (m *Moment) read(s *lookup.Subject, q rollup.Query) rollup.Reading {
 	case role == kinds.Node:
 		return m.aggregator.Node(s.Name, s.Pods, q)
 	default:
-		return m.aggregator.Group(rollup.Group{Role: role, Pods: s.Pods, Departures: s.Departures}, q)
+		name := offered.Name{Kind: s.Kind, Ref: s.Ref}
+		return m.aggregator.Group(rollup.Group{Role: role, Pods: s.Pods, Departures: s.Departures, Name: name, Blueprint: s.Blueprint}, q)
 	}
 }
 

@@ -17,8 +17,8 @@ import (
 )
 
 // queryOf returns a metric with no options.
-func queryOf(s *serving.Server, name string) rollup.Query {
-	metric, _ := s.Samples.Catalog().Metric(name)
+func queryOf(s *serving.Server) rollup.Query {
+	metric, _ := s.Samples.Catalog().Metric(gpu.UtilizationMetric)
 	return rollup.NewQuery(metric, s.Rules)
 }
 
@@ -34,7 +34,7 @@ func TestAWorkloadsDeparturesReachItsSum(t *testing.T) {
 		left := gpu.At(time.Now().Add(-10 * time.Second))
 		subjects := s.Find(deployment)
 		subjects[0].Departures = []cluster.Departure{{Pod: cluster.TrimPod(fixture.Pod("b", time.Now())), Earliest: left, Latest: left}}
-		q := queryOf(s, gpu.UtilizationMetric)
+		q := queryOf(s)
 		q.Pods = gpu.Sum
 		if got := momentOf(t.Context(), s).Decide(subjects, q).Readings[0]; got.Value != 80 || got.SteadyPods != 2 {
 			t.Errorf("got %g from %d steady pods, want the 80 that two pods had", got.Value, got.SteadyPods)
@@ -44,7 +44,7 @@ func TestAWorkloadsDeparturesReachItsSum(t *testing.T) {
 
 func TestNothingIsServedUnderAnOldDefinition(t *testing.T) {
 	s, _ := start(t, twoPods, "a")
-	q := queryOf(s, gpu.UtilizationMetric)
+	q := queryOf(s)
 	q.Metric.Unit = gpu.Bytes
 	if got := momentOf(t.Context(), s).Decide(s.Find(deployment), q); got.Outage == nil || got.Outage.Reason != report.Loading {
 		t.Errorf("got %+v, want Loading", got)
@@ -55,7 +55,7 @@ func TestAnAbandonedRequestGetsNoReadings(t *testing.T) {
 	s, _ := start(t, twoPods, "a")
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
-	if got := momentOf(gone, s).Decide(s.Find(deployment), queryOf(s, gpu.UtilizationMetric)); got.Outage == nil || got.Readings != nil {
+	if got := momentOf(gone, s).Decide(s.Find(deployment), queryOf(s)); got.Outage == nil || got.Readings != nil {
 		t.Errorf("got %+v, want an outage", got)
 	}
 }
@@ -63,7 +63,7 @@ func TestAnAbandonedRequestGetsNoReadings(t *testing.T) {
 func TestAValueCarriesItsSamplesTimeAndItsWindow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, _ := start(t, "DCGM_FI_DEV_GPU_UTIL{UUID=a,@a} 90 90 _ _", "a")
-		list, err := s.Values(t.Context(), deployment, queryOf(s, gpu.UtilizationMetric))
+		list, err := s.Values(t.Context(), deployment, queryOf(s))
 		if err != nil {
 			t.Fatal(err)
 		}

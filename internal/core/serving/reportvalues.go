@@ -47,6 +47,7 @@ func (w valueWriter) value(s lookup.Subject, reading rollup.Reading, outage *rep
 		SteadyPods: reading.SteadyPods,
 		Terms:      termsOf(&reading),
 		Capacity:   capacityOf(&reading),
+		Gateway:    GatewayOf(&reading, s.Namespace),
 		LLMServer:  hasBatchingServer(reading),
 	}
 	switch {

@@ -5,6 +5,7 @@ package serving
 import (
 	"context"
 	"math"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,6 +34,8 @@ type Server struct {
 	Rules          timing.Rules
 	// Learning may be nil. gpu_demand then knows only what the samples in memory show.
 	Learning *Learning
+	// Gateways may be nil. No gateway is then seen.
+	Gateways *Gateways
 	// Forwarding is set if other names go to another adapter. Left are names of ours that go there too.
 	Forwarding bool
 	Left       []string
@@ -68,14 +71,24 @@ func (s *Server) look(ctx context.Context, signals []gpu.Signal, find func() []l
 	state := s.Samples.Demand(ctx, signals...)
 	current := s.ClusterCurrent()
 	subjects := find()
-	if needed := SignalsFor(subjects, signals); len(needed) > len(signals) {
+	moment := s.Now(ctx, state, current)
+	needed := SignalsFor(subjects, signals)
+	if readsGateways(signals) {
+		moment.AddBlueprints(subjects)
+		needed = withSignals(needed, moment.gatewaySignals(subjects))
+	}
+	if len(needed) > len(signals) {
 		return s.look(ctx, needed, find)
 	}
-	moment := s.Now(ctx, state, current)
 	if waited := s.Learning.recall(ctx, moment, signals, subjects); waited {
 		return s.look(ctx, signals, find)
 	}
 	return moment, state, subjects
+}
+
+// readsGateways reports whether the signals are those of gpu_demand, or of a gateway's own metric.
+func readsGateways(signals []gpu.Signal) bool {
+	return slices.Contains(signals, gpu.TokenSeconds) || slices.Contains(signals, gpu.GatewayWitness)
 }
 
 func metricValue(s *lookup.Subject, q rollup.Query, reading *rollup.Reading) custom_metrics.MetricValue {

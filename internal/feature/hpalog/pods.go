@@ -47,14 +47,18 @@ func (e entry) readPods(ctx context.Context, position int) *podCensus {
 	if !found {
 		return nil
 	}
-	moment := e.Now(context.Background(), e.state, e.ClusterCurrent())
+	moment := e.Now(context.WithoutCancel(ctx), e.state, e.ClusterCurrent())
 	census := &podCensus{omitted: map[string]int{}, mistake: mistakeIn(m, q, moment, group.Pods)}
 	isLoad := position == LoadMetricOf(e.Autoscaler)
 	if isLoad {
 		q.Pods = gpu.Total
 	}
 
-	decision := moment.Decide([]lookup.Subject{group}, q)
+	subjects := []lookup.Subject{group}
+	if q.Metric.Kind == gpu.Demand {
+		moment.AddBlueprints(subjects)
+	}
+	decision := moment.Decide(subjects, q)
 	if decision.Outage != nil {
 		census.omitted[decision.Outage.Reason] = len(group.Pods)
 		return census

@@ -14,6 +14,8 @@ type Subject struct {
 	Pods []*cluster.Pod
 	// Departures are the pods that a workload has lost lately.
 	Departures []cluster.Departure
+	// Blueprint is set for a workload with no pod in service, if its gateway is of interest.
+	Blueprint *Blueprint
 	// Unwatched is set for a kind that has no row in the table of kinds.
 	Unwatched *kinds.Kind
 }

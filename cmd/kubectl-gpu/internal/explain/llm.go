@@ -78,6 +78,7 @@ func (m *Metric) capacities() []learned {
 var limits = map[demand.Limit]string{
 	demand.ByOption:    "That is the capacity option",
 	demand.ByArguments: "That is the limit in its arguments",
+	demand.ByGateway:   "That is the limit that its gateway publishes",
 	demand.ByQueue:     "That many ran while requests waited for room",
 	demand.ByCache:     "That many fill the KV cache",
 	demand.ByTarget:    "More would be slower than the tpot option",

@@ -6,6 +6,8 @@ dialects:
   - dcgm
   - dcgm-1x
   - dcgm-lowercase
+  - dynamo
+  - endpoint-picker
   - gke
   - hami
   - hami-host
@@ -17,6 +19,7 @@ dialects:
   - nim
   - nvidia-gpu
   - nvidia-smi
+  - production-stack
   - sglang
   - tei
   - tgi
@@ -38,6 +41,8 @@ metrics:
   - gpu_temperature
   - gpu_tensor_activity
   - gpu_utilization
+  - inference_gateway_requests_held
+  - inference_gateway_time_to_first_token_seconds
   - inference_kv_cache_utilization
   - inference_requests_running
   - inference_requests_waiting

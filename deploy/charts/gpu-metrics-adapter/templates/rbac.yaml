@@ -17,6 +17,13 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]
+  - apiGroups: [inference.networking.k8s.io, inference.networking.x-k8s.io]
+    resources: [inferencepools]
+    verbs: [list]
+  # The template of a workload with no pods tells which gateway it is behind.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets]
+    verbs: [get]
   # These are read only when a request names such a kind, and are never watched.
   - apiGroups: ["*"]
     resources: ["*/scale"]

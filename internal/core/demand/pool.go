@@ -1,0 +1,53 @@
+package demand
+
+// Pool is what a gateway shows of all the pods behind it. Its rates are in requests per second.
+type Pool struct {
+	// Served went to the pods. Shed were refused or timed out. Growth is that of the Held requests, and negative if they drain.
+	Served, Shed, Growth, Held float64
+	// IsFull is set if requests wait for room, in the gateway or in the pods.
+	IsFull bool
+}
+
+// excess is what arrives beyond what is served. It is negative while a queue drains.
+//
+// A client that is refused often tries again, and a quota refuses requests that no pod would get.
+// So what is shed counts only while the pods are full, and at most doubles them in one step.
+func (p Pool) excess() float64 {
+	mostShed := 0.0
+	if p.IsFull {
+		mostShed = p.Served
+	}
+	excess := min(p.Shed+p.Growth, max(0, p.Growth)+mostShed)
+	if excess < -p.Served {
+		return 0 // more has left the queue than was served or shed, so it was lost
+	}
+	return excess
+}
+
+// Behind returns a pod's terms with its part of what the gateway holds back: its work, times what is offered over what is served.
+// The one ratio holds for every workload and role of the pool, so each answers its own share.
+func Behind(p Pool, terms Terms) Terms {
+	if p.Served == 0 {
+		if p.Held > 0 && terms.Busy > 0 {
+			terms.Backlog = maxBacklog
+		}
+		return terms
+	}
+	cost := terms.Busy / p.Served
+	extra := cost * p.excess()
+	terms.Growth = min(maxGrowth, terms.Growth+max(0, extra))
+	terms.Busy += min(0, extra) // old requests were answered when they came
+	terms.Backlog = min(maxBacklog, terms.Backlog+max(0, cost*p.Held/drainTime.Seconds()+min(0, extra)))
+	return terms
+}
+
+// Awake is the least demand that keeps one pod, at any target.
+const Awake = 1
+
+// WithNoPods is the demand of the requests that find no pod. The cost of one is in percent of a pod for a second, or 0 if unknown.
+func WithNoPods(perSecond, cost float64) float64 {
+	return max(Awake, min(wholePod+maxGrowth, perSecond*cost))
+}
+
+// CanOnlyGrow reports whether a total asks for at least so many pods, whatever the target is.
+func CanOnlyGrow(total float64, pods int) bool { return pods <= 1 || total >= wholePod*float64(pods) }

@@ -1,0 +1,133 @@
+package gateway
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
+)
+
+// Traffic is what has passed through a gateway to one workload's pool in some time. Its replicas add up.
+type Traffic struct {
+	// Scraped counts the gateway's pods that it was read from, and At is the time of the oldest of their newest scrapes.
+	Scraped int
+	At      gpu.Time
+	// Served, Shed and Growth, that of the held requests, are per second. Together they are what arrived.
+	Served, Shed, Growth float64
+	// Held is how many wait now, and LeastHeld the fewest in that time.
+	Held, LeastHeld float64
+	// WasAsked is set if any request came, or was there. WasAskedForOthers says the same of the model names that do not count.
+	WasAsked, WasAskedForOthers bool
+}
+
+// Arrived is per second.
+func (t Traffic) Arrived() float64 { return max(0, t.Served+t.Shed+t.Growth) }
+
+// IsWhole reports whether every Ready pod of the gateway was read.
+func (f *Front) IsWhole(t Traffic) bool { return t.Scraped > 0 && t.Scraped == len(f.Pods) }
+
+// Read adds up the last width before a time, or before now if that is 0.
+func (f *Front) Read(view *attribution.View, width time.Duration, until gpu.Time) Traffic {
+	var t Traffic
+	for _, r := range f.replicas(view, until) {
+		t.add(&r, width)
+	}
+	return t
+}
+
+func (t *Traffic) add(r *replica, width time.Duration) {
+	t.Scraped++
+	newest := window.Newest(r.scrapes).At
+	t.At = min(cmp.Or(t.At, newest), newest)
+	sum := func(signal gpu.Signal) change {
+		traits, _ := signal.Traits()
+		var all change
+		for _, p := range r.parts(signal) {
+			c := r.changeOver(p, width, traits.Counter)
+			if p.isOfOtherModel {
+				t.WasAskedForOthers = t.WasAskedForOthers || c.wasActive
+				continue
+			}
+			all.perSecond += c.perSecond
+			all.least += c.least
+			all.latest += c.latest
+			all.wasActive = all.wasActive || c.wasActive
+			all.wasReset = all.wasReset || c.wasReset
+		}
+		t.WasAsked = t.WasAsked || all.wasActive
+		return all
+	}
+	arrived, dispatched, shed, held := sum(gpu.GatewayArrived), sum(gpu.GatewayDispatched), sum(gpu.GatewayShed), sum(gpu.GatewayHeld)
+	sum(gpu.GatewayInFlight) // it only shows that something was asked for
+
+	// A restart loses the queue, and serves none of it.
+	if arrived.wasReset || dispatched.wasReset || shed.wasReset {
+		held.perSecond = max(0, held.perSecond)
+	}
+	served := dispatched.perSecond
+	if arrived.wasActive {
+		served = max(0, arrived.perSecond-shed.perSecond-held.perSecond)
+	}
+	t.Served += served
+	t.Shed += shed.perSecond
+	t.Growth += held.perSecond
+	t.Held += held.latest
+	t.LeastHeld += held.least
+}
+
+// highest returns the newest value of a gauge on the replica where it is highest.
+func (f *Front) highest(view *attribution.View, signal gpu.Signal, until gpu.Time) (value float64, known bool) {
+	for _, r := range f.replicas(view, until) {
+		for _, p := range r.parts(signal) {
+			if !p.isOfOtherModel {
+				value, known = max(value, r.changeOver(p, 0, false).latest), true
+			}
+		}
+	}
+	return value, known
+}
+
+// IsBlind reports whether the gateway cannot read some of the pods. It then takes them for full, and holds requests that they have room for.
+func (f *Front) IsBlind(view *attribution.View, until gpu.Time) bool {
+	if unreadable, _ := f.highest(view, gpu.GatewayUnreadable, until); unreadable > 0 {
+		return true
+	}
+	// A pod that has just turned Ready may not be in the gateway's last scrape yet.
+	settled := 0
+	for _, pod := range f.Members {
+		if pod.State == cluster.Ready && cmp.Or(until, view.Now).Sub(pod.ReadySince) > view.Rules.Window {
+			settled++
+		}
+	}
+	readable, known := f.highest(view, gpu.GatewayReadable, until)
+	return known && readable < float64(settled)
+}
+
+// MaxBatch is the limit that the gateway publishes, or 0.
+func (f *Front) MaxBatch(view *attribution.View) float64 {
+	limit, _ := f.highest(view, gpu.GatewayMaxBatch, 0)
+	return limit
+}
+
+// Has reports whether the gateway's kind has a signal at all.
+func (f *Front) Has(signal gpu.Signal) bool {
+	return slices.ContainsFunc(f.Kind.Series, func(s dialect.Series) bool { return s.Signal == signal })
+}
+
+// FirstTokens pools the times that all replicas have observed in the last width.
+func (f *Front) FirstTokens(view *attribution.View, width time.Duration, until gpu.Time) window.Buckets {
+	buckets := window.Buckets{}
+	for _, r := range f.replicas(view, until) {
+		for _, p := range r.parts(gpu.GatewayFirstToken) {
+			if !p.isOfOtherModel {
+				buckets[p.bucket] += r.changeOver(p, width, true).perSecond
+			}
+		}
+	}
+	return buckets
+}

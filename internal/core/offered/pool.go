@@ -1,0 +1,145 @@
+package offered
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/gateway"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/measure"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
+)
+
+// Pool is a workload's gateway, with what has passed through it lately.
+type Pool struct {
+	*gateway.Front
+	gateway.Traffic
+	// Role is the workload's, and Roles has one entry for each role that has a pod.
+	Role  gateway.Role
+	Roles []RoleLoad
+	// IsBlind is set if the gateway cannot read some of the pods.
+	IsBlind  bool
+	maxBatch float64
+}
+
+// RoleLoad is what the pods of one role hold together.
+type RoleLoad struct {
+	Role             gateway.Role
+	Pods             int
+	Running, Waiting float64
+	// growth is that of their queues, in requests per second. queued counts the pods on which a long queue stands.
+	growth float64
+	queued int
+}
+
+type poolKey struct {
+	Name
+	labels cluster.LabelSet
+	window time.Duration
+	until  gpu.Time
+}
+
+// poolOf returns nil for a pod with no gateway.
+func (r *Reader) poolOf(pod *cluster.Pod, name Name, q Options) *Pool {
+	key := poolKey{name, pod.Labels, q.Window, q.Until}
+	if known, isKnown := r.pools[key]; isKnown {
+		return known
+	}
+	front := r.Gateways.Find(r.view, pod, name.Ref.Name)
+	if front == nil {
+		return nil
+	}
+	if front.Members == nil && pod.InService() {
+		front.Members = r.view.Siblings(pod)
+	}
+	p := &Pool{Front: front, Role: gateway.RoleOf(pod), IsBlind: front.IsBlind(r.view, q.Until), maxBatch: front.MaxBatch(r.view)}
+	p.Traffic = p.readTraffic(r.view, q)
+	p.Roles = rolesOf(r.view, front.Members, q)
+	if r.pools == nil {
+		r.pools = map[poolKey]*Pool{}
+	}
+	r.pools[key] = p
+	return p
+}
+
+// readTraffic reacts to a rise as soon as a pod's own queue would. Any other change is read over
+// the same window as the pods' work, so that the two cancel when the load is steady.
+func (p *Pool) readTraffic(view *attribution.View, q Options) gateway.Traffic {
+	whole := p.Read(view, q.Window, q.Until)
+	recent := p.Read(view, demand.RecentWindow(q.Window), q.Until)
+	if p.IsBlind || recent.Growth <= 0 && whole.Growth <= 0 {
+		whole.LeastHeld = recent.LeastHeld
+		return whole
+	}
+	// With long requests, a full pool may take in none for a while.
+	recent.Served = max(recent.Served, whole.Served)
+	return recent
+}
+
+func rolesOf(view *attribution.View, pods []*cluster.Pod, q Options) []RoleLoad {
+	recent := demand.RecentWindow(q.Window)
+	loads := []RoleLoad{{Role: gateway.Prefill}, {Role: gateway.Decode}}
+	for _, pod := range pods {
+		role := gateway.RoleOf(pod)
+		load := &loads[slices.IndexFunc(loads, func(l RoleLoad) bool { return l.Role == role })]
+		s := findQueue(finderOf(view, pod, Options{Until: q.Until}))
+		load.Pods++
+		load.Running += latest(s.running)
+		load.Waiting += latest(s.waiting)
+		load.growth += s.queueGrowth(recent)
+		if demand.IsLongQueue(measure.Read(s.waiting, recent, window.Min, gpu.Sum).Value, latest(s.running)) {
+			load.queued++
+		}
+	}
+	return slices.DeleteFunc(loads, func(l RoleLoad) bool { return l.Pods == 0 })
+}
+
+// load returns that of the workload's role, or of the other one.
+func (p *Pool) load(isOwn bool) RoleLoad {
+	for _, load := range p.Roles {
+		if (load.Role == p.Role) == isOwn {
+			return load
+		}
+	}
+	return RoleLoad{}
+}
+
+// holdsBack reports whether a queue stands in the gateway because this workload's pods are full.
+// With two roles either may be the cause, and a gateway that is blind holds requests for no good reason.
+func (p *Pool) holdsBack() bool {
+	return p != nil && p.LeastHeld >= max(2, float64(len(p.Members))) && p.Served > 0 && len(p.Roles) == 1 && !p.IsBlind
+}
+
+// addTo gives a pod's terms their part of what the gateway, or the other role, holds back. It gives a reason if they would mislead.
+func (p *Pool) addTo(terms *demand.Terms) gpu.Reason {
+	if p.Scraped == 0 {
+		return "" // the pods' own work is the least that the demand can be
+	}
+	own, other := p.load(true), p.load(false)
+	pool := demand.Pool{Served: p.Served, Shed: p.Shed, Growth: p.Growth, Held: p.Held}
+	pool.IsFull = p.Held > 0 || own.Waiting+other.Waiting > 0
+	// What piles up before the other role has been dispatched, and has not reached this one.
+	if other.queued > 0 && other.growth > 0 && other.growth < pool.Served {
+		pool.Served -= other.growth
+		pool.Growth += other.growth
+	}
+	if p.IsBlind {
+		pool.Held = 0
+	}
+
+	holdsMost := p.Held > 0 && p.Shed+p.Growth > p.Served
+	sendsNothing := p.Held > 0 && p.Served == 0 && own.Running+other.Running == 0
+	isStarved := other.queued > other.Pods/2 && own.queued == 0
+	switch {
+	case sendsNothing, p.IsBlind && holdsMost && own.queued+other.queued == 0:
+		return gpu.GatewayBlind
+	case isStarved && pool.Shed+pool.Growth <= 0:
+		return gpu.Starved // clients give up in the other role's queue, where nothing counts them
+	}
+	*terms = demand.Behind(pool, *terms)
+	terms.Queue = terms.Queue || p.Has(gpu.GatewayHeld)
+	return ""
+}

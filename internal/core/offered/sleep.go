@@ -1,0 +1,77 @@
+package offered
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/measure"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// Workload is a group of pods that an HPA may put to sleep.
+type Workload struct {
+	Name
+	Pods []*cluster.Pod
+	// Blueprint is nil if it has a pod in service, or cannot be read.
+	Blueprint *lookup.Blueprint
+}
+
+// poolOfWorkload returns nil for a workload with no gateway.
+func (r *Reader) poolOfWorkload(w Workload, q Options) *Pool {
+	if i := slices.IndexFunc(w.Pods, (*cluster.Pod).InService); i >= 0 {
+		return r.poolOf(w.Pods[i], NameOf(w.Pods[i]), q)
+	}
+	if w.Blueprint == nil {
+		return nil
+	}
+	return r.poolOf(w.Blueprint.Pod, w.Name, q)
+}
+
+// Total completes the sum of a workload's demand with what only its gateway knows. It is 0 only
+// if that is proven, because nothing could wake the workload otherwise. The pool is nil if there is no gateway.
+func (r *Reader) Total(view *attribution.View, w Workload, sum measure.Reading, q Options) (measure.Reading, *Pool) {
+	r.view = view
+	p := r.poolOfWorkload(w, q)
+	switch {
+	case p == nil:
+		return sum, nil
+	case w.Blueprint != nil:
+		return r.totalWithNoPods(w, p, sum), p
+	case sum.Omitted == "" && sum.Value < demand.Awake && !r.maySleep(p):
+		sum.Value = demand.Awake
+	}
+	return sum, p
+}
+
+// maySleep reports whether nothing has been asked for lately, and the next request would be seen.
+func (r *Reader) maySleep(p *Pool) bool {
+	lately := p.Read(r.view, demand.CostWindow, 0)
+	p.WasAsked, p.WasAskedForOthers = lately.WasAsked, lately.WasAskedForOthers
+	return p.IsWhole(lately) && !p.Kind.CannotWake && !lately.WasAsked
+}
+
+func (r *Reader) totalWithNoPods(w Workload, p *Pool, sum measure.Reading) measure.Reading {
+	maySleep := r.maySleep(p)
+	total := measure.Reading{At: cmp.Or(p.At, r.view.Now)}
+	isStarting := slices.ContainsFunc(w.Pods, func(pod *cluster.Pod) bool { return pod.State == cluster.Stopped || pod.State == cluster.Loading })
+	othersServe := p.load(true).Pods > 0
+	switch {
+	case p.WasAsked && !othersServe:
+		total.Value = demand.WithNoPods(p.Arrived(), r.memory().requestCost(w.Name))
+	case isStarting, othersServe && p.LeastHeld > 0:
+		total.Value = demand.Awake // the request that woke it may have given up long ago
+	case !p.IsWhole(p.Traffic):
+		return measure.Omitted(gpu.GatewayNotScraped)
+	case !maySleep && !othersServe:
+		return sum
+	}
+	// Several pods that all restart are not asleep. The requests that find none say too little to shrink them.
+	if !demand.CanOnlyGrow(total.Value, w.Blueprint.Replicas) {
+		return sum
+	}
+	return total
+}
