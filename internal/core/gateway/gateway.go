@@ -18,9 +18,17 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
+// Cluster is what a Map needs of the mirror.
+type Cluster interface {
+	Pod(gpu.Ref) *cluster.Pod
+	Pods(namespace string, selector labels.Selector) []*cluster.Pod
+	Object(cluster.Kind, gpu.Ref) *cluster.Object
+	Members(cluster.Kind, *cluster.Object) []*cluster.Pod
+}
+
 // Map knows the gateways of one cluster at one instant. The zero value knows none.
 type Map struct {
-	Cluster *cluster.Mirror
+	Cluster Cluster
 	Pools   pools.List
 	Kinds   []dialect.Gateway
 	// IsUnreadable is set while the backend fails for the gateways' signals. No gateway then counts as scraped.

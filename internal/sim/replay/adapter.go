@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/gateway"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/offered"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/samples"
@@ -31,7 +32,7 @@ const (
 
 const utilizationSeries = "DCGM_FI_DEV_GPU_UTIL"
 
-var simulatedDialects = []string{"dcgm", "vllm", "triton"}
+var simulatedDialects = []string{"dcgm", "vllm", "triton", "endpoint-picker"}
 
 // plainSeries gives Triton's name for each series that a server that does not batch has.
 var plainSeries = map[string]string{
@@ -50,6 +51,7 @@ type adapter struct {
 	query      rollup.Query
 	view       attribution.View
 	memory     *offered.Memory
+	gateways   gateway.Map
 	controller hpa.Controller
 	// floor is nil for a policy without a forecast.
 	floor *floor
@@ -83,10 +85,15 @@ func newAdapter(terms Terms, policy Policy) *adapter {
 	if terms.TellsCapacity {
 		a.query.Capacity = float64(terms.Server.MaxBatch)
 	}
-	for _, signal := range metric.Signals {
+	signals := metric.Signals
+	if terms.GatewayTimeout > 0 {
+		signals = slices.Concat(signals, gateway.Signals())
+		a.gateways = gateway.Map{Pools: onePool, Kinds: catalog.Gateways()}
+	}
+	for _, signal := range signals {
 		for _, source := range catalog.Sources(signal) {
-			// The simulated series have none of the labels that a matcher asks for.
-			if len(source.Match) == 0 && slices.Contains(simulatedDialects, source.Dialect) {
+			// The simulated servers' series have none of the labels that a matcher asks for.
+			if (len(source.Match) == 0 || signal == gpu.GatewayShed) && slices.Contains(simulatedDialects, source.Dialect) {
 				a.view.Snapshot[signal] = append(a.view.Snapshot[signal], samples.New(source))
 			}
 		}
@@ -109,6 +116,12 @@ func (a *adapter) Scale(now int, f *Fleet) int {
 func (a *adapter) scrape(now int, f *Fleet) {
 	for name := range a.scraped {
 		a.scraped[name] = a.scraped[name][:0]
+	}
+	if f.terms.GatewayTimeout > 0 {
+		// With a server always there, it has one kind of error.
+		for _, reading := range f.gateway.Scrape() {
+			a.scraped[reading.Name] = append(a.scraped[reading.Name], scraped{picker, gpu.Sample{At: clock(now), Value: reading.Value}})
+		}
 	}
 	for i, server := range f.servers {
 		add := func(name string, value float64) {
@@ -146,7 +159,8 @@ func (a *adapter) poll(now int) {
 func (a *adapter) read(now int, f *Fleet) hpa.Pods {
 	a.view.Now = clock(now)
 	a.view.Cluster = fleetCluster{f}
-	aggregator := rollup.Aggregator{View: a.view, Offered: offered.Reader{Memory: a.memory}}
+	a.gateways.Cluster = fleetCluster{f}
+	aggregator := rollup.Aggregator{View: a.view, Offered: offered.Reader{Memory: a.memory, Gateways: a.gateways}}
 	seen := hpa.Pods{Replicas: f.Replicas()}
 	for _, p := range f.pods {
 		if reading := aggregator.Pod(&p.Pod, a.query); reading.Omitted == "" {
@@ -170,19 +184,4 @@ func (a *adapter) decide(now int, f *Fleet) int {
 		wish = max(wish, expected.ProposeForAverage(a.target, hpa.Stock()).Replicas)
 	}
 	return a.controller.Decide(time.Duration(now)*time.Second, f.Replicas(), wish)
-}
-
-// fleetCluster is enough of a cluster for pods that share no GPU.
-type fleetCluster struct{ *Fleet }
-
-func (fleetCluster) Pod(gpu.Ref) *cluster.Pod     { return nil }
-func (fleetCluster) PodsOn(string) []*cluster.Pod { return nil }
-func (fleetCluster) HasNode(string) bool          { return false }
-
-func (c fleetCluster) PodsOfTemplate(string, cluster.Owner) []*cluster.Pod {
-	pods := make([]*cluster.Pod, 0, len(c.pods))
-	for _, p := range c.pods {
-		pods = append(pods, &p.Pod)
-	}
-	return pods
 }

@@ -19,7 +19,7 @@ type Fleet struct {
 	servers []*servermodel.Server
 	// draining servers have been removed, and finish what they hold.
 	draining        []*servermodel.Server
-	router          servermodel.Router
+	gateway         servermodel.Gateway
 	created, routed int
 
 	podSeconds float64
@@ -39,6 +39,7 @@ type pod struct {
 
 func newFleet(terms Terms, replicas int, seed uint64) *Fleet {
 	f := &Fleet{terms: terms, random: rand.New(rand.NewPCG(seed, 2)), firstToken: servermodel.NewHistogram(), tokenTime: servermodel.NewHistogram()}
+	f.gateway = servermodel.Gateway{Timeout: terms.GatewayTimeout.Seconds(), OnShed: f.noteShed}
 	const anHourAgo = -3600
 	f.resize(replicas, anHourAgo-int(terms.ColdStart.Seconds()))
 	f.turnReady(0)
@@ -50,6 +51,9 @@ func (f *Fleet) Replicas() int { return len(f.pods) }
 
 // Servers are those of the Ready pods. They must not be changed.
 func (f *Fleet) Servers() []*servermodel.Server { return f.servers }
+
+// Held counts the requests that wait in the gateway.
+func (f *Fleet) Held() int { return len(f.gateway.Held()) }
 
 // Offered is the work that has arrived so far, in pod-seconds. No real autoscaler knows it.
 func (f *Fleet) Offered() float64 { return f.offered }
@@ -82,7 +86,7 @@ func (f *Fleet) newPod(now int) *pod {
 	f.created++
 	p := &pod{id: f.created, readyAt: now + int(f.terms.ColdStart.Seconds()), exporterPhase: f.random.IntN(exporterPeriod)}
 	p.Pod = cluster.Pod{
-		Ref:         gpu.Ref{Namespace: "replay", Name: strconv.Itoa(p.id)},
+		Ref:         gpu.Ref{Namespace: namespace, Name: strconv.Itoa(p.id)},
 		Template:    template,
 		State:       cluster.Loading,
 		Started:     clock(now),
@@ -107,19 +111,22 @@ func (f *Fleet) turnReady(now int) {
 }
 
 func (f *Fleet) noteWait(r servermodel.Request, waited float64) {
-	if waited > f.terms.LateAfter.Seconds() {
+	if r.Held+waited > f.terms.LateAfter.Seconds() {
 		f.late += f.terms.Server.Work(r)
 	}
 }
 
+func (f *Fleet) noteShed(r servermodel.Request) { f.late += f.terms.Server.Work(r) }
+
 // advance plays the second that ends at now.
 func (f *Fleet) advance(now int, arrivals []servermodel.Request) {
-	f.router.Use(f.servers)
+	f.gateway.Use(f.servers)
 	for _, r := range arrivals {
 		f.routed++
 		f.offered += f.terms.Server.Work(r)
-		f.router.Send(r)
+		f.gateway.Send(r)
 	}
+	f.gateway.Advance(float64(now))
 	for i, server := range f.servers {
 		server.Advance(float64(now))
 		if p := f.pods[i]; now%exporterPeriod == p.exporterPhase {
@@ -144,7 +151,7 @@ func (f *Fleet) drain(now int) {
 
 // backlog estimates the waiting work, in pod-seconds, from the mean request.
 func (f *Fleet) backlog() float64 {
-	waiting := 0
+	waiting := len(f.gateway.Held())
 	for _, server := range f.servers {
 		waiting += len(server.Queue())
 	}
@@ -157,6 +164,9 @@ func (f *Fleet) lateShare(end int) float64 {
 		for _, r := range server.Queue() {
 			f.noteWait(r, float64(end)-r.At)
 		}
+	}
+	for _, r := range f.gateway.Held() {
+		f.noteWait(r, float64(end)-r.At)
 	}
 	if f.offered == 0 {
 		return 0

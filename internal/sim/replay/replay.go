@@ -18,6 +18,8 @@ type Terms struct {
 	// LateAfter is the wait for a first token from which a request's work counts as late.
 	LateAfter time.Duration
 	Server    servermodel.Spec
+	// GatewayTimeout, if it is not 0, puts the queue into an endpoint picker, which holds a request for so long.
+	GatewayTimeout time.Duration
 	// TellsCapacity gives gpu_demand the server's MaxBatch as its capacity option.
 	TellsCapacity bool
 	Min, Max      int

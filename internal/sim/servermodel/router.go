@@ -11,7 +11,7 @@ type Router struct {
 	sent       int
 }
 
-// Use sets the servers, which must not be none. Call it again after anything else has advanced them.
+// Use sets the servers. Send needs at least one. Call it again after anything else has advanced them.
 func (r *Router) Use(servers []*Server) {
 	r.servers = servers
 	r.inFlight = r.inFlight[:0]
@@ -24,15 +24,20 @@ func (r *Router) Use(servers []*Server) {
 
 // Send takes requests in the order of their arrival.
 func (r *Router) Send(request Request) {
-	for i, next := range r.nextEvents {
-		if next <= request.At {
-			r.servers[i].Advance(request.At)
-			r.note(i)
-		}
-	}
+	r.advance(request.At)
 	chosen := r.leastLoaded()
 	r.servers[chosen].Add(request)
 	r.note(chosen)
+}
+
+// advance brings up to date the servers whose counts have changed by a time.
+func (r *Router) advance(until float64) {
+	for i, next := range r.nextEvents {
+		if next <= until {
+			r.servers[i].Advance(until)
+			r.note(i)
+		}
+	}
 }
 
 func (r *Router) note(i int) {

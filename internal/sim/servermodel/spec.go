@@ -68,6 +68,8 @@ type Request struct {
 	At, Prompt, Output float64
 	// Shared is how much of the prompt is a text that leads all prompts. A server reads that once, and stores it once.
 	Shared float64
+	// Held is how long it has waited in a gateway before At. The server does not know that.
+	Held float64
 }
 
 // ownTokens is the room that the request needs in the cache. It gets all of it at once, so none is ever preempted.
