@@ -50,7 +50,7 @@ func waitedForRoom(intervals []Interval, largest float64) bool {
 		case isAtPeak && i.hasLongQueue():
 			return true
 		case isAtPeak:
-			waitingAtPeak += i.Waiting
+			waitingAtPeak += math.Floor(i.Waiting) // a part of a request is a mean, and would add up with the scrapes
 		case i.Waiting > 0:
 			below++
 			waitsBelow++
