@@ -13,12 +13,15 @@ import (
 // llmSeries gives each series' reading from the time in seconds and a noise from 0 to 99.
 // The pods run about 20 requests, at 25 ms a token. The counters' noise is less than their growth in one scrape.
 var llmSeries = map[string]func(seconds, noise float64) float64{
-	"vllm:num_requests_running":            func(_, noise float64) float64 { return 15 + float64(int(noise/10)) },
-	"vllm:num_requests_waiting":            func(_, _ float64) float64 { return 0 },
-	"vllm:kv_cache_usage_perc":             func(_, noise float64) float64 { return 0.1 + noise/1000 },
-	"vllm:request_success_total":           func(seconds, noise float64) float64 { return 4*seconds + noise/10 },
-	"vllm:generation_tokens_total":         func(seconds, noise float64) float64 { return 800*seconds + 10*noise },
-	"vllm:inter_token_latency_seconds_sum": func(seconds, noise float64) float64 { return 20*seconds + noise/2 },
+	"vllm:num_requests_running":              func(_, noise float64) float64 { return 15 + float64(int(noise/10)) },
+	"vllm:num_requests_waiting":              func(_, _ float64) float64 { return 0 },
+	"vllm:kv_cache_usage_perc":               func(_, noise float64) float64 { return 0.1 + noise/1000 },
+	"vllm:request_success_total":             func(seconds, noise float64) float64 { return 4*seconds + noise/10 },
+	"vllm:generation_tokens_total":           func(seconds, noise float64) float64 { return 800*seconds + 10*noise },
+	"vllm:inter_token_latency_seconds_sum":   func(seconds, noise float64) float64 { return 20*seconds + noise/2 },
+	"vllm:inter_token_latency_seconds_count": func(seconds, noise float64) float64 { return 796*seconds + 10*noise },
+	"vllm:prompt_tokens_total":               func(seconds, noise float64) float64 { return 4000*seconds + 50*noise },
+	"vllm:time_to_first_token_seconds_sum":   func(seconds, noise float64) float64 { return 0.8*seconds + noise/50 },
 }
 
 func (f *fleet) writeLLMSeries(out io.Writer, name string, span time.Duration) {
