@@ -20,7 +20,7 @@ type setting struct {
 	variable string
 }
 
-// batchLimits are in order of preference. Each is for one data-parallel rank, but see MaxBatch.
+// batchLimits are in order of preference. Each is for one data-parallel rank, but see ranksThatShareTheLimit.
 var batchLimits = []setting{
 	{flags: []string{"--max-num-seqs"}, variable: "NIM_MAX_NUM_SEQS"},
 	{flags: []string{"--max-running-requests"}},
@@ -46,13 +46,15 @@ func MaxBatch(container *corev1.Container) int {
 		if !isGiven {
 			text = variableOf(container, s.variable)
 		}
-		if limit, err := strconv.Atoi(text); err == nil && limit > 0 && limit <= largestBatch {
+		limit, err := strconv.Atoi(text)
+		if err == nil && limit > 0 && limit <= largestBatch {
 			return max(1, limit/words.ranksThatShareTheLimit())
 		}
 	}
 	return 0
 }
 
+// isServer reports whether the image or the command line has the name in it. An empty name matches any container.
 func isServer(container *corev1.Container, name string) bool {
 	mentions := func(text string) bool { return strings.Contains(text, name) }
 	return mentions(container.Image) || slices.ContainsFunc(container.Command, mentions) || slices.ContainsFunc(container.Args, mentions)
@@ -70,12 +72,14 @@ func wordsOf(container *corev1.Container) words {
 		name, fallback, _ := strings.Cut(name, ":-")
 		return cmp.Or(variableOf(container, name), fallback, unknown)
 	})
-	return strings.FieldsFunc(line, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`="';\`, r) })
+	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`="';\`, r) }
+	return strings.FieldsFunc(line, isSeparator)
 }
 
 // unknown stands for a variable that comes from a Secret, a ConfigMap or the image, so that its flag does not take the next word.
 const unknown = "?"
 
+// variableOf is empty for a variable whose value is not in the pod's spec.
 func variableOf(container *corev1.Container, name string) string {
 	for _, variable := range slices.Backward(container.Env) {
 		if variable.Name == name {

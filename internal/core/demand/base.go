@@ -28,16 +28,22 @@ func fitBase(timed []Interval, timing Timing) (f fit, ok bool) {
 	for n, batch := range batchesOf(timed, timing) {
 		observations[n] = observation{y: timed[n].tokenTime(), x: batch}
 		if timing == PerToken {
-			observations[n].other = timed[n].PromptTokens * timed[n].tokenTime() // the prompt tokens in one step
+			observations[n].z = timed[n].PromptTokens * timed[n].tokenTime() // the prompt tokens in one step
 		}
 	}
 	p, ok := fitPlane(observations)
 	if !ok {
 		return f, false
 	}
-	// With no other request, a token still has its own in the batch. So no request at all is at -1.
-	base, standardError := p.at(-1)
-	return fit{at: timed[len(timed)-1].At, base: min(base, fastestToken(timed)), relativeError: standardError / p.mean.y}, base > 0
+	// x counts the other requests that a token finds in the batch. At 0 it still has its own, so an empty batch is at -1.
+	const emptyBatch = -1
+	base, standardError := p.at(emptyBatch)
+	f = fit{
+		at:            timed[len(timed)-1].At,
+		base:          min(base, fastestToken(timed)),
+		relativeError: standardError / p.mean.y,
+	}
+	return f, base > 0
 }
 
 // batchesOf returns the batch of each slice, free of the errors that are also in its time per token.
@@ -60,7 +66,7 @@ func batchesOf(timed []Interval, timing Timing) []float64 {
 	}
 	p, _ := fitPlane(observations) // if it fails, all predictions are alike, and the fit of the base fails too
 	for n, o := range observations {
-		batches[n] = p.mean.y + p.slope*(o.x-p.mean.x)
+		batches[n] = p.mean.y + p.xSlope*(o.x-p.mean.x)
 	}
 	return batches
 }
@@ -74,18 +80,21 @@ func fastestToken(timed []Interval) float64 {
 	return fastest
 }
 
-// combine takes the median, so that an odd pod, or a time in which the prompts changed, does no harm.
-// Each fit votes with its confidence. Ties go to the lower base, which errs high. With no fits it has no confidence.
-func combine(fits []fit) fit {
+// medianFit takes the median, so that an odd pod, or a time in which the prompts changed, does no harm.
+// Each fit votes with its confidence. A near tie goes to the lower base, which makes demand err high.
+// With no fits, the error is infinite and the confidence is 0.
+func medianFit(fits []fit) fit {
 	var votes, precision float64
 	for _, f := range fits {
 		votes += f.confidence()
 		precision += 1 / square(f.relativeError)
 	}
-	median := fit{}
-	counted := 0.0
-	for _, median = range slices.SortedFunc(slices.Values(fits), func(a, b fit) int { return cmp.Compare(a.base, b.base) }) {
-		counted += median.confidence()
+	lowestFirst := slices.SortedFunc(slices.Values(fits), func(a, b fit) int { return cmp.Compare(a.base, b.base) })
+	var median fit
+	var counted float64
+	for _, f := range lowestFirst {
+		median = f
+		counted += f.confidence()
 		if counted >= nearly*votes/2 {
 			break
 		}

@@ -19,53 +19,59 @@ type peak struct {
 
 // peak takes the pods' median, because one pod's queue or slowness says nothing of the others.
 func (l Lesson) peak() peak {
-	pods := l.Pods
-	peaks := make([]peak, len(pods))
-	full := 0
-	for n, pod := range pods {
-		for _, i := range pod.Intervals {
-			if i.Running >= peaks[n].batch {
-				peaks[n] = peak{at: i.At, batch: i.Running}
-			}
-		}
-		isAtPeak := func(i Interval) bool { return i.Running >= nearly*peaks[n].batch }
+	var ofPods []peak
+	fullPods := 0
+	for _, pod := range l.Pods {
+		own := peakOf(pod.Intervals)
+		ofPods = append(ofPods, own)
+		isAtPeak := func(i Interval) bool { return i.Running >= nearly*own.batch }
 		waitsInGateway := l.AreHeldBack && slices.ContainsFunc(tail(pod.Intervals, RecentWindow(l.Window)), isAtPeak)
-		if waitsInGateway || waitedForRoom(pod.Intervals, peaks[n].batch) {
-			full++
+		if waitsInGateway || waitedForRoom(pod.Intervals, own.batch) {
+			fullPods++
 		}
 	}
-	median := lowerMedian(peaks, func(p peak) float64 { return p.batch })
-	median.isLimit = full > len(pods)/2
+	median := lowerMedian(ofPods, func(p peak) float64 { return p.batch })
+	median.isLimit = fullPods > len(l.Pods)/2
 	return median
+}
+
+// peakOf returns the last time that one pod ran its largest batch.
+func peakOf(intervals []Interval) (largest peak) {
+	for _, i := range intervals {
+		if i.Running >= largest.batch {
+			largest = peak{at: i.At, batch: i.Running}
+		}
+	}
+	return largest
 }
 
 // waitedForRoom reports whether requests waited because a pod's batch was at its largest.
 // A short queue that also stands beside smaller batches waits for something else.
 func waitedForRoom(intervals []Interval, largest float64) bool {
 	var waitingAtPeak float64
-	var below, waitsBelow int
+	var belowPeak, belowPeakWithQueue int
 	for _, i := range intervals {
 		isAtPeak := i.Running >= nearly*largest && largest > 0
 		switch {
 		case isAtPeak && i.hasLongQueue():
 			return true
 		case isAtPeak:
-			waitingAtPeak += math.Floor(i.Waiting) // a part of a request is a mean, and would add up with the scrapes
+			waitingAtPeak += math.Floor(i.Waiting) // one request among 4 engines is 0.25, which must not add up over many scrapes
 		case i.Waiting > 0:
-			below++
-			waitsBelow++
+			belowPeak++
+			belowPeakWithQueue++
 		default:
-			below++
+			belowPeak++
 		}
 	}
-	// A single request may just have come during a step.
-	return waitingAtPeak > 1 && waitsBelow <= below/2
+	waitsAtAnyBatch := belowPeakWithQueue > belowPeak/2
+	return waitingAtPeak >= fewestWaiting && !waitsAtAnyBatch
 }
 
 // peaks are those that still matter, oldest first.
 type peaks []peak
 
-// with adds peaks of any time. It forgets those that are too old, or that a later one says all about.
+// with adds peaks of any time. It forgets those that are too old, or that a later one supersedes.
 func (p peaks) with(now gpu.Time, more ...peak) peaks {
 	all := slices.Concat(p, more)
 	slices.SortStableFunc(all, func(a, b peak) int { return cmp.Compare(a.at, b.at) })
@@ -79,6 +85,7 @@ func (p peaks) with(now gpu.Time, more ...peak) peaks {
 	return kept
 }
 
+// supersedes reports whether an earlier peak can be forgotten. A limit stays until a clearly larger batch disproves it.
 func (p peak) supersedes(earlier peak) bool {
 	if earlier.isLimit && !p.isLimit {
 		return p.disproves(earlier)
@@ -118,7 +125,10 @@ func batchThatFillsCache(intervals []Interval, window time.Duration) (batch floa
 			fill += i.CacheFill - shared
 		}
 	}
-	return running * (wholePod - shared) / fill, fill > 0
+	if fill <= 0 {
+		return 0, false
+	}
+	return running * (wholePod - shared) / fill, true
 }
 
 // sharedCache is the percent of the cache that does not grow with the batch. A prefix that all requests have is stored once.
@@ -136,11 +146,11 @@ func sharedCache(intervals []Interval) float64 {
 		return 0
 	}
 	shared, standardError := p.at(0)
-	// No fill was less than what is shared. A line that says so comes from prompts that have changed.
+	// The shared part is in every fill, so it must be below the least one. If it is not, the prompts have changed and spoiled the fit.
 	if shared >= leastFill {
 		return 0
 	}
-	return max(0, shared-2*standardError)
+	return max(0, shared-beyondChance*standardError)
 }
 
 // lowerMedian sorts its argument, which must not be empty.

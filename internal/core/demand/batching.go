@@ -18,7 +18,7 @@ type Batching struct {
 	Capacity Capacity
 	// Queue is nil if the pod does not report one.
 	Queue *Queue
-	// IsHeldBack is set if requests for it stand in a gateway, which sends it all that it has room for.
+	// IsHeldBack is set if requests for the pod wait in a gateway. The pod is then full, or the gateway would send them.
 	IsHeldBack bool
 }
 
@@ -31,14 +31,19 @@ func (b Batching) Demand() Terms {
 	if b.Queue == nil {
 		return terms
 	}
-	assumed := assumedSlotTime.Seconds() / (b.Capacity.Batch * float64(b.Capacity.Engines))
-	cost := b.Queue.requestCost(b.busyOver(b.CostWindow, window.Mean), assumed)
+	slots := b.Capacity.Batch * float64(b.Capacity.Engines)
+	assumedSeconds := assumedSlotTime.Seconds() / slots
+	cost := b.Queue.requestCost(b.busyOver(b.CostWindow, window.Mean), assumedSeconds)
 	return b.Queue.addTo(terms, cost)
 }
 
 // RequestCost is the work in one request, in percent of a pod for one second. It is 0 if too few have finished to tell.
 func (b Batching) RequestCost() float64 {
-	if b.Queue == nil || !b.Queue.countsCompletions() || b.Queue.Completions.Long*b.CostWindow.Seconds() < fewestEvents {
+	if b.Queue == nil || !b.Queue.countsCompletions() {
+		return 0
+	}
+	finished := b.Queue.Completions.Long * b.CostWindow.Seconds()
+	if finished < fewestEvents {
 		return 0
 	}
 	return b.busyOver(b.CostWindow, window.Mean) / b.Queue.Completions.Long
@@ -48,7 +53,7 @@ func (b Batching) RequestCost() float64 {
 func (b Batching) busyOver(width time.Duration, stat window.Stat) float64 {
 	length := sliceOf(b.Window)
 	if stat == window.Mean {
-		length *= 4 // the formula is for means, and reads low on a time that holds only a few requests
+		length *= slicesPerWindow // the formula reads low on a slice with only a few requests, so a mean takes longer ones
 	}
 	var samples []gpu.Sample
 	var weighted float64
@@ -79,7 +84,8 @@ func (b Batching) busyIn(i Interval) float64 {
 	weights := generating * b.Capacity.baseShare(generating)
 	busy := (inside-weights)/(1+inside) + weights/b.Capacity.Batch
 
-	// Inside counts the requests that wait too. Only a batch beyond a limit that the user has set can pass a whole pod.
+	// Inside includes the waiting requests, which the queue's terms count, so busy stops at a whole pod.
+	// It goes higher only if the pod runs a larger batch than the user's option allows.
 	ceiling := 1.0
 	if b.Capacity.Limit == ByOption || b.Capacity.Limit == ByTarget {
 		ceiling = max(1, b.Capacity.speed(i.MeanRunning)/b.Capacity.speed(b.Capacity.Batch))

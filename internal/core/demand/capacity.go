@@ -47,6 +47,9 @@ const (
 	ByTarget Limit = "tpot"
 	// ByPeak is a guess from the largest batch seen. It applies only without a setting or a queue.
 	ByPeak Limit = "peak"
+
+	// noLimitYet is only seen while a Capacity is worked out.
+	noLimitYet Limit = ""
 )
 
 // Options are those of the query. Zero means not given.
@@ -67,8 +70,16 @@ type Setup struct {
 
 // Capacity applies a pod's setup and a query's options to what is known of its template, and of earlier ones.
 func (k Knowledge) Capacity(earlier Knowledge, setup Setup, options Options) Capacity {
-	c := Capacity{Curve: k.curve, Batch: math.Inf(1), Engines: setup.Engines, Peak: k.peaks.largest().batch, Pods: k.pods, Intervals: k.intervals}
-	if c.Base == 0 {
+	c := Capacity{
+		Curve:     k.curve,
+		Batch:     math.Inf(1),
+		Limit:     noLimitYet,
+		Engines:   setup.Engines,
+		Peak:      k.peaks.largest().batch,
+		Pods:      k.pods,
+		Intervals: k.intervals,
+	}
+	if !c.hasBase() {
 		c.Crowding = earlier.guessedCrowding()
 	}
 	if len(k.fits) > 0 {
@@ -76,7 +87,7 @@ func (k Knowledge) Capacity(earlier Knowledge, setup Setup, options Options) Cap
 	}
 	c.applySettings(setup, options.MaxBatch)
 	c.applyQueue(k.peaks, earlier.peaks)
-	if c.Limit == "" {
+	if c.Limit == noLimitYet {
 		c.guess(k.peaks.largest(), earlier.peaks.largest())
 	}
 	c.lowerTo(k.cacheBatch, ByCache)
@@ -86,7 +97,7 @@ func (k Knowledge) Capacity(earlier Knowledge, setup Setup, options Options) Cap
 	return c
 }
 
-// lowerTo reports whether the batch is the lowest so far. A batch of 0 means unknown.
+// lowerTo applies a limit if it is the lowest so far, and reports whether it was. It ignores a batch of 0, which is unknown.
 func (c *Capacity) lowerTo(batch float64, limit Limit) bool {
 	if batch <= 0 || batch >= c.Batch {
 		return false
@@ -97,8 +108,10 @@ func (c *Capacity) lowerTo(batch float64, limit Limit) bool {
 	return true
 }
 
-// applySettings takes the option for the whole pod. But users also give the server's own
-// setting, which is for each engine. That shows once the pod has run more, or has it in its arguments.
+// applySettings applies the capacity option, or else the server's own setting.
+//
+// The option is for the whole pod, so 64 is 16 for each of 4 engines. But users also copy the server's setting, which is for
+// each engine. The option is read that way if it equals the setting, or if the pod has run more than 64 in all.
 func (c *Capacity) applySettings(setup Setup, option float64) {
 	engines := float64(c.Engines)
 	isForEachEngine := option == setup.MaxBatch || c.Peak*engines > option
@@ -107,7 +120,8 @@ func (c *Capacity) applySettings(setup Setup, option float64) {
 		c.lowerTo(option, ByOption)
 	case option > 0:
 		c.lowerTo(option/engines, ByOption)
-	case nearly*c.Peak > setup.MaxBatch: // the setting was misread
+	case nearly*c.Peak > setup.MaxBatch:
+		// The pod has run more than its setting allows, so the setting was misread and sets no limit.
 	case setup.IsFromGateway:
 		c.lowerTo(setup.MaxBatch, ByGateway)
 	default:
@@ -119,10 +133,14 @@ func (c *Capacity) applySettings(setup Setup, option float64) {
 func (c *Capacity) applyQueue(own, earlier peaks) {
 	limit, isOwn := own.limit()
 	if !isOwn {
-		limit, _ = earlier.limit()
+		inherited, isKnown := earlier.limit()
+		if !isKnown || own.largest().disproves(inherited) {
+			return
+		}
+		limit = inherited
 	}
-	// A limit that is nearly the setting is the setting, seen after a step.
-	if own.largest().disproves(limit) && !isOwn || limit.batch >= nearly*c.Batch {
+	// A server that is full at a setting of 64 may show 62, since it has taken out the finished requests.
+	if limit.batch >= nearly*c.Batch {
 		return
 	}
 	if c.lowerTo(limit.batch, ByQueue) {
@@ -130,30 +148,32 @@ func (c *Capacity) applyQueue(own, earlier peaks) {
 	}
 }
 
-// guess allows for more throughput than the largest batch has had.
+// guess takes the batch that would have headroom times the throughput of the largest one seen.
 func (c *Capacity) guess(own, earlier peak) {
 	earlier.batch /= distrust
 	largest := own
 	if earlier.batch > own.batch {
 		largest = earlier
 	}
-	batch := c.batchWithSpeed(headroom * c.speed(max(1, largest.batch)))
-	c.lowerTo(min(batch, max(endlessBatch, largest.batch)), ByPeak)
+	speedSeen := c.speed(max(1, largest.batch))
+	batch := c.batchWithSpeed(headroom * speedSeen)
+	ceiling := max(endlessBatch, largest.batch) // batch may be infinite
+	c.lowerTo(min(batch, ceiling), ByPeak)
 	c.SeenAt, c.IsInherited = largest.at, largest != own
 }
 
 // meetTarget ignores a target that no number of pods can meet, since it would hold extra pods for ever.
 func (c *Capacity) meetTarget(target float64) {
-	if c.Base == 0 || c.TokenTime(1) > target {
+	if !c.hasBase() || c.TokenTime(1) > target {
 		c.TargetIgnored = true
 		return
 	}
-	c.lowerTo((target/c.Base-1)/c.Crowding, ByTarget)
+	c.lowerTo(c.batchWithTokenTime(target), ByTarget)
 }
 
 // TokensPerSecond is the throughput of a full pod, or 0 if that is unknown.
 func (c Capacity) TokensPerSecond() float64 {
-	if c.Base == 0 {
+	if !c.hasBase() {
 		return 0
 	}
 	return float64(c.Engines) * c.Batch / c.TokenTime(c.Batch)

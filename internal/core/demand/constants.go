@@ -1,8 +1,11 @@
 package demand
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
-// These are the numbers that shape gpu_demand, and that it has not measured.
+// These numbers shape gpu_demand. They are chosen, not learned from the samples.
 const (
 	// Memory is how long a pod's capacity stays known: a week and a day, so that a weekly peak renews it.
 	Memory = 8 * 24 * time.Hour
@@ -24,32 +27,45 @@ const (
 	// assumedSlotTime is how long it is then taken to hold a place in an LLM server's batch.
 	assumedWork, assumedSlotTime = 2 * time.Second, 30 * time.Second
 
+	// bypassedDrain, in percent of a pod, is the least work spent on an old queue that shows that new requests go elsewhere.
+	// farShorter is how many times shorter another pod's queue must then be.
+	bypassedDrain, farShorter = 50, 4
+
 	// neverIdle is a utilization, in percent, that leaves no room for a pause.
 	neverIdle = 90
 
 	// headroom is how many times the throughput of its largest batch a pod is taken to have, while its limit is unknown.
-	// At the usual target a workload then shrinks no further than to that batch, since 0.7 x 1.4 is just under 1.
-	// Figures from an earlier template are trusted less by the square root of it.
+	// At a target of 70, an HPA then removes pods only until the rest run that batch, since 0.7 x 1.4 is just under 1.
+	// Its square root is distrust.
 	headroom = 1.4
 	// cautiousCrowding, per request, makes a token take twice as long in a batch of 8. On a T4 that needs 20, and on H100s 35 or more.
 	cautiousCrowding = 1.0 / 8
-	// halfTrusted, as a part of the time per token, is the error at which a measured base counts as much as that caution.
+	// halfTrusted is an error of a fit, as a part of the time per token. With that error, the base is half measured and half guessed.
 	halfTrusted = 0.15
-	// longQueue is the number of running requests for each waiting one from which a queue is more than the wait for the next step.
-	longQueue = 4
+	// A long queue has one waiting request for every runningPerWaiting running ones, and at least fewestWaiting.
+	// A shorter one may only wait for the server's next step.
+	runningPerWaiting, fewestWaiting = 4, 2
 	// nearly is the part of a limit that counts as reaching it. A server shows its batch after it has taken out the finished requests.
 	nearly = 0.95
 )
+
+// distrust, about 1.18, makes an earlier template's figures cautious. It divides its batch and multiplies its crowding.
+var distrust = math.Sqrt(headroom)
 
 // These only keep the arithmetic sound and cheap. Doubling any of them would change a value little.
 const (
 	// EnoughPods, of one kind, bounds the cost of learning. More would teach nothing new.
 	EnoughPods = 16
-	// keptFits, each of a different CostWindow, are enough to outvote all that one change of prompts can spoil.
+	// keptFits is how many measurements of the base are remembered, at least CostWindow apart.
+	// One change of prompts spoils a few of them, and the others outvote those.
 	keptFits = 9
 	// fewestEvents is the least number of points, tokens or completions that a fit or a rate is taken from.
 	fewestEvents = 6
-	// leastMiss, as a part of the value, is what a fit is taken to miss by, since nothing real is quite straight.
+	// slicesPerWindow is the least number of slices in a window.
+	slicesPerWindow = 4
+	// beyondChance, in standard errors, is a difference that noise seldom makes.
+	beyondChance = 2
+	// leastMiss, as a part of the value, is the least error that a fit is given, since no real curve is quite straight.
 	leastMiss = 0.01
 	// endlessBatch, in requests, stands for a limit that makes no difference.
 	endlessBatch = 1024

@@ -12,8 +12,13 @@ type Curve struct {
 	Confidence float64
 }
 
+func (c Curve) hasBase() bool { return c.Base != 0 }
+
 // TokenTime is the seconds that a token takes in a batch of that size.
 func (c Curve) TokenTime(batch float64) float64 { return c.Base * (1 + c.Crowding*batch) }
+
+// batchWithTokenTime is the inverse of TokenTime.
+func (c Curve) batchWithTokenTime(seconds float64) float64 { return (seconds/c.Base - 1) / c.Crowding }
 
 // baseShare is the part of a token's time that is Base, if so many requests generate on average.
 // A request finds that many others in the pod, and is one more itself.
@@ -25,8 +30,9 @@ func (c Curve) speed(batch float64) float64 { return batch / (1 + c.Crowding*bat
 // batchWithSpeed is the inverse of speed. It is infinite for a speed that no batch reaches.
 func (c Curve) batchWithSpeed(speed float64) float64 { return speed / max(0, 1-c.Crowding*speed) }
 
-// through returns the curve that has this crowding, and passes through what a pod did in one interval.
-func (c Curve) through(i Interval) Curve {
+// withCrowding returns the curve that has this crowding, and passes through what a pod did in one interval.
+func withCrowding(crowding float64, i Interval) Curve {
+	c := Curve{Crowding: crowding}
 	c.Base = i.tokenTime() * c.baseShare(i.Generating)
 	return c
 }

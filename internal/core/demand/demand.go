@@ -3,6 +3,12 @@
 //
 // Demand is the work being done (plain.go or batching.go) plus what the queue shows that the pod cannot
 // do (this file). For an LLM server, knowledge.go learns what a pod can do, and capacity.go applies the options to that.
+//
+// Some words recur:
+//   - An engine is one scheduler in a pod, such as a data-parallel rank. Its batch is the requests that it runs at once.
+//   - A step is one pass through the model. It gives each request in the batch a token.
+//   - The base is the time that a step would take with an empty batch. Crowding is how much each request adds to it.
+//   - An interval lasts from one scrape to the next. A slice joins intervals, so that it has about a fixed length.
 package demand
 
 import (
@@ -29,7 +35,7 @@ type Queue struct {
 	Mean, Min float64
 	// Growth is in requests per second, and negative if the queue shrinks.
 	Growth float64
-	// Workload sums up all its queues, this one included. It is needed only if Growth is not 0.
+	// Workload sums up the queues of all the workload's pods, this one included. It is needed only if Growth is not 0.
 	Workload Queues
 	// Completions is nil if the pod does not report them.
 	Completions *Completions
@@ -41,11 +47,11 @@ type Completions struct{ Recent, Long float64 }
 // RecentWindow is half the window, so that the queue reacts sooner than Busy.
 func RecentWindow(window time.Duration) time.Duration { return window / 2 }
 
-// requestCost is the work in one request, in percent of a pod for one second. longBusy
-// is over the time of Completions.Long. assumed is in seconds, for a pod that counts no completions.
-func (q *Queue) requestCost(longBusy, assumed float64) float64 {
+// requestCost is the work in one request, in percent of a pod for one second. A pod that is 80% busy and finishes
+// 2 a second has a cost of 40. longBusy is over the time of Completions.Long. assumedSeconds is for a pod that counts no completions.
+func (q *Queue) requestCost(longBusy, assumedSeconds float64) float64 {
 	if !q.countsCompletions() {
-		return wholePod * assumed
+		return wholePod * assumedSeconds
 	}
 	return longBusy / q.Completions.Long
 }
@@ -68,7 +74,7 @@ func (q *Queue) addTo(terms Terms, cost float64) Terms {
 		terms.Growth = min(limit, growth) * q.Workload.NetShare
 		terms.Backlog = backlog * q.Workload.NetShare
 	case q.isBypassed(draining):
-		// New requests go to other pods, and count there. The old ones were answered when they came.
+		// New requests go to other pods, and count there. The old ones counted as growth when they came.
 		terms.Busy = max(0, terms.Busy-draining)
 		terms.Backlog = backlog
 	default:
@@ -79,7 +85,7 @@ func (q *Queue) addTo(terms Terms, cost float64) Terms {
 
 // isBypassed reports whether the pod mostly works off an old queue, while another has a far shorter one.
 func (q *Queue) isBypassed(draining float64) bool {
-	return q.countsCompletions() && draining >= wholePod/2 && q.Workload.Shortest < q.Mean/4
+	return q.countsCompletions() && draining >= bypassedDrain && q.Workload.Shortest < q.Mean/farShorter
 }
 
 // Queues sums up the queues of all of a workload's pods.

@@ -28,7 +28,7 @@ type Timing uint8
 
 // The timings.
 const (
-	// Untimed servers do not, so Generating is just MeanRunning.
+	// Untimed servers do not count them, so Generating is just MeanRunning.
 	Untimed Timing = iota
 	// PerRequest servers count at a request's end, so one interval may get the seconds of several.
 	PerRequest
@@ -58,7 +58,7 @@ func tail(intervals []Interval, width time.Duration) []Interval {
 	return intervals[first:]
 }
 
-// joined makes one interval of several. Its gauges are means too. They must not be none.
+// joined makes one interval of one or more. Every field is a mean over their time, also the gauges.
 func joined(intervals []Interval) Interval {
 	all := Interval{At: intervals[len(intervals)-1].At}
 	for _, i := range intervals {
@@ -92,14 +92,13 @@ func inSlices(intervals []Interval, length time.Duration) []Interval {
 }
 
 // sliceOf is the length of the slices of a window. A window of under a minute still has four.
-func sliceOf(window time.Duration) time.Duration { return min(shortestSlice, window/4) }
+func sliceOf(window time.Duration) time.Duration { return min(shortestSlice, window/slicesPerWindow) }
 
-// hasLongQueue tells a queue from the request or two that wait for the server's next step.
-func (i Interval) hasLongQueue() bool { return i.Waiting >= max(2, i.Running/longQueue) }
+func (i Interval) hasLongQueue() bool { return IsLongQueue(i.Waiting, i.Running) }
 
-// IsLongQueue is that test for any number of waiting requests beside so many running ones.
+// IsLongQueue tells a queue from the few requests that wait for the server's next step.
 func IsLongQueue(waiting, running float64) bool {
-	return Interval{Waiting: waiting, Running: running}.hasLongQueue()
+	return waiting >= max(fewestWaiting, running/runningPerWaiting)
 }
 
 func every(intervals []Interval, holds func(Interval) bool) bool {

@@ -2,7 +2,6 @@ package demand
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -27,13 +26,13 @@ type Knowledge struct {
 
 // Lesson is what some pods that are alike have done lately.
 type Lesson struct {
-	// Pods must not be none, and each must have an interval.
+	// Pods must hold at least one pod, and each must have an interval.
 	Pods []History
 	// Window is the time over which the prompts are taken to be the present ones.
 	Window time.Duration
 	// IsEarly is set if the pods are all in their slow start. Their speed is then used, but not remembered.
 	IsEarly bool
-	// AreHeldBack is set if requests for the pods now stand in a gateway.
+	// AreHeldBack is set if requests for the pods now wait in a gateway.
 	AreHeldBack bool
 }
 
@@ -48,19 +47,20 @@ func (k Knowledge) After(lesson Lesson, earlier Knowledge) Knowledge {
 	k.cacheBatch = cmp.Or(lesson.cacheBatch(), k.cacheBatch)
 
 	latest, fastest := lesson.measureBase()
-	measured := combine(append(slices.Clip(k.fits), latest))
+	measured := medianFit(append(slices.Clip(k.fits), latest))
 	if curve, known := lesson.curve(measured, fastest, earlier.guessedCrowding()); known {
 		k.curve = curve
 	}
 	isDue := len(k.fits) == 0 || k.Updated.Sub(k.fits[len(k.fits)-1].at) >= CostWindow
-	if isDue && !lesson.IsEarly && latest.relativeError < halfTrusted {
+	isTrusted := !lesson.IsEarly && latest.relativeError < halfTrusted
+	if isDue && isTrusted {
 		latest.at = k.Updated
 		k.fits = lastFits(append(slices.Clip(k.fits), latest))
 	}
 	return k
 }
 
-// With joins two sets of knowledge. Where only one can hold, the newer does.
+// With joins two sets of knowledge. It keeps the peaks and fits of both, and the newer curve and cache limit.
 func (k Knowledge) With(other Knowledge) Knowledge {
 	if other.Updated > k.Updated {
 		k, other = other, k
@@ -77,9 +77,6 @@ func lastFits(fits []fit) []fit {
 	return fits[max(0, len(fits)-keptFits):]
 }
 
-// distrust is by how much the figures of an earlier template are made more cautious.
-var distrust = math.Sqrt(headroom)
-
 // guessedCrowding is the crowding to expect of a later template. Unlike the base, it holds for a model that is only faster or slower.
 func (k Knowledge) guessedCrowding() float64 {
 	if len(k.fits) == 0 {
@@ -92,19 +89,26 @@ func (k Knowledge) guessedCrowding() float64 {
 func (l Lesson) measureBase() (median fit, fastest []float64) {
 	var fits []fit
 	for _, pod := range l.Pods {
-		timed := slices.DeleteFunc(inSlices(pod.Intervals, sliceOf(l.Window)), func(i Interval) bool {
-			// Some servers count the wait in the queue into a request's time.
-			return !i.isTimed() || pod.Timing != PerToken && i.hasLongQueue()
-		})
+		timed := pod.timedSlices(sliceOf(l.Window))
 		fastest = append(fastest, fastestToken(timed))
 		if f, ok := fitBase(timed, pod.Timing); ok {
 			fits = append(fits, f)
 		}
 	}
-	return combine(fits), fastest
+	return medianFit(fits), fastest
 }
 
-// curve is the median pod's. It fails if no pod has timed its tokens in the window.
+// timedSlices returns the slices that tell how long a token takes.
+func (h History) timedSlices(length time.Duration) []Interval {
+	return slices.DeleteFunc(inSlices(h.Intervals, length), func(i Interval) bool {
+		// Some servers count the wait in the queue into a request's time.
+		mayIncludeWait := h.Timing != PerToken && i.hasLongQueue()
+		return !i.isTimed() || mayIncludeWait
+	})
+}
+
+// curve is the median pod's. Its base is a blend of the measured one and a guess, by the confidence of the measurement.
+// fastest has one token time for each pod. It fails if no pod has timed its tokens in the window.
 func (l Lesson) curve(measured fit, fastest []float64, guessedCrowding float64) (median Curve, known bool) {
 	confidence := measured.confidence()
 	var curves []Curve
@@ -113,7 +117,7 @@ func (l Lesson) curve(measured fit, fastest []float64, guessedCrowding float64) 
 		if !recent.isTimed() {
 			continue
 		}
-		guessed := Curve{Crowding: guessedCrowding}.through(recent)
+		guessed := withCrowding(guessedCrowding, recent)
 		base := confidence*measured.base + (1-confidence)*guessed.Base
 		recent = pod.withAllGenerating(recent)
 		curves = append(curves, withBase(min(base, fastest[n]), recent))
@@ -134,7 +138,7 @@ func (h History) withAllGenerating(i Interval) Interval {
 	return i
 }
 
-// cacheBatch is the median pod's, or 0.
+// cacheBatch is the batch that would fill the median pod's KV cache, or 0 if no pod shows its cache in use.
 func (l Lesson) cacheBatch() float64 {
 	var batches []float64
 	for _, pod := range l.Pods {

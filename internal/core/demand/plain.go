@@ -50,6 +50,6 @@ func (p Plain) requestsGotHeavier() bool {
 	seconds := RecentWindow(p.Window).Seconds()
 	expected := p.Queue.Completions.Long * seconds
 	counted := p.Queue.Completions.Recent * seconds
-	fell := counted < expected-2*math.Sqrt(expected)
+	fell := counted < expected-beyondChance*math.Sqrt(expected)
 	return fell && p.LeastBusy >= neverIdle
 }

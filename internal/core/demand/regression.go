@@ -2,19 +2,21 @@ package demand
 
 import "math"
 
-// observation is one value of y, with the two things that it may depend on.
-type observation struct{ y, x, other float64 }
+// observation is one value of y, with the two things that it may depend on. For a fit to x alone, leave z at 0.
+type observation struct{ y, x, z float64 }
 
-// plane is a least-squares fit of y to x and the other.
+// plane is a linear regression of y on x and z, by least squares.
 type plane struct {
-	mean                observation
-	slope, otherSlope   float64
-	count, noise        float64
-	xx, xOther, otherSq float64
+	mean           observation
+	xSlope, zSlope float64
+	// count is that of the observations, and variance that of their distances from the plane.
+	count, variance float64
+	// xx, xz and zz are the sums of the products of x and z, less their means.
+	xx, xz, zz float64
 }
 
 // fitPlane fails if there are too few observations to judge its error, or if x is the same in all.
-// It leaves out the other if that is constant, or only repeats x.
+// It leaves out z if that is constant, or only repeats x.
 func fitPlane(all []observation) (p plane, ok bool) {
 	if len(all) < fewestEvents {
 		return p, false
@@ -23,42 +25,47 @@ func fitPlane(all []observation) (p plane, ok bool) {
 	for _, o := range all {
 		p.mean.y += o.y / p.count
 		p.mean.x += o.x / p.count
-		p.mean.other += o.other / p.count
+		p.mean.z += o.z / p.count
 	}
-	var xy, otherY float64
+	var xy, zy float64
 	for _, o := range all {
-		y, x, other := o.y-p.mean.y, o.x-p.mean.x, o.other-p.mean.other
+		y, x, z := o.y-p.mean.y, o.x-p.mean.x, o.z-p.mean.z
 		p.xx += x * x
-		p.xOther += x * other
-		p.otherSq += other * other
+		p.xz += x * z
+		p.zz += z * z
 		xy += x * y
-		otherY += other * y
+		zy += z * y
 	}
 	const rounding = 1e-6
 	if p.xx <= rounding*p.mean.x*p.mean.x {
 		return p, false
 	}
-	if p.determinant() <= rounding*p.xx*(p.otherSq+p.mean.other*p.mean.other) {
-		p.xOther, p.otherSq, otherY, p.mean.other = 0, 1, 0, 0
+	if p.determinant() <= rounding*p.xx*(p.zz+p.mean.z*p.mean.z) {
+		// With these sums z has no slope, and the formulas below are those of a line.
+		p.xz, zy, p.mean.z = 0, 0, 0
+		p.zz = 1
 	}
-	p.slope = (xy*p.otherSq - otherY*p.xOther) / p.determinant()
-	p.otherSlope = (otherY*p.xx - xy*p.xOther) / p.determinant()
+	p.xSlope = (xy*p.zz - zy*p.xz) / p.determinant()
+	p.zSlope = (zy*p.xx - xy*p.xz) / p.determinant()
 
+	const parameters = 3 // the mean and two slopes
 	for _, o := range all {
-		miss := o.y - p.mean.y - p.slope*(o.x-p.mean.x) - p.otherSlope*(o.other-p.mean.other)
-		p.noise += miss * miss / (p.count - 3)
+		miss := o.y - p.mean.y - p.xSlope*(o.x-p.mean.x) - p.zSlope*(o.z-p.mean.z)
+		p.variance += miss * miss / (p.count - parameters)
 	}
-	p.noise = max(p.noise, square(leastMiss*p.mean.y))
+	p.variance = max(p.variance, square(leastMiss*p.mean.y))
 	return p, true
 }
 
 func square(x float64) float64 { return x * x }
 
-func (p plane) determinant() float64 { return p.xx*p.otherSq - p.xOther*p.xOther }
+func (p plane) determinant() float64 { return p.xx*p.zz - p.xz*p.xz }
 
-// at returns y where the other is 0, and its standard error.
+// at returns y where z is 0, and its standard error.
 func (p plane) at(x float64) (y, standardError float64) {
-	toX, toOther := x-p.mean.x, -p.mean.other
-	distance := (toX*toX*p.otherSq - 2*toX*toOther*p.xOther + toOther*toOther*p.xx) / p.determinant()
-	return p.mean.y + p.slope*toX + p.otherSlope*toOther, math.Sqrt(p.noise * (1/p.count + distance))
+	toX, toZ := x-p.mean.x, -p.mean.z
+	// The error grows with the distance from the observations.
+	distance := (toX*toX*p.zz - 2*toX*toZ*p.xz + toZ*toZ*p.xx) / p.determinant()
+	y = p.mean.y + p.xSlope*toX + p.zSlope*toZ
+	return y, math.Sqrt(p.variance * (1/p.count + distance))
 }

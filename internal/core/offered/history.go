@@ -24,7 +24,7 @@ func (s *server) history(width time.Duration) demand.History {
 	running, waiting, deferred, cache := newCursor(s.running), newCursor(s.waiting), newCursor(s.deferred), newCursor(s.cache)
 	tokenSeconds, firstTokenSeconds := newCursor(s.tokenSeconds), newCursor(s.firstTokenSeconds)
 	tokens, promptTokens := newCursor(s.tokens), newCursor(s.promptTokens)
-	// Each request has one first token, and one end.
+	// Tokens must leave out each request's first. There are about as many of those as requests finish.
 	var firstTokens cursor
 	if t := firstUsable(s.tokens); t != nil && t.Source.CountsFirstToken {
 		firstTokens = newCursor(s.finished)
@@ -59,7 +59,8 @@ func (s *server) history(width time.Duration) demand.History {
 	return history
 }
 
-// lengthOf is the time that a scrape stands for. One that is first, or follows a gap, stands for as long as the next.
+// lengthOf is the time that a scrape stands for. It is the time since the one before, but at most
+// twice the time to the next, so that the first scrape, or one after a gap, does not outweigh the others.
 func lengthOf(scrapes []gpu.Sample, n int) time.Duration {
 	length := time.Duration(math.MaxInt64)
 	if n > 0 {
@@ -75,8 +76,8 @@ func lengthOf(scrapes []gpu.Sample, n int) time.Duration {
 type cursor struct {
 	// engines hold the samples that are not behind it yet.
 	engines [][]gpu.Sample
-	// filling makes up for the engines that are silent, as a sum over devices does.
-	filling float64
+	// scale makes up for silent engines, as a sum over devices does. If 1 of 4 is silent, it is 4/3.
+	scale float64
 }
 
 func newCursor(found attribution.Found) cursor {
@@ -90,7 +91,7 @@ func newCursor(found attribution.Found) cursor {
 			silent++
 		}
 	}
-	c.filling = 1 + float64(silent)/float64(max(1, len(c.engines)))
+	c.scale = 1 + float64(silent)/float64(max(1, len(c.engines)))
 	return c
 }
 
@@ -104,5 +105,5 @@ func (c cursor) sumAt(at gpu.Time) float64 {
 		c.engines[n] = samples
 		sum += samples[0].Value
 	}
-	return sum * c.filling
+	return sum * c.scale
 }

@@ -16,7 +16,8 @@ import (
 type likeness struct {
 	// revision is the ReplicaSet of a Deployment's pod, and the label that other controllers set.
 	revision, card string
-	maxBatch       int32
+	// maxBatch is the limit in the pod's arguments. It is 0, and card is empty, if unknown.
+	maxBatch int32
 }
 
 func likenessOf(view *attribution.View, pod *cluster.Pod) likeness {
@@ -27,7 +28,7 @@ func likenessOf(view *attribution.View, pod *cluster.Pod) likeness {
 // knowledge is what is known of one workload. It is immutable once it is shared.
 type knowledge map[likeness]demand.Knowledge
 
-// earlierThan joins what the workload's other templates have shown, unless it is known to have been on other terms.
+// earlierThan joins what the workload's other templates have shown, unless they had another kind of GPU or another batch limit.
 func (k knowledge) earlierThan(like likeness) demand.Knowledge {
 	var others []demand.Knowledge
 	for other, known := range k {
@@ -49,7 +50,7 @@ func (k knowledge) earlierThan(like likeness) demand.Knowledge {
 type teachers struct {
 	pods      []*cluster.Pod
 	container string
-	// areHeldBack is set if requests for them stand in a gateway.
+	// areHeldBack is set if requests for them wait in a gateway.
 	areHeldBack bool
 }
 
@@ -68,7 +69,7 @@ func (k knowledge) after(view *attribution.View, from teachers) knowledge {
 		}
 	}
 	for like, pods := range alike {
-		if lesson := lessonOf(view, from.container, pods); lesson.Pods != nil {
+		if lesson := lessonOf(view, from.container, pods); len(lesson.Pods) > 0 {
 			lesson.AreHeldBack = from.areHeldBack
 			next[like] = next[like].After(lesson, k.earlierThan(like))
 		}
@@ -76,7 +77,7 @@ func (k knowledge) after(view *attribution.View, from teachers) knowledge {
 	return next
 }
 
-// lessonOf leaves out the pods' slow start, unless it would then have next to nothing.
+// lessonOf leaves out the pods' slow start. If no pod has been warm for as long again, it takes all that they have, as an early lesson.
 func lessonOf(view *attribution.View, container string, pods []*cluster.Pod) demand.Lesson {
 	var settled, early []demand.History
 	for _, pod := range pods {
@@ -111,7 +112,7 @@ func withoutChangesOfReadiness(intervals []demand.Interval, pod *cluster.Pod) []
 		return intervals
 	}
 	return slices.DeleteFunc(intervals, func(i demand.Interval) bool {
-		holds := func(change gpu.Time) bool { return i.At.Add(-i.Length) <= change && change <= i.At }
-		return holds(pod.UnreadySince) || holds(pod.ReadySince)
+		spans := func(change gpu.Time) bool { return i.At.Add(-i.Length) <= change && change <= i.At }
+		return spans(pod.UnreadySince) || spans(pod.ReadySince)
 	})
 }

@@ -47,13 +47,17 @@ type remembered struct {
 
 	mu    sync.Mutex
 	known knowledge
-	// poll tells which samples it has last learned from.
-	poll gpu.Time
+	// learnedUpTo is the time of the newest sample at the last lesson. It changes with each poll.
+	learnedUpTo gpu.Time
 }
+
+// notLearned makes the next request learn, whatever its samples are.
+const notLearned gpu.Time = 0
 
 // NewMemory returns one that knows nothing.
 func NewMemory() *Memory { return &Memory{workloads: map[memoryKey]*remembered{}} }
 
+// of finds or adds a workload, and marks it as used. Once an hour it forgets those that were not used for demand.Memory.
 func (m *Memory) of(key memoryKey, now gpu.Time) *remembered {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -73,14 +77,14 @@ func (m *Memory) learnOnce(name Name, view *attribution.View, from teachers) kno
 	r := m.of(memoryKey{name, from.container}, view.Now)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if poll := newestSample(view); poll != r.poll {
+	if newest := newestSample(view); newest != r.learnedUpTo {
 		r.known = r.known.after(view, from)
-		r.poll = poll
+		r.learnedUpTo = newest
 	}
 	return r.known
 }
 
-// newestSample is that of the gauge that leads an LLM server's series, or of the counter that stands in for it.
+// newestSample is the time of the newest count of running requests, on any pod. For a server with no such gauge, its token seconds count.
 func newestSample(view *attribution.View) gpu.Time {
 	var newest gpu.Time
 	for _, signal := range []gpu.Signal{gpu.Running, gpu.TokenSeconds} {
@@ -118,5 +122,5 @@ func (m *Memory) Recall(name Name, past *attribution.View, pods []*cluster.Pod, 
 		recalled[like] = known.With(recalled[like])
 	}
 	r.known = recalled
-	r.poll = 0 // so that the present is learned again, on top of it
+	r.learnedUpTo = notLearned // so that the present is learned again, on top of the past
 }

@@ -43,9 +43,12 @@ type Options struct {
 	Until gpu.Time
 }
 
+func (q Options) isOfThePresent() bool { return q.Until == 0 }
+
 // Work is a pod's gpu_demand, with what it rests on.
 type Work struct {
 	measure.Reading
+	// Terms is nil if the value is omitted.
 	Terms *demand.Terms
 	// Batches is set for an LLM server, even one with no value. Capacity is then what the value is measured against.
 	Batches  bool
@@ -61,6 +64,9 @@ type Capacity struct {
 	// LacksTokenSeries is set if no series counts its tokens. IsOneStep is set if its requests end with their first token.
 	LacksTokenSeries, IsOneStep bool
 }
+
+// wholePod is the demand of a full pod, in percent.
+const wholePod = 100
 
 func omitted(reason gpu.Reason) Work { return Work{Reading: measure.Omitted(reason)} }
 
@@ -163,11 +169,11 @@ func (r *Reader) llmDemand(of Pod, s *server, pool *Pool, q Options) Work {
 		IsHeldBack: pool.holdsBack(),
 	}
 	work.Terms = new(pod.Demand())
-	if pool != nil && q.Until == 0 {
+	if pool != nil && q.isOfThePresent() {
 		r.memory().noteRequestCost(NameOf(of.Pod), pod.RequestCost(), r.view.Now)
 	}
 	if s.hasAllSlotsInUse() {
-		work.Terms.Busy = max(100, work.Terms.Busy)
+		work.Terms.Busy = max(wholePod, work.Terms.Busy)
 	}
 	return work
 }

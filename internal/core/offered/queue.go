@@ -58,9 +58,8 @@ func (s *server) completions(recent time.Duration, stat window.Stat) *demand.Com
 	return &demand.Completions{Recent: measure.Read(s.finished, recent, stat, gpu.Sum).Value, Long: long.Value}
 }
 
-// finishedByQueueHolders keeps the completions of the engines that have a queue of note, if any has. Among engines
-// that come and go, which are Triton's models, there may be an ensemble. In
-// it one request is a success of each step, and the queue is in front of just one.
+// finishedByQueueHolders keeps only the completions of the Triton models that requests wait for, if there are any.
+// In an ensemble of three models, one request counts as three completions, but it waits in front of just one model.
 func (s *server) finishedByQueueHolders(recent time.Duration) attribution.Found {
 	if len(s.finished.Tracks) < 2 || !s.finished.Tracks[0].Source.Layout.EnginesEnd {
 		return s.finished
@@ -70,9 +69,10 @@ func (s *server) finishedByQueueHolders(recent time.Duration) attribution.Found 
 	for _, queue := range queues {
 		longest = max(longest, queue.Value)
 	}
+	const farShorter = 10 // times, than the longest queue
 	hasQueue := map[string]bool{}
 	for _, queue := range queues {
-		hasQueue[queue.Device.Engine] = queue.Value > longest/10
+		hasQueue[queue.Device.Engine] = queue.Value > longest/farShorter
 	}
 	holders := slices.DeleteFunc(slices.Clone(s.finished.Tracks), func(t attribution.Track) bool { return !hasQueue[t.Device.Engine] })
 	if len(holders) == 0 {

@@ -85,7 +85,8 @@ func (s *server) lacksRefusedSeries(view *attribution.View) bool {
 	return lacks(gpu.Waiting, s.waiting) || lacks(gpu.KVCache, s.cache)
 }
 
-// hasAllSlotsInUse is for a server that counts its running requests, and whose queue is hidden only while it is full.
+// hasAllSlotsInUse reports whether a hidden queue shows a full pod. A server with a gauge of running requests hides its queue
+// only while it is full. One whose count comes from a counter always hides it.
 func (s *server) hasAllSlotsInUse() bool {
 	return s.waiting.Absent == gpu.HiddenQueue && !firstUsable(s.running).Source.Counter
 }
@@ -157,7 +158,8 @@ func (s *server) worksUntimed() bool {
 	if !advances(s.finished, demand.CostWindow) && !advances(s.steps, demand.CostWindow) {
 		return false
 	}
-	// A server that could time its tokens has made none. On any other, only an empty gauge shows that.
+	// A server that counts token seconds has counted none, so its requests end in one step.
+	// On any other server, the only sign of that is a gauge that never shows a running request.
 	return isReported(s.tokenSeconds) || measure.Read(s.running, demand.CostWindow, window.Max, gpu.Sum).Value == 0
 }
 
@@ -173,10 +175,11 @@ func (s *server) isStalled(rules timing.Rules) bool {
 		return false
 	}
 	if max(timeCovered(s.tokens), timeCovered(s.finished)) < width {
-		return false
+		return false // the counters do not go back far enough to tell
 	}
-	held := measure.Read(s.running, width, window.Min, gpu.Max).Value + measure.Read(s.waiting, width, window.Min, gpu.Max).Value
-	return held > 0
+	fewestRunning := measure.Read(s.running, width, window.Min, gpu.Max).Value
+	fewestWaiting := measure.Read(s.waiting, width, window.Min, gpu.Max).Value
+	return fewestRunning+fewestWaiting > 0
 }
 
 func (s *server) timing() demand.Timing {

@@ -20,12 +20,13 @@ type workload struct {
 	// pods are oldest first.
 	pods []*cluster.Pod
 
+	name   Name
+	memory *Memory
+
+	// These are nil until they are first needed.
 	anyBatches   *bool
 	summedQueues *demand.Queues
-	memory       *Memory
-	name         Name
-	// known is nil until a capacity is needed.
-	known knowledge
+	known        knowledge
 }
 
 type workloadKey struct {
@@ -58,7 +59,8 @@ func (r *Reader) workloadOf(of Pod, q Options) *workload {
 
 // finderOf finds the samples that show a pod's work.
 func finderOf(view *attribution.View, pod *cluster.Pod, q Options) Finder {
-	scope := attribution.PodScope{Pod: pod, Container: q.Container, Period: view.ServingPeriod(pod).Within(attribution.Period{Until: q.Until})}
+	period := view.ServingPeriod(pod).Within(attribution.Period{Until: q.Until})
+	scope := attribution.PodScope{Pod: pod, Container: q.Container, Period: period}
 	return func(signal gpu.Signal) attribution.Found { return view.Pod(scope, signal) }
 }
 
@@ -89,15 +91,21 @@ func (w *workload) queues() demand.Queues {
 	return *w.summedQueues
 }
 
-// capacityOf needs the pod's own series only if no pod in service is like it.
+// capacityOf returns what a pod can sustain. That is learned from the pods in service that are like it, or else from its own series.
 func (w *workload) capacityOf(pod *cluster.Pod, own *server, pool *Pool) *Capacity {
 	like := likenessOf(w.view, pod)
 	if w.known == nil {
-		w.known = w.memory.learnOnce(w.name, w.view, teachers{pods: w.pods, container: w.options.Container, areHeldBack: pool.holdsBack() && w.options.Until == 0})
+		w.known = w.memory.learnOnce(w.name, w.view, teachers{
+			pods:        w.pods,
+			container:   w.options.Container,
+			areHeldBack: pool.holdsBack() && w.options.isOfThePresent(),
+		})
 	}
-	known, earlier := w.known[like], w.known.earlierThan(like)
-	if known.Updated == 0 { // it has come since the last poll, or has left and was the last of its kind
-		lesson := demand.Lesson{Pods: []demand.History{own.history(w.view.Rules.MaxWindow)}, Window: w.view.Rules.Window, IsEarly: true}
+	earlier := w.known.earlierThan(like)
+	known, isKnown := w.known[like]
+	if !isKnown { // the pod has come since the last poll, or has left service and was the last of its kind
+		history := own.history(w.view.Rules.MaxWindow)
+		lesson := demand.Lesson{Pods: []demand.History{history}, Window: w.view.Rules.Window, IsEarly: true}
 		known = known.After(lesson, earlier)
 	}
 	setup := demand.Setup{MaxBatch: float64(pod.MaxBatch), Engines: own.engines()}

@@ -45,7 +45,7 @@ func (p Pods) Named(pods []gpu.Ref) Pods {
 // Reader finds out which labels name the pods, and keeps that for its later queries. It is not safe for concurrent use.
 type Reader struct {
 	Backend Backend
-	// families are by dialect.
+	// families holds, for each dialect, the labels that were found to name its pods.
 	families map[string]dialect.Family
 }
 
@@ -75,7 +75,7 @@ func (r *Reader) ask(source *dialect.Source, pods Pods, run func(selector string
 	return nil
 }
 
-// Highest returns a gauge's highest value on any of the pods, in each step up to the last time. Its reply is one series.
+// Highest returns a gauge's highest value on any of the pods, in each step up to the last time. It returns none if the pods had no series.
 func (r *Reader) Highest(ctx context.Context, source *dialect.Source, pods Pods, last time.Time, steps int, step time.Duration) ([]gpu.Sample, error) {
 	var highest []gpu.Sample
 	err := r.ask(source, pods, func(selector string) (bool, error) {

@@ -1,5 +1,5 @@
 // Package recall rebuilds what gpu_demand knew of a workload from its servers' own series in the backend.
-// So a restarted adapter needs no disk, and replicas agree.
+// So a restarted adapter needs no disk, and replicas start from the same past.
 package recall
 
 import (
@@ -23,11 +23,12 @@ const (
 	// timeLimit bounds the reading of one workload's past, and retryPause is the time until a failed one is tried again.
 	timeLimit  = time.Minute
 	retryPause = 10 * time.Minute
-	// concurrent is how many are read at once. In a long line each is followed by pause, so that a restart in a large fleet does not flood the backend.
+	// concurrent is how many workloads are read at once.
 	concurrent = 2
-	pause      = 200 * time.Millisecond
-	// shortLine is the most that may be ahead of a workload whose request still waits for it.
-	shortLine = 16
+	// longLine is a number of workloads that wait to be read, as after a restart in a large fleet.
+	// From there on, requests do not wait, and a pause follows each workload so as not to flood the backend.
+	longLine = 16
+	pause    = 200 * time.Millisecond
 )
 
 // Recaller reads each workload's past once. It is safe for concurrent use.
@@ -47,11 +48,20 @@ type Recaller struct {
 type attempt struct {
 	// workload is nil once it has been read, so that its pods can be freed.
 	workload *workload
-	// done is closed at its end. Requests wait for that until waitEnds.
+	// done is closed at its end. Requests wait for that until waitEnds, which is zero if it joined a long line.
 	done     chan struct{}
 	waitEnds time.Time
-	// forgetAt is when the past is to be read again. It is zero until the attempt has ended.
+	// forgetAt is when the past is to be read again. It is set when the attempt ends.
 	forgetAt time.Time
+}
+
+func (a *attempt) hasEnded() bool {
+	select {
+	case <-a.done:
+		return true
+	default:
+		return false
+	}
 }
 
 // New does not touch the network. The queries end with ctx.
@@ -60,6 +70,7 @@ func New(ctx context.Context, memory *offered.Memory, backend func() past.Backen
 }
 
 // Await starts to read the past of the pods' LLM workloads where that is new, and waits for it briefly.
+// It reports whether it waited, since the view may then be out of date.
 func (r *Recaller) Await(ctx context.Context, view *attribution.View, pods []*cluster.Pod) (waited bool) {
 	var running []*attempt
 	seen := map[offered.Name]bool{}
@@ -74,10 +85,8 @@ func (r *Recaller) Await(ctx context.Context, view *attribution.View, pods []*cl
 		}
 	}
 	for _, a := range running {
-		select {
-		case <-a.done:
+		if a.hasEnded() {
 			continue
-		default:
 		}
 		select {
 		case <-a.done:
@@ -106,7 +115,7 @@ func (r *Recaller) attemptFor(name offered.Name, view *attribution.View, pod *cl
 		return begunMeanwhile
 	}
 	a := &attempt{workload: w, done: make(chan struct{})}
-	if len(r.line) < shortLine {
+	if len(r.line) < longLine {
 		a.waitEnds = time.Now().Add(wait)
 	}
 	r.attempts[name] = a
@@ -123,7 +132,7 @@ func (r *Recaller) known(name offered.Name) *attempt {
 	defer r.mu.Unlock()
 	if now := time.Now(); now.Sub(r.swept) > time.Minute {
 		r.swept = now
-		maps.DeleteFunc(r.attempts, func(_ offered.Name, a *attempt) bool { return !a.forgetAt.IsZero() && now.After(a.forgetAt) })
+		maps.DeleteFunc(r.attempts, func(_ offered.Name, a *attempt) bool { return a.hasEnded() && now.After(a.forgetAt) })
 	}
 	return r.attempts[name]
 }
@@ -145,7 +154,7 @@ func (r *Recaller) work() {
 	}
 }
 
-// next returns nil, and counts the worker out, if the line is empty.
+// next takes the first attempt from the line. If there is none, it returns nil, and the worker must end.
 func (r *Recaller) next() (a *attempt, isCrowded bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -154,7 +163,7 @@ func (r *Recaller) next() (a *attempt, isCrowded bool) {
 		return nil, false
 	}
 	a, r.line = r.line[0], r.line[1:]
-	return a, len(r.line) >= shortLine
+	return a, len(r.line) >= longLine
 }
 
 func (r *Recaller) end(a *attempt, err error) {

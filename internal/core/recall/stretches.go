@@ -12,7 +12,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
 
-// stretch is the length of one piece of the past. The memory has 768, so the two queries that search them have small replies.
+// stretch is the length of one piece of the past. demand.Memory holds 768 of them, so a search returns at most 768 points.
 const stretch = 15 * time.Minute
 
 // summary is the most that any one pod ran, and kept waiting, in the stretch that ends at a time.
@@ -23,7 +23,7 @@ type summary struct {
 
 // findStretches returns the ends of up to four stretches, oldest first.
 func (w *workload) findStretches(ctx context.Context, reader *past.Reader) ([]gpu.Time, error) {
-	// Ends on the clock's quarters make all replicas read the same. The time since the last one is in memory.
+	// Stretches end on the quarter hour, so that all replicas read the same ones. The live samples cover the time since then.
 	last := time.Now().Truncate(stretch)
 	highest := func(signal gpu.Signal) ([]gpu.Sample, error) {
 		sources, _ := w.split(signal)
@@ -53,8 +53,8 @@ func (w *workload) findStretches(ctx context.Context, reader *past.Reader) ([]gp
 	return pickStretches(busy, w.pods[0].Started), nil
 }
 
-// pickStretches takes the stretches with any request, oldest first, and the start of the oldest pod that still runs.
-func pickStretches(busy []summary, oldestPod gpu.Time) []gpu.Time {
+// pickStretches chooses the stretches that have the most to teach. busy are those with any request, oldest first.
+func pickStretches(busy []summary, oldestPodStarted gpu.Time) []gpu.Time {
 	if len(busy) == 0 {
 		return nil
 	}
@@ -63,12 +63,17 @@ func pickStretches(busy []summary, oldestPod gpu.Time) []gpu.Time {
 	}
 	longestQueue := func(a, b summary) int { return cmp.Or(cmp.Compare(a.waiting, b.waiting), fullest(a, b)) }
 
-	// The largest batch may be an earlier template's, or one odd pod's. The latest stretch has the speed after a sleep.
-	ends := []gpu.Time{slices.MaxFunc(busy, fullest).end, busy[len(busy)-1].end}
-	if firstOwn := slices.IndexFunc(busy, func(s summary) bool { return s.end > oldestPod }); firstOwn >= 0 {
-		busy = busy[firstOwn:]
+	// The fullest stretch of all may be an earlier template's. So the time of the present pods, if they had requests, is searched too.
+	ofPresentPods := busy
+	if first := slices.IndexFunc(busy, func(s summary) bool { return s.end > oldestPodStarted }); first >= 0 {
+		ofPresentPods = busy[first:]
 	}
-	ends = append(ends, slices.MaxFunc(busy, fullest).end, slices.MaxFunc(busy, longestQueue).end)
+	ends := []gpu.Time{
+		slices.MaxFunc(busy, fullest).end,
+		slices.MaxFunc(ofPresentPods, fullest).end,
+		slices.MaxFunc(ofPresentPods, longestQueue).end,
+		busy[len(busy)-1].end, // the latest speed of a workload that has been idle since
+	}
 	slices.Sort(ends)
 	return slices.Compact(ends)
 }

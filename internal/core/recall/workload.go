@@ -28,7 +28,7 @@ type workload struct {
 	rules   timing.Rules
 	// pods are those in service now, oldest first.
 	pods []*cluster.Pod
-	// sources are those in which one of them has series.
+	// sources are those in which the pod that was first asked about has series.
 	sources []*dialect.Source
 }
 
@@ -131,9 +131,12 @@ func (w *workload) readStretch(ctx context.Context, reader *past.Reader, end gpu
 // podAt returns a pod as it was in a view. One that is gone is of the same template as a
 // present one only if its name says so. Otherwise it counts as of an earlier template.
 func (w *workload) podAt(ref gpu.Ref, life samples.Span, view *attribution.View) *cluster.Pod {
-	pod := cluster.Pod{Ref: ref, State: cluster.Ready, Past: cluster.WasServing, HoldsDevice: true, GPUContainer: w.pods[0].GPUContainer}
+	pod := cluster.Pod{Ref: ref, State: cluster.Ready, Past: cluster.WasServing, HoldsDevice: true}
+	pod.GPUContainer = w.pods[0].GPUContainer
 	pod.RandomName = w.pods[0].RandomName
-	if stretchStart := view.Now.Add(-view.Rules.MaxWindow); life.First.Sub(stretchStart) > view.Rules.MaxSampleAge {
+	stretchStart := view.Now.Add(-view.Rules.MaxWindow)
+	beganInStretch := life.First.Sub(stretchStart) > view.Rules.MaxSampleAge
+	if beganInStretch {
 		pod.ServingSince = life.First
 	}
 	for _, live := range w.pods {
