@@ -26,6 +26,9 @@ type Gateway struct {
 	Roles []PoolRole `json:"roles,omitempty"`
 }
 
+// IsWhollyScraped reports whether no request can pass the gateway unseen.
+func (g *Gateway) IsWhollyScraped() bool { return g.ScrapedPods > 0 && g.ScrapedPods == g.ReadyPods }
+
 // PoolRole is what the pods of one role hold together.
 type PoolRole struct {
 	Role    string  `json:"role"`

@@ -54,6 +54,9 @@ func (o *options) applyEach(ctx context.Context, objects []Object, dryRun []stri
 		if apierrors.IsNotFound(err) && kind.Group == "keda.sh" {
 			return nil, errors.New("KEDA is not installed in this cluster: install it, or leave out --keda")
 		}
+		if o.plan.Min == 0 && refusesZero(err) {
+			return nil, errCannotScaleToZero
+		}
 		if err != nil {
 			return nil, err
 		}

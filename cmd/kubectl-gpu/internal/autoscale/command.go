@@ -41,8 +41,10 @@ func Command(e *env.Env) *cobra.Command {
   mixed      gpu_utilization from 80 down to 50, as the pods' priority rises to a million
   llm        gpu_demand at 70
 
-Without --profile, an LLM server gets llm and any other workload gets inference.`,
-		Example:           "  kubectl gpu autoscale deployment/web --max=10\n  kubectl gpu autoscale deployment/chat --dry-run=client -o yaml",
+Without --profile, an LLM server gets llm and any other workload gets inference.
+
+With --min=0, a workload behind a gateway scales on gpu_demand. It sleeps when no request comes, and the next one wakes it.`,
+		Example:           "  kubectl gpu autoscale deployment/web --max=10\n  kubectl gpu autoscale deployment/chat --min=0\n  kubectl gpu autoscale deployment/chat --dry-run=client -o yaml",
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: e.CompleteTarget(kinds...),
 	}
@@ -50,7 +52,7 @@ Without --profile, an LLM server gets llm and any other workload gets inference.
 	o.flags.StringVar(&o.profile, "profile", "", "Kind of workload: inference, training, mixed or llm. The default is llm for an LLM server, and otherwise inference.")
 	o.flags.StringVar(&o.plan.Metric, "metric", "", "Metric to scale on, in place of the profile's.")
 	o.flags.Var(&o.target, "target", "Value to hold per pod, such as 70 or 70%, in place of the profile's.")
-	o.flags.Int32Var(&o.plan.Min, "min", 1, "Fewest replicas. 0 needs a signal from outside the pods.")
+	o.flags.Int32Var(&o.plan.Min, "min", 1, "Fewest replicas. 0 needs a gateway in front of the workload, or a signal from outside the pods.")
 	o.flags.Int32Var(&o.plan.Max, "max", 10, "Most replicas.")
 	o.flags.IntVar(&o.plan.Capacity, "capacity", 0, "Most requests that one pod runs at once, for gpu_demand. The default is to learn it.")
 	o.flags.DurationVar(&o.plan.TokenTime, "tpot", 0, "Longest time that one token should take, for gpu_demand.")
@@ -91,6 +93,7 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	o.applySleep(ctx)
 	objects := []Object{o.plan.HPA()}
 	if o.keda {
 		objects = o.plan.keda(o.activation, o.podsOption(ctx))

@@ -20,12 +20,17 @@ import (
 const kedaTrustNote = "The fallback needs KEDA 2.17 or later, or 2.18 for a target of type Value.\n" +
 	"KEDA 2.18 and later must be told to trust kube-apiserver: mount the ConfigMap kube-root-ca.crt at /custom/ca in its operator."
 
+// wakePollSeconds is how often KEDA looks whether to wake a workload. With its default, a request would wait up to 30 seconds longer.
+const wakePollSeconds = 5
+
 // The few fields of KEDA's types that are used.
 type (
 	scaledObject struct {
 		ScaleTargetRef  autoscalingv2.CrossVersionObjectReference `json:"scaleTargetRef"`
 		MinReplicaCount int32                                     `json:"minReplicaCount"`
 		MaxReplicaCount int32                                     `json:"maxReplicaCount"`
+		PollingInterval int32                                     `json:"pollingInterval,omitempty"`
+		CooldownPeriod  int32                                     `json:"cooldownPeriod,omitempty"`
 		Fallback        fallback                                  `json:"fallback"`
 		Advanced        struct {
 			HPA struct {
@@ -82,6 +87,11 @@ func (p *Plan) keda(activation float64, pods gpu.Combine) []Object {
 		}}},
 	}
 	spec.Advanced.HPA.Behavior = p.Behavior
+	if p.sleepsBehindGateway() {
+		spec.PollingInterval = wakePollSeconds
+		// The step to zero is KEDA's own, and waits as long as the HPA's steps down do.
+		spec.CooldownPeriod = *p.Behavior.ScaleDown.StabilizationWindowSeconds
+	}
 	if p.Undivided {
 		spec.Triggers[0].MetricType = autoscalingv2.ValueMetricType
 	}

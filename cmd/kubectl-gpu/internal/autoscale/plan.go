@@ -62,6 +62,9 @@ func (p *Plan) options() map[string]string {
 	if p.Capacity != 0 {
 		options["capacity"] = strconv.Itoa(p.Capacity)
 	}
+	if p.sleepsBehindGateway() {
+		options["pods"] = string(gpu.Total)
+	}
 	if p.TokenTime != 0 {
 		options["tpot"] = ShortDuration(p.TokenTime)
 	}
@@ -93,8 +96,11 @@ func (p *Plan) spec() autoscalingv2.HorizontalPodAutoscalerSpec {
 	if p.Undivided {
 		metric.Pods.Target = autoscalingv2.MetricTarget{Type: autoscalingv2.ValueMetricType, Value: metric.Pods.Target.AverageValue}
 	}
-	if p.Outside != nil {
+	switch {
+	case p.Outside != nil:
 		metric = onObject(metric, *p.Outside)
+	case p.sleepsBehindGateway():
+		metric = onObject(metric, p.Workload)
 	}
 	metrics := []autoscalingv2.MetricSpec{metric}
 	if p.Lead > 0 {

@@ -36,10 +36,13 @@ func (o *options) applyProfile(ctx context.Context) error {
 	isLLM := o.profile == "llm" || o.isLLMServer(ctx)
 	if o.profile == "" {
 		o.profile = "inference"
-		if isLLM && p.Metric == "" {
+		if (isLLM || p.Min == 0) && p.Metric == "" {
 			o.profile = "llm"
 			why := p.Workload.String() + " runs an LLM server"
-			if p.hasLLMOptions() {
+			switch {
+			case !isLLM:
+				why = p.Workload.String() + " is to be woken by its gateway"
+			case p.hasLLMOptions():
 				why = "--capacity and --tpot are for an LLM server"
 			}
 			fmt.Fprintf(o.ErrOut, "%s, so it scales on gpu_demand. Prometheus must scrape the server's own metrics.\n", why)
@@ -184,15 +187,15 @@ func (o *options) check(metric gpu.Metric) error {
 	p, activation := &o.plan, o.flags.Changed("activation")
 	ceiling := rollup.Ceiling(rollup.Query{Metric: metric, GPUs: metric.Combine})
 	takesCapacity := rollup.FormulaOf(metric).TakesCapacity
-	const cannotWake = "needs a signal from outside the pods, such as a gateway's queue: with no pod there is no %s to wake the workload"
 	refuse(metric.Kind.Counts(), "%s counts devices, and is not served for pods", p.Metric)
 	refuse(!(p.Target >= 0.001 && p.Target <= gpu.MaxValue), "give a --target above 0 for %s", p.Metric)
 	refuse(p.Target > 0 && !hpa.Stock().CanRise(p.Target, ceiling),
 		"a target of %g can never scale up: %s stops at %g, and the HPA ignores 10%% over its target; use %g or less", p.Target, p.Metric, ceiling, hpa.HighestTargetUnder(ceiling))
 	refuse(o.target.IsPercent && metric.Unit != gpu.Percent, "%s is not a percentage: write the --target without %%", p.Metric)
 	refuse(p.Min < 0 || p.Max < max(1, p.Min), "--max must be at least 1 and at least --min, which must not be negative")
-	refuse(p.Min == 0 && p.Outside == nil, "--min=0 "+cannotWake, p.Metric)
-	refuse(activation && p.Outside == nil, "--activation "+cannotWake, p.Metric)
+	refuse(p.Min == 0 && p.Outside == nil && !p.sleepsBehindGateway(),
+		"--min=0 needs a signal from outside the pods, or gpu_demand behind a gateway: with no pod there is no %s to wake the workload", p.Metric)
+	refuse(activation && p.Outside == nil, "--activation needs a signal from outside the pods: behind a gateway, any request wakes the workload")
 	refuse(activation && (!o.keda || p.Min != 0 || !(o.activation >= 0)), "--activation goes with --keda and --min=0, and must not be negative")
 	refuse(o.object != "" && p.Outside == nil, "--object goes with a signal from outside the pods")
 	refuse(p.Capacity < 0, "--capacity must be positive")
@@ -215,6 +218,9 @@ func (o *options) checkCluster(ctx context.Context, metric gpu.Metric) error {
 	lacksGPU := len(examples) > 0 && !slices.ContainsFunc(examples, holdsDevice)
 	if metric.Scope.Hardware() && lacksGPU {
 		return fmt.Errorf("%s would have no %s, because %s: %s", w, metric.Name, gpu.NoGPU.Cause(), gpu.NoGPU.NextStep())
+	}
+	if err := o.checkWake(ctx, workload); err != nil {
+		return err
 	}
 	if o.plan.Window > 0 {
 		// The adapter may be installed later, so only its answer can refuse.

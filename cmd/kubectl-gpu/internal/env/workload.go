@@ -20,6 +20,8 @@ import (
 type Workload struct {
 	// Template is nil for a kind that keeps its pod template somewhere else than in spec.template.
 	Template *corev1.PodTemplateSpec
+	// Replicas is the size that it should have.
+	Replicas int32
 	// Pods are empty if the user may not list them.
 	Pods []corev1.Pod
 }
@@ -50,7 +52,7 @@ func (e *Env) Workload(ctx context.Context, t Target) (*Workload, error) {
 		return nil, err
 	}
 
-	w := &Workload{}
+	w := &Workload{Replicas: scale.Spec.Replicas}
 	var object struct {
 		Spec struct{ Template corev1.PodTemplateSpec }
 	}
