@@ -6,16 +6,19 @@ type Pool struct {
 	Served, Shed, Growth, Held float64
 	// IsFull is set if requests wait for room, in the gateway or in the pods.
 	IsFull bool
+	// Joined is by what part the pods now outnumber those that did the serving: 1 if they have just doubled.
+	Joined float64
 }
 
 // excess is what arrives beyond what is served. It is negative while a queue drains.
 //
 // A client that is refused often tries again, and a quota refuses requests that no pod would get.
 // So what is shed counts only while the pods are full, and at most doubles them in one step.
+// More counts only if the queue is long enough to explain it, since a request that times out there cannot be tried again quickly.
 func (p Pool) excess() float64 {
 	mostShed := 0.0
 	if p.IsFull {
-		mostShed = p.Served
+		mostShed = max(p.Served, p.Held/drainTime.Seconds())
 	}
 	excess := min(p.Shed+p.Growth, max(0, p.Growth)+mostShed)
 	if excess < -p.Served {
@@ -33,8 +36,15 @@ func Behind(p Pool, terms Terms) Terms {
 		}
 		return terms
 	}
-	cost := terms.Busy / p.Served
-	extra := cost * p.excess()
+	served, excess := p.Served, p.excess()
+	if p.Held > 0 {
+		// New pods are filled from the queue at once, before the rates show it. Their part must not be asked for twice.
+		takenByNewPods := p.Served * p.Joined
+		served += takenByNewPods
+		excess -= takenByNewPods
+	}
+	cost := terms.Busy / served
+	extra := cost * excess
 	terms.Growth = min(maxGrowth, terms.Growth+max(0, extra))
 	terms.Busy += min(0, extra) // old requests were answered when they came
 	terms.Backlog = min(maxBacklog, terms.Backlog+max(0, cost*p.Held/drainTime.Seconds()+min(0, extra)))

@@ -17,6 +17,8 @@ type Traffic struct {
 	// Scraped counts the gateway's pods that it was read from, and At is the time of the oldest of their newest scrapes.
 	Scraped int
 	At      gpu.Time
+	// Width is the length of that time.
+	Width time.Duration
 	// Served, Shed and Growth, that of the held requests, are per second. Together they are what arrived.
 	Served, Shed, Growth float64
 	// Held is how many wait now, and LeastHeld the fewest in that time.
@@ -33,7 +35,7 @@ func (f *Front) IsWhole(t Traffic) bool { return t.Scraped > 0 && t.Scraped == l
 
 // Read adds up the last width before a time, or before now if that is 0.
 func (f *Front) Read(view *attribution.View, width time.Duration, until gpu.Time) Traffic {
-	var t Traffic
+	t := Traffic{Width: width}
 	for _, r := range f.replicas(view, until) {
 		t.add(&r, width)
 	}

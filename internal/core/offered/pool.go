@@ -1,6 +1,7 @@
 package offered
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -33,6 +34,8 @@ type RoleLoad struct {
 	// growth is that of their queues, in requests per second. queued counts the pods on which a long queue stands.
 	growth float64
 	queued int
+	// joined is by what part they outnumber the pods that served while the gateway's rates were measured.
+	joined float64
 }
 
 type poolKey struct {
@@ -58,6 +61,9 @@ func (r *Reader) poolOf(pod *cluster.Pod, name Name, q Options) *Pool {
 	p := &Pool{Front: front, Role: gateway.RoleOf(pod), IsBlind: front.IsBlind(r.view, q.Until), maxBatch: front.MaxBatch(r.view)}
 	p.Traffic = p.readTraffic(r.view, q)
 	p.Roles = rolesOf(r.view, front.Members, q)
+	for i := range p.Roles {
+		p.Roles[i].joined = p.joinedLately(p.Roles[i].Role, cmp.Or(q.Until, r.view.Now))
+	}
 	if r.pools == nil {
 		r.pools = map[poolKey]*Pool{}
 	}
@@ -97,6 +103,21 @@ func rolesOf(view *attribution.View, pods []*cluster.Pod, q Options) []RoleLoad 
 	return slices.DeleteFunc(loads, func(l RoleLoad) bool { return l.Pods == 0 })
 }
 
+// joinedLately compares a role's pods at a time with their mean number in the time of the Traffic.
+func (p *Pool) joinedLately(role gateway.Role, now gpu.Time) float64 {
+	var pods, meanPods float64
+	for _, pod := range p.Members {
+		if since := attribution.ServingSince(pod); gateway.RoleOf(pod) == role && since < now {
+			pods++
+			meanPods += max(0, min(1, p.At.Sub(since).Seconds()/p.Width.Seconds()))
+		}
+	}
+	if meanPods == 0 {
+		return 0
+	}
+	return pods/meanPods - 1
+}
+
 // load returns that of the workload's role, or of the other one.
 func (p *Pool) load(isOwn bool) RoleLoad {
 	for _, load := range p.Roles {
@@ -119,7 +140,7 @@ func (p *Pool) addTo(terms *demand.Terms) gpu.Reason {
 		return "" // the pods' own work is the least that the demand can be
 	}
 	own, other := p.load(true), p.load(false)
-	pool := demand.Pool{Served: p.Served, Shed: p.Shed, Growth: p.Growth, Held: p.Held}
+	pool := demand.Pool{Served: p.Served, Shed: p.Shed, Growth: p.Growth, Held: p.Held, Joined: own.joined}
 	pool.IsFull = p.Held > 0 || own.Waiting+other.Waiting > 0
 	// What piles up before the other role has been dispatched, and has not reached this one.
 	if other.queued > 0 && other.growth > 0 && other.growth < pool.Served {
