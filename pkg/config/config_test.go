@@ -39,6 +39,8 @@ func TestReadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 }
 
+const ownGateway = "gateways: [{name: own, pods: {app: a}, serves: {app: b}, witness: {series: up}, arrived: {series: asked}, "
+
 var mistakes = map[string]string{
 	"":                                     `the file is empty`,
 	"version: 2":                           `f:1: version: write "version: 1"`,
@@ -57,6 +59,11 @@ var mistakes = map[string]string{
 	clean + "  - {name: c, series: x, type: histogram, quantile: 95}":                `between 0 and 1`,
 	clean + "  - {name: c, series: x, scale: .nan, min: 5, max: 1}":                  `min must be below max`,
 	clean + "  - {name: c, series: x, object: {kind: Service}}":                      `set either name, or name_label`,
+	clean + "gateways: [{name: endpoint-picker, namespace: other}]":                  `an InferencePool names its own picker`,
+	clean + "gateways: [{name: dynamo}]":                                             `give only its namespace`,
+	clean + "gateways: [{name: own}]":                                                `gateways[0].witness`,
+	clean + ownGateway + "namespace: edge}]":                                         `needs a key with {namespace}`,
+	clean + ownGateway + "keys: {route: '{nmae}'}}]":                                 `only {namespace} and {name} are filled in`,
 	clean + "dialects: {enable: [tek]}":                                              `f:7: dialects.enable[0]: "tek" is not a dialect`,
 	"version: 1\nprometheus:\n  exporterMatch: []":                                   `did you mean "exporter_match"?`,
 	"version: 1\nprometheus: {http: {basic_auth: hunter2}}":                          `prometheus.http.basic_auth: must be a set of`,

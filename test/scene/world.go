@@ -32,7 +32,8 @@ type World struct {
 	Mirror  *cluster.Mirror
 	Catalog *dialect.Catalog
 	// group has no pods. They come from the mirror at each read.
-	group rollup.Group
+	group  rollup.Group
+	series []fixture.Series
 }
 
 // Build polls the scenario's series once.
@@ -40,16 +41,21 @@ func (s Scenario) Build(t testing.TB) *World {
 	t.Helper()
 	w := &World{Mirror: s.mirror(), Catalog: s.catalog(t), group: rollup.Group{Role: s.Role, Departures: s.departures()}}
 	w.View = attribution.View{Snapshot: samples.Snapshot{}, Cluster: w.Mirror, Rules: timing.Default(), Now: gpu.At(Now)}
-	all := fixture.Parse(fields.Replace("\t"+s.Series), w.Now)
+	w.series = fixture.Parse(fields.Replace("\t"+s.Series), w.Now)
 	for _, metric := range w.Catalog.Metrics() {
 		for _, signal := range metric.Signals {
-			w.Snapshot[signal] = nil
-			for _, source := range w.Catalog.Sources(signal) {
-				w.Snapshot[signal] = append(w.Snapshot[signal], w.Poll(samples.New(source), all))
-			}
+			w.Load(signal)
 		}
 	}
 	return w
+}
+
+// Load polls one signal. Build has done that for those that a metric lists.
+func (w *World) Load(signal gpu.Signal) {
+	w.Snapshot[signal] = nil
+	for _, source := range w.Catalog.Sources(signal) {
+		w.Snapshot[signal] = append(w.Snapshot[signal], w.Poll(samples.New(source), w.series))
+	}
 }
 
 func (s Scenario) catalog(t testing.TB) *dialect.Catalog {

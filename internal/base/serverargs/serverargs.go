@@ -4,6 +4,7 @@ package serverargs
 import (
 	"cmp"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,10 +67,16 @@ type words []string
 // kubernetesVariables turns $(NAME) into the shell's form.
 var kubernetesVariables = strings.NewReplacer("$(", "${", ")", "}")
 
+var shellComments = regexp.MustCompile(`(?m)(^|\s)#.*$`)
+
 func wordsOf(container *corev1.Container) words {
-	line := strings.Join(slices.Concat(container.Command, container.Args), " ")
+	line := strings.Join(slices.Concat(container.Command, container.Args), "\n")
+	line = shellComments.ReplaceAllString(line, "")
 	line = os.Expand(kubernetesVariables.Replace(line), func(name string) string {
 		name, fallback, _ := strings.Cut(name, ":-")
+		if mayBeSetElsewhere(container, name) {
+			fallback = ""
+		}
 		return cmp.Or(variableOf(container, name), fallback, unknown)
 	})
 	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`="';\`, r) }
@@ -87,6 +94,12 @@ func variableOf(container *corev1.Container, name string) string {
 		}
 	}
 	return ""
+}
+
+// mayBeSetElsewhere reports whether a Secret or a ConfigMap may give a variable its value.
+func mayBeSetElsewhere(container *corev1.Container, name string) bool {
+	isFromElsewhere := func(variable corev1.EnvVar) bool { return variable.Name == name && variable.ValueFrom != nil }
+	return len(container.EnvFrom) > 0 || slices.ContainsFunc(container.Env, isFromElsewhere)
 }
 
 // after returns the words that follow the last of the flags. vLLM and trtllm-serve take _ for -.

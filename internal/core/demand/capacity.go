@@ -111,10 +111,14 @@ func (c *Capacity) lowerTo(batch float64, limit Limit) bool {
 // applySettings applies the capacity option, or else the server's own setting.
 //
 // The option is for the whole pod, so 64 is 16 for each of 4 engines. But users also copy the server's setting, which is for
-// each engine. The option is read that way if it equals the setting, or if the pod has run more than 64 in all.
+// each engine. The option is read that way if it equals the setting. If the setting is unknown,
+// only the batches can tell: the pod has then run more than 64 in all.
 func (c *Capacity) applySettings(setup Setup, option float64) {
 	engines := float64(c.Engines)
-	isForEachEngine := option == setup.MaxBatch || c.Peak*engines > option
+	isForEachEngine := option == setup.MaxBatch
+	if isSettingUnknown := setup.MaxBatch == 0; isSettingUnknown {
+		isForEachEngine = c.Peak*engines > option
+	}
 	switch {
 	case option > 0 && isForEachEngine:
 		c.lowerTo(option, ByOption)

@@ -37,6 +37,7 @@ func TestEachServersSeriesGiveItsLoad(t *testing.T) {
 func TestWhatLimitsTheBatch(t *testing.T) {
 	eight := steady("web", 8)
 	arguments := scene.Pods{"web": scene.Edit(func(pod *corev1.Pod) { pod.Spec.Containers[0].Args = []string{"--max-num-seqs=16"} })}
+	of128 := scene.Pods{"web": scene.Edit(func(pod *corev1.Pod) { pod.Spec.Containers[0].Args = []string{"--max-num-seqs=128"} })}
 	cache := func(shared, each float64) string {
 		return eight.gauge("vllm:kv_cache_usage_perc", func(batch float64) float64 { return shared + each*batch })
 	}
@@ -50,13 +51,14 @@ func TestWhatLimitsTheBatch(t *testing.T) {
 			of64 + ",tpot=1s":   30,
 			of64 + ",tpot=15ms": 30, // no batch is that fast
 		}},
-		"the arguments, unless the option replaces them": {pods: arguments, series: eight.String(), want: map[string]float64{demand: 60, of64: 30}},
-		"arguments that a batch has disproved":           {pods: arguments, series: steady("web", 32).String(), want: map[string]float64{demand: 64}},
-		"a queue":                                        {series: onceFull("web").String(), want: map[string]float64{demand: 60, of64: 60}},
-		"the cache":                                      {series: eight.String() + cache(0, 1.0/16), want: map[string]float64{of64: 60}},
-		"a prefix that is cached once":                   {series: eight.String() + cache(0.3, 0.005), want: map[string]float64{of64: 30}},
-		"1.4 times the speed of the peak":                {series: eight.String(), want: map[string]float64{demand: 60}},
-		"the option, for the pod or for each rank":       {series: fourRanks, want: map[string]float64{of64: 75, demand + " capacity=256": 75}},
+		"the arguments, unless the option replaces them":   {pods: arguments, series: eight.String(), want: map[string]float64{demand: 60, of64: 30}},
+		"arguments that a batch has disproved":             {pods: arguments, series: steady("web", 32).String(), want: map[string]float64{demand: 64}},
+		"a queue":                                          {series: onceFull("web").String(), want: map[string]float64{demand: 60, of64: 60}},
+		"the cache":                                        {series: eight.String() + cache(0, 1.0/16), want: map[string]float64{of64: 60}},
+		"a prefix that is cached once":                     {series: eight.String() + cache(0.3, 0.005), want: map[string]float64{of64: 30}},
+		"1.4 times the speed of the peak":                  {series: eight.String(), want: map[string]float64{demand: 60}},
+		"an option under the setting is for the whole pod": {pods: of128, series: fourRanks, want: map[string]float64{of64: 148}},
+		"the option, for the pod or for each rank":         {series: fourRanks, want: map[string]float64{of64: 75, demand + " capacity=256": 75}},
 	})
 }
 
@@ -94,6 +96,11 @@ func TestRequestsThatEndInOneStep(t *testing.T) {
 		"three are inside on average": {
 			Series: fullGPU + idleGauges + "\n\tvllm:time_to_first_token_seconds_sum{+web} 0 45 90 135",
 			Want:   scene.Want{demand: "75", of64: "75"},
+		},
+		"four times as many arrive as finish": {
+			Series: "vllm:num_requests_running{+web} 0\n\tvllm:num_requests_waiting{+web} 1800 3600 5400 7200\n\tvllm:request_success_total{+web} 0 600 1200 1800" +
+				"\n\tvllm:inter_token_latency_seconds_sum{+web} 0\n\tvllm:time_to_first_token_seconds_sum{+web} 0 1e6 2e6 3e6",
+			Want: scene.Want{demand: "450"},
 		},
 		"they are not timed":         {Series: "UTIL{UUID=a,@web} 85" + idleGauges, Want: scene.Want{demand: "85"}},
 		"only the steps are counted": {Series: "UTIL{UUID=a,@web} 85" + llama, Want: scene.Want{demand: "85"}},

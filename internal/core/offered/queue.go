@@ -84,8 +84,7 @@ func (s *server) finishedByQueueHolders(recent time.Duration) attribution.Found 
 // queueGrowth is in requests per second. It uses two samples even if the window holds one.
 func (s *server) queueGrowth(width time.Duration) float64 {
 	// When a pod is first given traffic, its queue jumps from nothing to its usual length. That says nothing of the load.
-	fewestRunning := measure.Read(s.running, width, window.Min, gpu.Max)
-	if fewestRunning.Omitted == "" && fewestRunning.Value == 0 {
+	if s.wasIdleWithin(width) {
 		return 0
 	}
 	total := 0.0
@@ -99,4 +98,13 @@ func (s *server) queueGrowth(width time.Duration) float64 {
 		total += (last.Value - first.Value) / last.At.Sub(first.At).Seconds()
 	}
 	return total
+}
+
+// wasIdleWithin asks the completions too, because the gauge never shows a request that ends in one step.
+func (s *server) wasIdleWithin(width time.Duration) bool {
+	fewestRunning := measure.Read(s.running, width, window.Min, gpu.Max)
+	if fewestRunning.Omitted != "" || fewestRunning.Value > 0 {
+		return false
+	}
+	return measure.Read(s.finished, width, window.Min, gpu.Max).Value == 0
 }

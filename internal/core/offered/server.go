@@ -38,9 +38,9 @@ func findServer(find Finder) *server {
 	return s
 }
 
-// findQueue finds only the running and the waiting requests.
+// findQueue finds only the running, the waiting and the finished requests.
 func findQueue(find Finder) *server {
-	return &server{running: find(gpu.Running), waiting: waitingForRoom(find(gpu.Waiting), find(gpu.Deferred))}
+	return &server{running: find(gpu.Running), waiting: waitingForRoom(find(gpu.Waiting), find(gpu.Deferred)), finished: find(gpu.Finished)}
 }
 
 func (s *server) all() []*attribution.Found {
