@@ -317,3 +317,38 @@ tests:
           - {labels: '{alertname="GPUAutoscalerAtMaximum",namespace="team"}', value: 1}
           - {labels: '{alertname="GPUAutoscalerHasNoValue",namespace="team"}', value: 1}
           - {labels: '{alertname="GPUAutoscalerMisconfigured",namespace="team"}', value: 1}
+
+  - name: a night's sleep, a start of 10 minutes and a day at one pod
+    interval: 1m
+    input_series:
+      - {series: 'gpu_metrics_adapter_hpa_replicas{hpa_namespace="ml",hpa="chat",size="current"}', values: 0x60 1x60}
+      - {series: 'gpu_metrics_adapter_hpa_replicas{hpa_namespace="ml",hpa="chat",size="min"}', values: 0x120}
+      - {series: 'gpu_metrics_adapter_hpa_replicas{hpa_namespace="ml",hpa="chat",size="max"}', values: 1x120}
+      - {series: 'gpu_metrics_adapter_hpa_target{hpa_namespace="ml",hpa="chat",metric="gateway_requests"}', values: 10x120}
+      - {series: 'gpu_metrics_adapter_hpa_value{hpa_namespace="ml",hpa="chat",metric="gateway_requests"}', values: 0x60 3x60}
+      - {series: 'gpu_metrics_adapter_hpa_target{hpa_namespace="ml",hpa="chat",metric="gpu_utilization"}', values: 70x120}
+      - {series: 'gpu_metrics_adapter_hpa_value{hpa_namespace="ml",hpa="chat",metric="gpu_utilization"}', values: _x70 50x50}
+      # The last GPU node has gone too.
+      - {series: 'gpu_metrics_adapter_data_age_seconds{pod="a",signal="utilization"}', values: 200x65 10x55}
+      - {series: 'gpu_metrics_adapter_pods_served{pod="a",metric="gpu_utilization"}', values: 0x70 1x50}
+      - {series: 'gpu_metrics_adapter_pods_omitted{pod="a",metric="gpu_utilization",reason="NotRunning"}', values: _x60 1x5 stale}
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing"}[2h])
+        eval_time: 2h
+        exp_samples: []
+
+  - name: a workload that nothing can wake, and GPU pods with old data
+    interval: 1m
+    input_series:
+      - {series: 'gpu_metrics_adapter_hpa_replicas{hpa_namespace="ml",hpa="chat",size="current"}', values: 0x30}
+      - {series: 'gpu_metrics_adapter_hpa_target{hpa_namespace="ml",hpa="chat",metric="gpu_demand"}', values: 70x30}
+      - {series: 'gpu_metrics_adapter_hpa_value{hpa_namespace="ml",hpa="chat",metric="gpu_load_forecast"}', values: 0x30}
+      - {series: 'gpu_metrics_adapter_data_age_seconds{pod="a",signal="utilization"}', values: 200x30}
+      - {series: 'gpu_metrics_adapter_pods_served{pod="a",metric="gpu_utilization"}', values: 0x30}
+      - {series: 'gpu_metrics_adapter_pods_omitted{pod="a",metric="gpu_utilization",reason="Stale"}', values: 2x30}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 25m
+        exp_samples:
+          - {labels: '{alertname="GPUAutoscalerHasNoValue"}', value: 1}
+          - {labels: '{alertname="GPUMetricsAdapterStale"}', value: 1}

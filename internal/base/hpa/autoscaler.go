@@ -66,6 +66,7 @@ func Trim(h *autoscalingv2.HorizontalPodAutoscaler) *Autoscaler {
 		m := metricOf(spec)
 		if i < len(h.Status.CurrentMetrics) && !valuesAreOld {
 			m.Value = m.valueIn(h.Status.CurrentMetrics[i])
+			a.dropDivisionByZero(&m)
 		}
 		a.Metrics = append(a.Metrics, m)
 	}

@@ -106,6 +106,9 @@ func (e entry) writeMetric(ctx context.Context, position int) {
 	if pods.mistake != "" {
 		e.set(Misconfigured, 1, m.Name, index, pods.mistake)
 	}
+	if pods.gateway != nil {
+		e.writeGateway(pods.gateway)
+	}
 	if pods.load != nil {
 		e.set(Load, *pods.load, m.Name, WorkloadOf(e.Autoscaler))
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/history"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -80,7 +81,9 @@ func (r *record) cause(before, after gpu.Time) *history.Cause {
 func (r *record) spans(from, to gpu.Time) []history.Span {
 	spans := slices.Concat(r.gaps(from, to), r.spansWhere(history.Span{Kind: history.AtMaximum}, r.isAtMaximum, nil))
 	for _, m := range r.metrics {
-		lacksValue := func(scrape gpu.Sample) bool { return r.has(m.target, scrape.At) && !r.has(m.value, scrape.At) }
+		lacksValue := func(scrape gpu.Sample) bool {
+			return r.has(m.target, scrape.At) && !r.has(m.value, scrape.At) && !r.isAsleep(scrape)
+		}
 		why := func(when gpu.Time) []string {
 			if reasons := r.countsAt(m.omitted, when); len(reasons) > 0 {
 				return slices.Collect(maps.Keys(reasons))
@@ -99,10 +102,17 @@ func (r *record) isOneScrape(span history.Span) bool {
 	return span.To.Sub(span.From) < r.interval*3/2
 }
 
+// isAsleep reports whether the workload had no pods, and some metric that could wake it had a value.
+func (r *record) isAsleep(size gpu.Sample) bool {
+	couldWake := func(m *metricRecord) bool { return m.name != wire.ForecastMetric && r.has(m.value, size.At) }
+	return size.Value == 0 && slices.ContainsFunc(r.metrics, couldWake)
+}
+
+// isAtMaximum leaves out a workload that has only one size while it is awake.
 func (r *record) isAtMaximum(size gpu.Sample) bool {
 	minimum, _ := r.at(r.minimum, size.At)
 	maximum, found := r.at(r.maximum, size.At)
-	return found && size.Value >= maximum && maximum > minimum
+	return found && size.Value >= maximum && maximum > max(1, minimum)
 }
 
 // isGap allows for a few lost scrapes.

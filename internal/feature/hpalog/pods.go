@@ -18,14 +18,16 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
 // podCensus is what the pods behind one of an HPA's metrics give now.
 type podCensus struct {
 	values  []float64
 	omitted map[string]int
-	// load is their total. It is set only for the metric that LoadMetricOf picks.
+	// load is their total, and gateway the one in front of them. They are set only for the metric that LoadMetricOf picks.
 	load    *float64
+	gateway *report.Gateway
 	mistake string
 }
 
@@ -70,6 +72,9 @@ func (e entry) readPods(ctx context.Context, position int) *podCensus {
 		} else {
 			census.omitted[string(member.Omitted)]++
 		}
+	}
+	if isLoad {
+		census.gateway = serving.GatewayOf(&reading, e.Namespace)
 	}
 	if isLoad && reading.Omitted == "" {
 		census.load = &reading.Value

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -83,6 +84,18 @@ func withoutNaN(samples []gpu.Sample) []gpu.Sample {
 	return slices.DeleteFunc(samples, func(s gpu.Sample) bool { return math.IsNaN(s.Value) || math.IsInf(s.Value, 0) })
 }
 
+// isDividedByZero finds what earlier releases have recorded for a workload with no pods.
+func isDividedByZero(s gpu.Sample) bool { return hpa.IsDividedByZero(s.Value) }
+
+func zeroIfDividedByZero(samples []gpu.Sample) []gpu.Sample {
+	for i := range samples {
+		if isDividedByZero(samples[i]) {
+			samples[i].Value = 0
+		}
+	}
+	return samples
+}
+
 func (r *record) add(name string, labels gpu.Labels, samples []gpu.Sample) {
 	reason := labels[ReasonLabel]
 	switch name {
@@ -114,9 +127,9 @@ func (m *metricRecord) add(name, reason string, samples []gpu.Sample) {
 	case Target:
 		m.target = merged(m.target, samples)
 	case Value:
-		m.value = merged(m.value, samples)
+		m.value = merged(m.value, zeroIfDividedByZero(samples))
 	case ValueAtChange:
-		m.valueAtChange = merged(m.valueAtChange, samples)
+		m.valueAtChange = merged(m.valueAtChange, slices.DeleteFunc(samples, isDividedByZero))
 	case PodsCounted:
 		m.counted = merged(m.counted, samples)
 	case PodsOmitted:

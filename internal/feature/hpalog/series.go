@@ -26,6 +26,11 @@ const (
 	PodsOmitted   = prefix + "hpa_pods_omitted"
 	Misconfigured = prefix + "hpa_misconfigured"
 	Load          = prefix + "hpa_load"
+	GatewayRate   = prefix + "hpa_gateway_requests_per_second"
+	GatewayHeld   = prefix + "hpa_gateway_requests_held"
+	GatewayPods   = prefix + "hpa_gateway_pods"
+	RolePods      = prefix + "hpa_role_pods"
+	RoleRequests  = prefix + "hpa_role_requests"
 )
 
 // The labels. A scrape would rename one that is called namespace, because it sets that to the adapter's own.
@@ -39,6 +44,11 @@ const (
 	ReasonLabel   = "reason"
 	// WorkloadLabel is the HPA's target, such as Deployment/web.
 	WorkloadLabel = "workload"
+	// GatewayLabel names the pool or the graph that the workload is in.
+	GatewayLabel = "gateway"
+	StageLabel   = "stage"
+	RoleLabel    = "role"
+	StateLabel   = "state"
 )
 
 // The values of SizeLabel.
@@ -64,6 +74,11 @@ var descriptions = map[string]*prometheus.Desc{
 	PodsOmitted:   describe(PodsOmitted, "Pods that are left out of that metric.", MetricLabel, PositionLabel, ReasonLabel),
 	Misconfigured: describe(Misconfigured, "1 if the metric or its target is known to scale the workload wrongly.", MetricLabel, PositionLabel, ReasonLabel),
 	Load:          describe(Load, "The workload's total load, from which its forecast is made.", MetricLabel, WorkloadLabel),
+	GatewayRate:   describe(GatewayRate, "Requests of the workload's whole pool that arrived at its gateway, were shed, or were served.", GatewayLabel, StageLabel),
+	GatewayHeld:   describe(GatewayHeld, "Requests of that pool that wait in the gateway.", GatewayLabel),
+	GatewayPods:   describe(GatewayPods, "The gateway's own pods that are ready, and those that are scraped.", GatewayLabel, StateLabel),
+	RolePods:      describe(RolePods, "The pool's pods of one role, prefill or decode.", GatewayLabel, RoleLabel),
+	RoleRequests:  describe(RoleRequests, "Requests that are running or waiting in the pods of that role.", GatewayLabel, RoleLabel, StateLabel),
 }
 
 // WorkloadOf is the value of WorkloadLabel.

@@ -96,9 +96,14 @@ groups:
 
   - name: gpu-metrics-adapter
     rules:
+      # With no GPU pod there may be no GPU node either, and then no new data is due.
       - alert: GPUMetricsAdapterStale
         expr: |
           max by (cluster, namespace, pod) (gpu_metrics_adapter_data_age_seconds{signal="utilization"}) > 120
+          unless on (cluster, namespace, pod) (
+            gpu_metrics_adapter_pods_served{metric="gpu_utilization"} == 0
+            unless on (cluster, namespace, pod) gpu_metrics_adapter_pods_omitted{metric="gpu_utilization", reason!="NotRunning"}
+          )
           or min by (cluster, namespace, pod) (gpu_metrics_adapter_backend_up) == 0
         for: 5m
         labels: {severity: critical}
@@ -127,12 +132,17 @@ groups:
           threshold: over 10,000 series of one name in a pod, or 150,000 in a namespace, for 5 minutes
           likely_cause: A label has a new value for each user or request; the adapter's log names the pod.
           runbook_url: https://github.com/gpu-metrics-adapter/gpu-metrics-adapter/blob/main/docs/runbook.md#gpumetricsadapterseriesflood
+      # A sleeping workload needs only the metric that wakes it.
       - alert: GPUAutoscalerHasNoValue
         expr: |
           label_replace(
             max by (cluster, hpa_namespace, hpa, metric) (gpu_metrics_adapter_hpa_target)
             unless max by (cluster, hpa_namespace, hpa, metric) (gpu_metrics_adapter_hpa_value)
             unless on (cluster, hpa_namespace, hpa) gpu_metrics_adapter_hpa_limited{reason="ScalingDisabled"}
+            unless on (cluster, hpa_namespace, hpa) (
+              gpu_metrics_adapter_hpa_replicas{size="current"} == 0
+              and on (cluster, hpa_namespace, hpa) gpu_metrics_adapter_hpa_value{metric!="gpu_load_forecast"}
+            )
           , "namespace", "$1", "hpa_namespace", "(.*)")
         for: 20m
         labels: {severity: warning}
@@ -188,13 +198,14 @@ groups:
           max by (cluster, namespace, horizontalpodautoscaler, size) (
             label_replace(label_replace(gpu_metrics_adapter_hpa_replicas, "namespace", "$1", "hpa_namespace", "(.*)"), "horizontalpodautoscaler", "$1", "hpa", "(.*)")
           )
+      # A workload that goes between 0 and 1 is at its maximum whenever it is awake.
       - alert: GPUAutoscalerAtMaximum
         expr: |
           max without (size) (gpu:autoscaler:replicas{size="current"})
-          >= max without (size) (gpu:autoscaler:replicas{size="max"} > ignoring (size) gpu:autoscaler:replicas{size="min"})
+          >= max without (size) (gpu:autoscaler:replicas{size="max"} > ignoring (size) clamp_min(gpu:autoscaler:replicas{size="min"}, 1))
           or
           max by (cluster, namespace, horizontalpodautoscaler) (kube_horizontalpodautoscaler_status_current_replicas)
-          >= max by (cluster, namespace, horizontalpodautoscaler) (kube_horizontalpodautoscaler_spec_max_replicas > kube_horizontalpodautoscaler_spec_min_replicas)
+          >= max by (cluster, namespace, horizontalpodautoscaler) (kube_horizontalpodautoscaler_spec_max_replicas > clamp_min(kube_horizontalpodautoscaler_spec_min_replicas, 1))
           and gpu:autoscaler:info
         for: 15m
         labels: {severity: warning}
