@@ -14,6 +14,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
@@ -42,8 +43,9 @@ func clusterWithChat(replicas int32) apiServer {
 		"POST " + hpasPath: func(r *http.Request) any { body, _ := io.ReadAll(r.Body); return json.RawMessage(body) },
 	}
 	api[chatPath+"/scale"] = autoscalingv1.Scale{
-		Spec:   autoscalingv1.ScaleSpec{Replicas: replicas},
-		Status: autoscalingv1.ScaleStatus{Replicas: replicas, Selector: "app=chat"},
+		ObjectMeta: metav1.ObjectMeta{Name: "chat"},
+		Spec:       autoscalingv1.ScaleSpec{Replicas: replicas},
+		Status:     autoscalingv1.ScaleStatus{Replicas: replicas, Selector: "app=chat"},
 	}
 	return api
 }

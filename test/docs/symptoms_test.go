@@ -22,7 +22,7 @@ func symptoms(t *testing.T) []symptom {
 				{reason: "HPAStopped", cause: "The HPA's own status says that it cannot scale. The failing metric may be of any type, such as CPU.", next: "Fix what the message names. The status can be 15 seconds old."},
 				{reason: "FailingMetric", cause: "One of several metrics fails. The HPA can still scale up, but not down."},
 				{reason: "AmbiguousSelector", cause: "Several HPAs select the same pods.", next: "Delete all but one of them."},
-				{reason: "ScalingDisabled", cause: "The workload was scaled to zero by hand, which pauses the HPA.", next: "Scale it to 1."},
+				{reason: "ScalingDisabled"},
 				{reason: "UnknownMetric", cause: "The adapter has no metric of that name."},
 				{reason: "BadOption", cause: "An option in the metric's selector is wrong.", next: "Use one of the options that the message lists."},
 				{reason: "IgnoredOption", cause: "An option in the metric's selector has no effect."},
@@ -99,6 +99,18 @@ func symptoms(t *testing.T) []symptom {
 				{reason: "CapacityTooLow", cause: "The `capacity` option is below a batch that a pod has run, so `gpu_demand` reads high."},
 				{reason: "TightLatency", cause: "The `tpot` option allows only tiny batches."},
 				{reason: "FrozenExporter", cause: "The exporter seems to repeat old values."},
+			},
+		},
+		{
+			title: "It does not sleep, or does not wake",
+			intro: "A sleeping workload is healthy, and has the reason `Asleep`. While its first pod starts, the reason is `Waking`. Also look for `GatewayNotScraped` and `ScalingDisabled`.",
+			entries: []entry{
+				{reason: "CannotWake"},
+				{reason: "NeverSleeps", cause: "The gateway counts no request while there are no pods, so the workload keeps one."},
+				{reason: "OtherModels", cause: "Requests came for model names that the workload's arguments do not give. They neither grow nor wake it."},
+				{reason: "GatewayGivesUp", cause: "The gateway fails a request before the first pod is Ready.", next: "Turn on the endpoint picker's flow control, and raise its `defaultRequestTTL`. With a gateway that holds nothing, let the clients retry."},
+				{reason: "StartTimeUnknown", cause: "No Ready pod shows how long a start takes, so the gateway's wait was not compared with it."},
+				{reason: "ZeroByHand"},
 			},
 		},
 		{

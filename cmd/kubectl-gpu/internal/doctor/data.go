@@ -60,7 +60,7 @@ func (c *checkup) checkData(direct *setup.Flags) error {
 		return nil
 	}
 	c.Findings.Add(show.OK, "BackendAnswers", "Prometheus is reachable and accepts the credentials.", "")
-	c.checkSources(result.Adapter)
+	c.checkSources(result.Adapter, nodes.Items)
 	checkScrapes(&c.Findings, result.Adapter)
 	c.checkCoverage(nodes.Items, result.Items)
 	return nil
@@ -99,7 +99,7 @@ func (c *checkup) localAdapter(ctx context.Context, direct *setup.Flags, nodes [
 	}, nil
 }
 
-func (c *checkup) checkSources(adapter report.Adapter) {
+func (c *checkup) checkSources(adapter report.Adapter, nodes []corev1.Node) {
 	var dialects []string
 	var slowest time.Duration
 	for _, source := range adapter.Sources {
@@ -108,7 +108,11 @@ func (c *checkup) checkSources(adapter report.Adapter) {
 		}
 	}
 	if dialects == nil {
-		c.Findings.Add(show.Problem, string(gpu.NoSeries), "Prometheus has no series of any known exporter.",
+		severity := show.Problem
+		if !slices.ContainsFunc(nodes, func(node corev1.Node) bool { return cluster.HasGPU(node.Status.Capacity) }) {
+			severity = show.Warning // while all workloads sleep, their nodes may be gone too
+		}
+		c.Findings.Add(severity, string(gpu.NoSeries), "Prometheus has no series of any known exporter.",
 			"check that an exporter is scraped, and that --prometheus-match and --exporter-match select it")
 		return
 	}

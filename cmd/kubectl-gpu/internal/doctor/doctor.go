@@ -142,6 +142,8 @@ func (c *checkup) checkHPAs(namespace string) error {
 
 // mayServe is false for an HPA that has only CPU, memory and other adapters' metrics.
 func (c *checkup) mayServe(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+	hpa = hpa.DeepCopy()
+	hpa.Spec.Metrics = c.env.MetricsBehind(hpa, c.env.ScaledObjectOf(c.ctx, hpa))
 	names := cluster.MetricNames(hpa)
 	if c.adapter == nil {
 		return slices.ContainsFunc(names, c.ours)

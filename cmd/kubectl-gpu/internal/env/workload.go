@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
-	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -13,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 )
 
 // Workload is an object that an HPA can scale.
@@ -64,23 +61,6 @@ func (e *Env) Workload(ctx context.Context, t Target) (*Workload, error) {
 		w.Pods = pods.Items
 	}
 	return w, nil
-}
-
-// StartTime is the median time from a pod's creation to Ready. A longer one than an hour is more likely a probe that failed later.
-func (w *Workload) StartTime() (start time.Duration, known bool) {
-	var times []time.Duration
-	for i := range w.Pods {
-		pod := cluster.TrimPod(&w.Pods[i])
-		took := pod.ReadySince.Sub(pod.Created)
-		if pod.State == cluster.Ready && took >= 0 && took <= time.Hour {
-			times = append(times, took)
-		}
-	}
-	if times == nil {
-		return 0, false
-	}
-	slices.Sort(times)
-	return times[len(times)/2], true
 }
 
 // AutoscalerOf returns the HPA that scales a workload. It is nil if there is none, or if the user may not list HPAs.

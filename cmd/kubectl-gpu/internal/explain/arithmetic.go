@@ -40,6 +40,10 @@ func (m *Metric) proposeForPods(g goal, w workload) {
 			seen.Values = append(seen.Values, *value)
 		}
 	}
+	if w.replicas == 0 {
+		m.say("With no pods it has no value, which does not keep another metric from waking the workload.")
+		return
+	}
 	if len(seen.Values) == 0 {
 		m.say("With no value, the HPA shows <unknown> and holds its count.")
 		return

@@ -26,12 +26,14 @@ import (
 
 // Explanation is the command's result, and its JSON.
 type Explanation struct {
-	Kind       string        `json:"kind"`
-	Namespace  string        `json:"namespace"`
-	Name       string        `json:"name"`
-	Autoscaler *Autoscaler   `json:"autoscaler,omitempty"`
-	Metrics    []*Metric     `json:"metrics"`
-	Findings   show.Findings `json:"findings"`
+	Kind       string      `json:"kind"`
+	Namespace  string      `json:"namespace"`
+	Name       string      `json:"name"`
+	Autoscaler *Autoscaler `json:"autoscaler,omitempty"`
+	Metrics    []*Metric   `json:"metrics"`
+	// Gateways has the one in front of the workload, if a metric sees it.
+	Gateways []*report.Gateway `json:"gateways,omitempty"`
+	Findings show.Findings     `json:"findings"`
 }
 
 // Autoscaler is an HPA's target and bounds.
@@ -40,6 +42,7 @@ type Autoscaler struct {
 	Replicas int    `json:"replicas"`
 	Min      int    `json:"min"`
 	Max      int    `json:"max"`
+	State    State  `json:"state,omitempty"`
 }
 
 // Metric is one metric's values, and what an HPA makes of them.
@@ -63,6 +66,9 @@ type Metric struct {
 	adapter  report.Adapter
 	// power and memoryFill are longer looks at the same pods, for the checks that need them.
 	power, memoryFill trends
+	// isPerPod is set for an HPA's metric of type Pods. workload names the HPA's target.
+	isPerPod bool
+	workload string
 	// onLLMServer is set if the metric is read from an LLM server, and does not suit one.
 	onLLMServer bool
 }
@@ -115,6 +121,7 @@ func explainTarget(ctx context.Context, e *env.Env, target env.Target, metric, o
 		return nil, fmt.Errorf("%s not found in namespace %s", target, target.Namespace)
 	}
 	checkValues(&a.Findings, m)
+	a.checkGateways()
 	a.checkOwnPods(m)
 	return a.conclude("Every pod has a value."), nil
 }
@@ -140,15 +147,26 @@ func HPA(ctx context.Context, e *env.Env, hpa *autoscalingv2.HorizontalPodAutosc
 	}
 	a.Autoscaler.Replicas = int(scale.Spec.Replicas)
 	a.pods = pods.Items
-	for _, spec := range hpa.Spec.Metrics {
+	s := scaler{hpa, e.ScaledObjectOf(ctx, hpa)}
+	if s.canSleep() {
+		a.Autoscaler.Min = 0 // KEDA's own HPA stops at 1
+	}
+	for _, spec := range e.MetricsBehind(hpa, s.keda) {
 		if err := a.explainMetric(spec, scale, toleranceOf(hpa)); err != nil {
 			return nil, err
 		}
 	}
-	checkLimits(&a.Findings, a.Metrics, hpa)
+	a.checkGateways()
+	a.checkSleep(s)
+	checkLimits(&a.Findings, a.Metrics, hpa, a.Autoscaler.State)
 	checkPending(&a.Findings, a.pods)
 	a.checkQuota(ref.Name)
-	checkStatus(&a.Findings, a.Metrics, hpa, a.Autoscaler.Replicas)
+	if a.Autoscaler.State.isResting() {
+		a.checkRestingStatus(s)
+		a.sayItRests(s)
+	} else {
+		checkStatus(&a.Findings, a.Metrics, hpa, a.Autoscaler.Replicas)
+	}
 	return a.conclude("The HPA has its values, and nothing holds it back."), nil
 }
 

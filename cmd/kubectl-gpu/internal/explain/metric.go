@@ -36,7 +36,7 @@ func (a *analysis) explainMetric(spec autoscalingv2.MetricSpec, scale *autoscali
 		return err
 	}
 	g := goal{target: asked.TargetValue(), onObject: !asked.IsPerPod(), averaged: asked.IsAveraged(), tolerance: tolerance}
-	m := &Metric{Name: asked.Name, Options: asked.Selector.String(), Target: &g.target}
+	m := &Metric{Name: asked.Name, Options: asked.Selector.String(), Target: &g.target, isPerPod: asked.IsPerPod(), workload: scale.Name}
 
 	// If this fails, reading a built-in metric fails in the same way, and says why.
 	if rules, err := a.env.ExplainRule(a.ctx, asked.RuleRequest()); err == nil {
@@ -70,7 +70,8 @@ func (a *analysis) checkBuiltin(m *Metric, g goal, scale *autoscalingv1.Scale) {
 	if m.info.Left {
 		a.noteLeft(m.Name)
 	}
-	if len(m.Items) == 0 && scale.Spec.Replicas > 0 && m.adapter.Problem == nil {
+	awaitsFirstPod := m.isPerPod && a.Autoscaler.Min == 0
+	if len(m.Items) == 0 && scale.Spec.Replicas > 0 && m.adapter.Problem == nil && !awaitsFirstPod {
 		a.Findings.Add(show.Problem, "NothingToRead", "There is no object to read "+m.Name+" from.",
 			"check the HPA's describedObject, and that the workload has pods")
 	}

@@ -111,6 +111,8 @@ func causeOfChange(c history.Change) string {
 	switch cause := c.Cause; {
 	case !c.ByHPA:
 		return "set by hand or by another controller"
+	case c.From == 0 && cause == nil: // with no pods, the HPA shows no average
+		return "it was woken"
 	case cause == nil:
 		return "its size was outside minReplicas and maxReplicas"
 	default:

@@ -16,6 +16,9 @@ func (x *Explanation) print(w io.Writer) {
 	if a := x.Autoscaler; a != nil {
 		fmt.Fprintf(w, "hpa/%s scales %s: %s now, between %d and %d.\n\n", show.Text(x.Name), show.Text(a.Target), show.Count(a.Replicas, "replica"), a.Min, a.Max)
 	}
+	for _, gateway := range x.Gateways {
+		printGateway(w, gateway)
+	}
 	for _, m := range x.Metrics {
 		m.print(w)
 	}

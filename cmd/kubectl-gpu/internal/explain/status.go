@@ -16,11 +16,10 @@ import (
 )
 
 // checkLimits finds what keeps an HPA from following its metrics.
-func checkLimits(findings *show.Findings, metrics []*Metric, autoscaler *autoscalingv2.HorizontalPodAutoscaler) {
+func checkLimits(findings *show.Findings, metrics []*Metric, autoscaler *autoscalingv2.HorizontalPodAutoscaler, state State) {
 	const raiseMaximum = "raise maxReplicas, if there are GPUs for more"
 	highest, most := highestProposal(metrics), int(autoscaler.Spec.MaxReplicas)
-	hasWrongTarget := slices.ContainsFunc(*findings, func(f show.Finding) bool { return f.Reason == ratioTarget })
-	if highest > most && !hasWrongTarget {
+	if highest > most && !findings.Has(ratioTarget) {
 		findings.Add(show.Warning, "AtMaximum", fmt.Sprintf("The load asks for %d replicas, and maxReplicas is %d.", highest, most), raiseMaximum)
 	}
 	hasOtherMetrics := len(metrics) < len(autoscaler.Spec.Metrics)
@@ -39,9 +38,10 @@ func checkLimits(findings *show.Findings, metrics []*Metric, autoscaler *autosca
 			findings.Add(show.Note, c.Reason, "The HPA's behavior slows it: "+c.Message+".", wait)
 		case ambiguousSelector:
 			findings.Add(show.Problem, c.Reason, "The HPA is stopped: "+c.Message+".", "delete one of the HPAs")
-		case scalingDisabled:
-			findings.Add(show.Warning, c.Reason, "The workload was scaled to zero by hand, which pauses the HPA.", "scale it to 1")
 		}
+	}
+	if state == paused {
+		findings.Add(show.Warning, scalingDisabled, "The workload was scaled to zero by hand, which pauses the HPA. No request wakes it.", "scale it to 1")
 	}
 }
 
@@ -85,23 +85,36 @@ func longestWait(reason string, behavior *autoscalingv2.HorizontalPodAutoscalerB
 // checkStatus makes the explanation agree with the controller, whatever the type of the metrics.
 func checkStatus(findings *show.Findings, metrics []*Metric, autoscaler *autoscalingv2.HorizontalPodAutoscaler, replicas int) {
 	stopped := hpa.Stopped(autoscaler)
-	if stopped != nil && (stopped.Reason == scalingDisabled || stopped.Reason == ambiguousSelector) {
-		return // checkLimits has said so
+	if stopped != nil && isSaidByLimits(stopped) {
+		return
 	}
 	hasProposal := func(m *Metric) bool { return m.Proposed != nil }
-	allAreOurs := len(metrics) > 0 && len(metrics) == len(autoscaler.Spec.Metrics)
 	switch {
-	case allAreOurs && replicas > 0 && !slices.ContainsFunc(metrics, hasProposal):
+	case allAreOurs(metrics, autoscaler) && replicas > 0 && !slices.ContainsFunc(metrics, hasProposal):
 		// Each missing value has its finding already, but that of a new pod is no problem by itself.
 		if findings.Err() == nil {
 			findings.Add(show.Problem, "NoValues", "None of its metrics has a value, so the HPA holds its size.", "follow the advice above")
 		}
 	case stopped != nil:
-		message := fmt.Sprintf("The HPA reports %s: %s.", stopped.Reason, stopped.Message)
-		findings.Add(show.Problem, "HPAStopped", message, adviceFor(stopped, autoscaler, allAreOurs))
+		reportStopped(findings, metrics, autoscaler)
 	default:
 		checkEachHasStatus(findings, autoscaler)
 	}
+}
+
+// isSaidByLimits reports whether checkLimits deals with the reason why an HPA has stopped.
+func isSaidByLimits(stopped *autoscalingv2.HorizontalPodAutoscalerCondition) bool {
+	return stopped.Reason == scalingDisabled || stopped.Reason == ambiguousSelector
+}
+
+func allAreOurs(metrics []*Metric, autoscaler *autoscalingv2.HorizontalPodAutoscaler) bool {
+	return len(metrics) > 0 && len(metrics) == len(autoscaler.Spec.Metrics)
+}
+
+func reportStopped(findings *show.Findings, metrics []*Metric, autoscaler *autoscalingv2.HorizontalPodAutoscaler) {
+	stopped := hpa.Stopped(autoscaler)
+	message := fmt.Sprintf("The HPA reports %s: %s.", stopped.Reason, stopped.Message)
+	findings.Add(show.Problem, "HPAStopped", message, adviceFor(stopped, autoscaler, allAreOurs(metrics, autoscaler)))
 }
 
 // adviceFor knows the usual first mistakes, which the controller's own words do not explain.

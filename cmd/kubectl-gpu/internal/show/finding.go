@@ -39,6 +39,11 @@ func (f *Findings) Add(severity Severity, reason, message, nextStep string) {
 	}
 }
 
+// Has reports whether some finding has the reason.
+func (f Findings) Has(reason string) bool {
+	return slices.ContainsFunc(f, func(finding Finding) bool { return finding.Reason == reason })
+}
+
 // ErrProblems is how a command that ran well says that it found a problem.
 var ErrProblems = errors.New("found a problem")
 

@@ -1,0 +1,96 @@
+package env
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
+)
+
+// ScaledObject has the few fields used of KEDA's object. KEDA takes a workload to zero and back, and leaves all other sizes to an HPA of its own.
+type ScaledObject struct {
+	Spec struct {
+		MinReplicaCount  int32
+		IdleReplicaCount *int32
+		Triggers         []struct{ Metadata map[string]string }
+	}
+}
+
+// CanSleep reports whether KEDA may take the workload to zero.
+func (s *ScaledObject) CanSleep() bool {
+	return s.Spec.MinReplicaCount == 0 || s.Spec.IdleReplicaCount != nil
+}
+
+// ScaledObjectName is empty for an HPA that KEDA has not made.
+func ScaledObjectName(autoscaler *autoscalingv2.HorizontalPodAutoscaler) string {
+	if owner := metav1.GetControllerOf(autoscaler); owner != nil && owner.Kind == "ScaledObject" {
+		return owner.Name
+	}
+	return autoscaler.Labels["scaledobject.keda.sh/name"]
+}
+
+// ScaledObjectOf returns nil if KEDA has not made the HPA, or if the user may not read its object.
+func (e *Env) ScaledObjectOf(ctx context.Context, autoscaler *autoscalingv2.HorizontalPodAutoscaler) *ScaledObject {
+	name := ScaledObjectName(autoscaler)
+	if name == "" {
+		return nil
+	}
+	object, err := GetPath[ScaledObject](ctx, e, path.Join("/apis/keda.sh/v1alpha1/namespaces", autoscaler.Namespace, "scaledobjects", name))
+	if err != nil {
+		return nil
+	}
+	return object
+}
+
+// MetricsBehind returns an HPA's metrics. Each one that KEDA reads from the custom metrics API is given as the Object metric that it is.
+func (e *Env) MetricsBehind(autoscaler *autoscalingv2.HorizontalPodAutoscaler, keda *ScaledObject) []autoscalingv2.MetricSpec {
+	metrics := slices.Clone(autoscaler.Spec.Metrics)
+	if keda == nil {
+		return metrics
+	}
+	for index, trigger := range keda.Spec.Triggers {
+		// KEDA names the metric of its first trigger s0-..., and so on.
+		isOfTrigger := func(m autoscalingv2.MetricSpec) bool {
+			return m.External != nil && strings.HasPrefix(m.External.Metric.Name, fmt.Sprintf("s%d-", index))
+		}
+		position := slices.IndexFunc(metrics, isOfTrigger)
+		source := e.objectMetricAt(trigger.Metadata["url"], autoscaler.Namespace)
+		if position >= 0 && source != nil {
+			source.Target = metrics[position].External.Target
+			metrics[position] = autoscalingv2.MetricSpec{Type: autoscalingv2.ObjectMetricSourceType, Object: source}
+		}
+	}
+	return metrics
+}
+
+// objectMetricAt reads the address that "autoscale --keda" writes. It returns nil for any other.
+func (e *Env) objectMetricAt(address, namespace string) *autoscalingv2.ObjectMetricSource {
+	endpoint, err := url.Parse(address)
+	if err != nil {
+		return nil
+	}
+	rest, isCustomMetric := strings.CutPrefix(endpoint.Path, path.Join(report.APIPath, "namespaces", namespace)+"/")
+	parts := strings.Split(rest, "/")
+	if !isCustomMetric || len(parts) != 3 {
+		return nil
+	}
+	resource, name, metric := parts[0], parts[1], parts[2]
+	object, err := e.ParseKind(resource, cluster.Deployment, cluster.StatefulSet, cluster.ReplicaSet, cluster.Service, AnyKind)
+	if err != nil {
+		return nil
+	}
+	object.Name = name
+	options, err := metav1.ParseToLabelSelector(endpoint.Query().Get("metricLabelSelector"))
+	if err != nil {
+		return nil
+	}
+	return &autoscalingv2.ObjectMetricSource{DescribedObject: object.Reference(), Metric: autoscalingv2.MetricIdentifier{Name: metric, Selector: options}}
+}
