@@ -27,6 +27,7 @@ var batchLimits = []setting{
 	{flags: []string{"--max-running-requests"}},
 	{server: "text-generation", flags: []string{"--max-batch-size"}, variable: "MAX_BATCH_SIZE"},
 	{server: "text-generation", flags: []string{"--max-concurrent-requests"}, variable: "MAX_CONCURRENT_REQUESTS"},
+	{server: "/tgi", flags: []string{"--max-batch-size"}, variable: "MAX_BATCH_SIZE"},
 	{server: "trtllm", flags: []string{"--max-batch-size"}},
 	{server: "llama.cpp", flags: []string{"--parallel", "-np"}},
 	{server: "llama-server", flags: []string{"--parallel", "-np"}},

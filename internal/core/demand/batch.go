@@ -48,15 +48,19 @@ func peakOf(intervals []Interval) (largest peak) {
 // waitedForRoom reports whether requests waited because a pod's batch was at its largest.
 // A short queue that also stands beside smaller batches waits for something else.
 func waitedForRoom(intervals []Interval, largest float64) bool {
-	var waitingAtPeak float64
+	var withQueue, withLongQueue time.Duration
 	var belowPeak, belowPeakWithQueue int
 	for _, i := range intervals {
 		isAtPeak := i.Running >= nearly*largest && largest > 0
 		switch {
-		case isAtPeak && i.hasLongQueue():
+		case isAtPeak && i.LeastWaiting > max(fewestWaiting, i.Running):
 			return true
+		case isAtPeak && IsLongQueue(i.LeastWaiting, i.Running):
+			withLongQueue += i.Length
+			withQueue += i.Length
+		case isAtPeak && i.LeastWaiting > 0:
+			withQueue += i.Length
 		case isAtPeak:
-			waitingAtPeak += math.Floor(i.Waiting) // one request among 4 engines is 0.25, which must not add up over many scrapes
 		case i.Waiting > 0:
 			belowPeak++
 			belowPeakWithQueue++
@@ -64,8 +68,10 @@ func waitedForRoom(intervals []Interval, largest float64) bool {
 			belowPeak++
 		}
 	}
+	// A limit is remembered for days, so one scrape with a few requests that have just come must not set it.
+	hasStood := func(queue time.Duration) bool { return queue.Seconds() >= nearly*2*shortestSlice.Seconds() }
 	waitsAtAnyBatch := belowPeakWithQueue > belowPeak/2
-	return waitingAtPeak >= fewestWaiting && !waitsAtAnyBatch
+	return hasStood(withLongQueue) || hasStood(withQueue) && !waitsAtAnyBatch
 }
 
 // peaks are those that still matter, oldest first.

@@ -14,6 +14,8 @@ type Interval struct {
 	Length time.Duration
 	// Running, Waiting and CacheFill, in percent, are the gauges at the later scrape.
 	Running, Waiting, CacheFill float64
+	// LeastWaiting is the queue of the engine that has the shortest. One full engine does not show the limit of the others.
+	LeastWaiting float64
 	// MeanRunning is the mean of the gauge at both scrapes.
 	MeanRunning float64
 	// Starting is the mean number of requests before their first token, and Generating that of those after it.
@@ -68,6 +70,7 @@ func joined(intervals []Interval) Interval {
 		weight := float64(i.Length) / float64(all.Length)
 		all.Running += weight * i.Running
 		all.Waiting += weight * i.Waiting
+		all.LeastWaiting += weight * i.LeastWaiting
 		all.CacheFill += weight * i.CacheFill
 		all.MeanRunning += weight * i.MeanRunning
 		all.Starting += weight * i.Starting

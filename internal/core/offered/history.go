@@ -43,6 +43,7 @@ func (s *server) history(width time.Duration) demand.History {
 			Length:       lengthOf(scrapes, n),
 			Running:      running.sumAt(at) / engines,
 			Waiting:      waiting.sumAt(at) / engines,
+			LeastWaiting: waiting.leastAt(at),
 			CacheFill:    cache.sumAt(at) / engines,
 			Starting:     max(0, firstTokenSeconds.sumAt(at)-deferred.sumAt(at)) / engines,
 			Generating:   tokenSeconds.sumAt(at) / engines,
@@ -95,15 +96,29 @@ func newCursor(found attribution.Found) cursor {
 	return c
 }
 
-// sumAt adds up each engine's nearest sample.
-func (c cursor) sumAt(at gpu.Time) float64 {
-	sum := 0.0
+// moveTo makes each engine's first sample the one that is nearest to a time.
+func (c cursor) moveTo(at gpu.Time) {
 	for n, samples := range c.engines {
 		for len(samples) > 1 && samples[1].At-at < at-samples[0].At {
 			samples = samples[1:]
 		}
 		c.engines[n] = samples
+	}
+}
+
+func (c cursor) sumAt(at gpu.Time) float64 {
+	c.moveTo(at)
+	sum := 0.0
+	for _, samples := range c.engines {
 		sum += samples[0].Value
 	}
 	return sum * c.scale
+}
+
+func (c cursor) leastAt(at gpu.Time) float64 {
+	least := c.sumAt(at)
+	for _, samples := range c.engines {
+		least = min(least, samples[0].Value)
+	}
+	return least
 }

@@ -33,8 +33,7 @@ func (k knowledge) earlierThan(like likeness) demand.Knowledge {
 	var others []demand.Knowledge
 	for other, known := range k {
 		mayBeSameCard := other.card == like.card || other.card == "" || like.card == ""
-		mayBeSameLimit := other.maxBatch == like.maxBatch || other.maxBatch == 0
-		if other != like && mayBeSameCard && mayBeSameLimit {
+		if other != like && mayBeSameCard && other.maxBatch == like.maxBatch {
 			others = append(others, known)
 		}
 	}

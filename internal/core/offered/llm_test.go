@@ -41,6 +41,11 @@ func TestWhatLimitsTheBatch(t *testing.T) {
 	cache := func(shared, each float64) string {
 		return eight.gauge("vllm:kv_cache_usage_perc", func(batch float64) float64 { return shared + each*batch })
 	}
+	blip := eight.with(func(e *engine) {
+		e.batches = append([]float64{8, 8, 12}, e.batches...)
+		e.waiting = func(batch float64) float64 { return queuedAt(12)(batch) / 5 }
+	})
+	oneFullRank := lines(onceFull("web").with(func(e *engine) { e.labels += ",engine=0" }), eight.with(func(e *engine) { e.labels += ",engine=1" }))
 	var fourRanks string
 	for rank := range 4 {
 		fourRanks += steady("web", 32).with(func(e *engine) { e.labels += fmt.Sprint(",engine=", rank) }).String()
@@ -54,6 +59,8 @@ func TestWhatLimitsTheBatch(t *testing.T) {
 		"the arguments, unless the option replaces them":   {pods: arguments, series: eight.String(), want: map[string]float64{demand: 60, of64: 30}},
 		"arguments that a batch has disproved":             {pods: arguments, series: steady("web", 32).String(), want: map[string]float64{demand: 64}},
 		"a queue":                                          {series: onceFull("web").String(), want: map[string]float64{demand: 60, of64: 60}},
+		"one scrape with a few waiting is no limit":        {series: blip.String(), want: map[string]float64{of64: 30}},
+		"nor is one full rank":                             {series: oneFullRank, want: map[string]float64{demand + " capacity=128": 30}},
 		"the cache":                                        {series: eight.String() + cache(0, 1.0/16), want: map[string]float64{of64: 60}},
 		"a prefix that is cached once":                     {series: eight.String() + cache(0.3, 0.005), want: map[string]float64{of64: 30}},
 		"1.4 times the speed of the peak":                  {series: eight.String(), want: map[string]float64{demand: 60}},

@@ -109,7 +109,11 @@ func describeSource(c report.Capacity) string {
 	if !c.MeasuredSince.IsZero() {
 		text += ", and from measurements since " + show.Time(c.MeasuredSince)
 	}
-	return fmt.Sprintf("%s. The speed is %s%% measured, and the rest is a cautious guess.", text, show.Number(100*c.Confidence, 0))
+	measured := show.Number(100*c.Confidence, 0)
+	if measured == "100" {
+		return text + "."
+	}
+	return fmt.Sprintf("%s. The speed is %s%% measured, and the rest is a cautious guess.", text, measured)
 }
 
 func seconds(value float64) string { return show.Amount(&value, gpu.Seconds) }
