@@ -43,6 +43,8 @@ func gateways() []Gateway {
 				{Signal: gpu.GatewayDispatched, Name: "inference_model_request_total", ListedWith: "inference_pool_ready_pods"},
 				{Signal: gpu.GatewayShed, Name: "inference_model_request_error_total", Match: pickerSheds, ListedWith: "inference_pool_ready_pods"},
 				{Signal: gpu.GatewayUnreadable, Name: "llm_d_epp_flow_control_stale_endpoints"},
+				// For an answer that is not streamed, the picker records the time of the whole answer.
+				{Signal: gpu.GatewayFirstToken, Name: "llm_d_epp_request_ttft_seconds_bucket", Match: is("streaming", "true"), ListedWith: "llm_d_epp_ready_endpoints"},
 			},
 		),
 	}, {
@@ -71,7 +73,7 @@ func gateways() []Gateway {
 	}}
 }
 
-// pickerSheds are the errors of requests that no pod has seen: the pool was full, or had no pods.
+// pickerSheds are the errors of requests that no pod has seen: the pool was full or had no pods, or the client left the queue.
 var pickerSheds = []Matcher{{"error_code", Regexp, "(InferencePool)?ResourceExhausted|ServiceUnavailable"}}
 
 // picker lists one set of the endpoint picker's names. Its request_total counts dispatches, and not arrivals.
