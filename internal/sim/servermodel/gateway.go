@@ -7,6 +7,8 @@ const (
 	// mostHeld is the room in its queue, and refresh the seconds between two looks at the servers.
 	mostHeld = 5000
 	refresh  = 0.05
+	// mostPerLook is how many requests it dispatches on one look. It sends one each millisecond, and sees their effect only at the next look.
+	mostPerLook = 50
 )
 
 // Gateway is the endpoint picker of llm-d and KServe. It is not safe for concurrent use.
@@ -59,15 +61,17 @@ func (g *Gateway) Advance(until float64) {
 }
 
 func (g *Gateway) dispatchWhatFits() {
+	isSaturated, sent := g.isSaturated(), 0
 	for len(g.held) > 0 {
 		r := g.held[0]
 		switch {
 		case g.now-r.At > g.Timeout:
 			g.shed(r)
-		case g.isSaturated():
+		case isSaturated, sent == mostPerLook:
 			return
 		default:
 			g.dispatch(r)
+			sent++
 		}
 		g.held = g.held[1:]
 	}

@@ -20,7 +20,7 @@ func TestAGatewayKeepsTheQueueFromTheServers(t *testing.T) {
 		g.Send(request)
 	}
 
-	if queued := len(servers[0].Queue()) + len(servers[1].Queue()); queued > 2*saturatedQueue {
+	if queued := len(servers[0].Queue()) + len(servers[1].Queue()); queued > 2*saturatedQueue+mostPerLook {
 		t.Errorf("%d requests wait in the servers", queued)
 	}
 	if held := float64(len(g.Held())) / perSecond; math.Abs(held-g.Timeout) > 1 {
@@ -28,6 +28,19 @@ func TestAGatewayKeepsTheQueueFromTheServers(t *testing.T) {
 	}
 	if load := g.dispatched / seconds / perSecond; math.Abs(load-0.5) > 0.05 || shed == 0 {
 		t.Errorf("it dispatched %.2f of the requests and shed %d, want half and some", load, shed)
+	}
+}
+
+// The real picker lets 30 to 50 requests go when one place comes free.
+func TestAGatewayDispatchesInBursts(t *testing.T) {
+	g := Gateway{Timeout: 60}
+	for range 200 {
+		g.Send(Request{Prompt: 500, Output: 100})
+	}
+	g.Use([]*Server{New(Large(), 0)})
+	g.Advance(refresh)
+	if g.dispatched != 50 {
+		t.Errorf("it dispatched %g requests on one look, want 50", g.dispatched)
 	}
 }
 
