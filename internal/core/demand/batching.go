@@ -111,6 +111,9 @@ func (b Batching) isFull() bool {
 	}
 	recent := tail(b.History.Intervals, RecentWindow(b.Window))
 	latest := recent[len(recent)-1]
-	waitsForRoom := latest.hasLongQueue() && latest.Running >= nearly*b.Capacity.Batch
+	// One scrape is enough only if the counters show that the batch was filling. A few long prompts that
+	// come together also leave a queue, which is gone with the next step.
+	limit := nearly * b.Capacity.Batch
+	waitsForRoom := latest.hasLongQueue() && latest.Running >= limit && b.History.generatingIn(latest) >= limit/2
 	return waitsForRoom || every(recent, Interval.hasLongQueue)
 }
