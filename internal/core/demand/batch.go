@@ -22,11 +22,12 @@ func (l Lesson) peak() peak {
 	var ofPods []peak
 	fullPods := 0
 	for _, pod := range l.Pods {
-		own := peakOf(pod.Intervals)
+		scrapes := spaced(pod.Intervals, sliceOf(l.Window)) // more scrapes would catch a higher peak
+		own := peakOf(scrapes)
 		ofPods = append(ofPods, own)
 		isAtPeak := func(i Interval) bool { return i.Running >= nearly*own.batch }
 		waitsInGateway := l.AreHeldBack && slices.ContainsFunc(tail(pod.Intervals, RecentWindow(l.Window)), isAtPeak)
-		if waitsInGateway || waitedForRoom(pod.Intervals, own.batch) {
+		if waitsInGateway || waitedForRoom(scrapes, own.batch) {
 			fullPods++
 		}
 	}

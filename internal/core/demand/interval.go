@@ -94,6 +94,18 @@ func inSlices(intervals []Interval, length time.Duration) []Interval {
 	return joins
 }
 
+// spaced keeps the last interval of each slice, so its gauges are those of a scrape once in that length.
+func spaced(intervals []Interval, length time.Duration) []Interval {
+	var kept []Interval
+	for _, i := range slices.Backward(intervals) {
+		if len(kept) == 0 || kept[len(kept)-1].At.Sub(i.At).Seconds() >= nearly*length.Seconds() {
+			kept = append(kept, i)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
 // sliceOf is the length of the slices of a window. A window of under a minute still has four.
 func sliceOf(window time.Duration) time.Duration { return min(shortestSlice, window/slicesPerWindow) }
 
