@@ -37,13 +37,30 @@ func fitBase(timed []Interval, timing Timing) (f fit, ok bool) {
 	}
 	// x counts the other requests that a token finds in the batch. At 0 it still has its own, so an empty batch is at -1.
 	const emptyBatch = -1
-	base, standardError := p.at(emptyBatch)
+	base, _ := p.at(emptyBatch)
+	// One slice must not make a fit look sure. If the load changed within it, its means are off the line.
+	rest, ok := fitPlane(withoutFarthest(observations, p.mean.x))
+	if !ok {
+		return f, false
+	}
+	_, standardError := rest.at(emptyBatch)
 	f = fit{
 		at:            timed[len(timed)-1].At,
 		base:          min(base, fastestToken(timed)),
 		relativeError: standardError / p.mean.y,
 	}
 	return f, base > 0
+}
+
+// withoutFarthest deletes the observation whose x is farthest from the mean.
+func withoutFarthest(all []observation, mean float64) []observation {
+	farthest := 0
+	for n, o := range all {
+		if math.Abs(o.x-mean) > math.Abs(all[farthest].x-mean) {
+			farthest = n
+		}
+	}
+	return slices.Delete(all, farthest, farthest+1)
 }
 
 // batchesOf returns the batch of each slice, free of the errors that are also in its time per token.
