@@ -10,7 +10,9 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/past"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/serving"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/aggregator"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/config"
@@ -76,7 +78,13 @@ func (a *adapter) start() {
 	running.Go(samples.Wait)
 
 	a.poller = samples
-	a.provider = &provider.Provider{Cluster: watcher.Mirror, ClusterCurrent: watcher.Current, Samples: samples, Rules: rules}
+	a.provider = &provider.Provider{
+		Cluster:        watcher.Mirror,
+		ClusterCurrent: watcher.Current,
+		Samples:        samples,
+		Rules:          rules,
+		Learning:       serving.NewLearning(ctx, func() past.Backend { return a.backend.Client() }),
+	}
 	a.stop = func() {
 		cancel()
 		running.Wait()

@@ -2,6 +2,7 @@ package promise
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"path"
@@ -12,7 +13,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
 )
 
 // apiServer lists and watches from memory, with no socket. Only its pods change.
@@ -31,6 +35,21 @@ type apiServer struct {
 
 func newAPIServer() *apiServer {
 	return &apiServer{fixed: map[string][]metav1.ObjectMeta{}, pods: map[string]*corev1.Pod{}, changed: make(chan struct{})}
+}
+
+// addFixedObjects adds the nodes, and the Deployment "web" with a ReplicaSet for each version.
+func (s *apiServer) addFixedObjects() {
+	for i := range nodes {
+		s.fixed["nodes"] = append(s.fixed["nodes"], metav1.ObjectMeta{Name: fmt.Sprint("node-", i)})
+	}
+	s.fixed["namespaces"] = []metav1.ObjectMeta{{Name: fixture.Namespace}}
+	s.fixed["deployments"] = []metav1.ObjectMeta{{Namespace: fixture.Namespace, Name: "web", UID: "web-uid"}}
+	for version := range versions {
+		name := "web-" + hashOf(version)
+		set := metav1.ObjectMeta{Namespace: fixture.Namespace, Name: name, UID: types.UID(name + "-uid")}
+		set.OwnerReferences = fixture.OwnedBy("Deployment", "web")
+		s.fixed["replicasets"] = append(s.fixed["replicasets"], set)
+	}
 }
 
 func (s *apiServer) change(edit func()) {

@@ -1,7 +1,6 @@
 package promise
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"time"
 )
@@ -121,7 +120,7 @@ func killNodes(w *world, random *rand.Rand) {
 // rollOut replaces every server as a Deployment does, with a surge of a quarter and up to a quarter unavailable.
 func rollOut(w *world, random *rand.Rand) {
 	isOld := func(p *pod) bool {
-		return p.role == server && !p.terminating && p.version != fmt.Sprint("v", w.version)
+		return p.role == server && !p.terminating && p.version != hashOf(w.version)
 	}
 	if len(w.where(isOld)) > 0 || w.version == versions-1 {
 		return // one is under way

@@ -4,4 +4,7 @@
 // The watches, the querier, the poller and the provider are the real ones, on a fake
 // clock and with default settings. The API server, Prometheus, the pods and their
 // exporters are simulated, and the HPA is the model in internal/base/hpa.
+//
+// There are two worlds. That of world_test.go is smooth, and has every metric and many disturbances.
+// That of llmworld_test.go has simulated vLLM servers under random requests, for the properties of gpu_demand.
 package promise

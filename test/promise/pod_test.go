@@ -1,6 +1,7 @@
 package promise
 
 import (
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +26,7 @@ type pod struct {
 	name, node, version string
 	role                role
 	created             time.Time
+	arguments           []string
 	// clockError is how far its node's clock is ahead.
 	clockError time.Duration
 
@@ -44,6 +46,23 @@ type pod struct {
 	requestSeconds float64
 	exporter       exporter
 	scrapePhase    int
+}
+
+// letters are those of Kubernetes's own names. The adapter finds a workload's past pods by such names.
+const letters = "bcdfghjklmnpqrstvwxz"
+
+func hashOf(version int) string { return "v" + letters[version:version+1] }
+
+func podName(role role, version, number int) string {
+	return fmt.Sprintf("%s-%s-bbb%c%c", role, hashOf(version), letters[number/len(letters)], letters[number%len(letters)])
+}
+
+func (p *pod) startedLongAgo() {
+	p.arrived = time.Now().Add(-time.Hour)
+	p.started = p.arrived
+	p.sidecarStarted = p.arrived
+	p.readinessChanged = p.arrived.Add(time.Minute)
+	p.ready = true
 }
 
 func (p *pod) now() time.Time { return time.Now().Add(p.clockError) }
@@ -74,7 +93,7 @@ func (p *pod) object() *corev1.Pod {
 			Labels:            map[string]string{"app": string(p.role), "pod-template-hash": p.version},
 			OwnerReferences:   fixture.OwnedBy("ReplicaSet", string(p.role)+"-"+p.version),
 		},
-		Spec:   corev1.PodSpec{NodeName: p.node, Containers: []corev1.Container{{Name: "proxy"}, {Name: "main"}}},
+		Spec:   corev1.PodSpec{NodeName: p.node, Containers: []corev1.Container{{Name: "proxy"}, {Name: "main", Args: p.arguments}}},
 		Status: p.status(),
 	}
 	if p.role != gateway {

@@ -1,7 +1,6 @@
 package promise
 
 import (
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -46,7 +45,10 @@ func newStore() *store { return &store{byKey: map[string]int{}} }
 func (s *store) add(name string, labels gpu.Labels, value float64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key := fmt.Sprint(name, labels)
+	key := name
+	for _, label := range slices.Sorted(maps.Keys(labels)) {
+		key += "," + label + "=" + labels[label]
+	}
 	i, known := s.byKey[key]
 	if !known {
 		i = len(s.series)
@@ -166,7 +168,7 @@ func (w *world) scrapeServer(p *pod, labels gpu.Labels) {
 
 func (w *world) scrapeOtherTenant() {
 	for _, cluster := range []string{"east", "west"} {
-		labels := gpu.Labels{"namespace": "other", "pod": "web-1", "cluster": cluster}
+		labels := gpu.Labels{"namespace": "other", "pod": podName(server, 0, 1), "cluster": cluster}
 		w.store.add("vllm:num_requests_waiting", labels, 0)
 		w.store.add("gateway_requests", with(labels, "backend", "web"), 0)
 	}

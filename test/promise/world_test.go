@@ -6,11 +6,6 @@ import (
 	"slices"
 	"testing/synctest"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
 )
 
 const (
@@ -54,7 +49,7 @@ func newWorld(seed uint64, sharedCards bool) *world {
 	w.replicas = w.rightSize
 	w.load = float64(w.rightSize) * targetWork * (0.93 + 0.05*random.Float64())
 	w.loadSeconds = 10 + random.IntN(80)
-	w.addFixedObjects()
+	w.api.addFixedObjects()
 
 	for range w.replicas {
 		w.addOldPod(server)
@@ -66,21 +61,6 @@ func newWorld(seed uint64, sharedCards bool) *world {
 		w.step()
 	}
 	return w
-}
-
-func (w *world) addFixedObjects() {
-	fixed := w.api.fixed
-	for i := range nodes {
-		fixed["nodes"] = append(fixed["nodes"], metav1.ObjectMeta{Name: fmt.Sprint("node-", i)})
-	}
-	fixed["namespaces"] = []metav1.ObjectMeta{{Name: fixture.Namespace}}
-	fixed["deployments"] = []metav1.ObjectMeta{{Namespace: fixture.Namespace, Name: "web", UID: "web-uid"}}
-	for version := range versions {
-		name := fmt.Sprint("web-v", version)
-		set := metav1.ObjectMeta{Namespace: fixture.Namespace, Name: name, UID: types.UID(name + "-uid")}
-		set.OwnerReferences = fixture.OwnedBy("Deployment", "web")
-		fixed["replicasets"] = append(fixed["replicasets"], set)
-	}
 }
 
 // step advances the clock by one second. The world and the adapter take turns, so that a seed
@@ -143,9 +123,9 @@ func (w *world) servers() []*pod {
 func (w *world) newPod(role role) *pod {
 	w.podsMade++
 	p := &pod{
-		name:        fmt.Sprint(role, "-", w.podsMade),
+		name:        podName(role, w.version, w.podsMade),
 		node:        fmt.Sprint("node-", w.podsMade%nodes),
-		version:     fmt.Sprint("v", w.version),
+		version:     hashOf(w.version),
 		role:        role,
 		weight:      1,
 		created:     time.Now(),
@@ -161,11 +141,7 @@ func (w *world) newPod(role role) *pod {
 
 func (w *world) addOldPod(role role) {
 	p := w.newPod(role)
-	p.arrived = time.Now().Add(-time.Hour)
-	p.started = p.arrived
-	p.sidecarStarted = p.arrived
-	p.readinessChanged = p.arrived.Add(time.Minute)
-	p.ready = true
+	p.startedLongAgo()
 	w.api.put(p.object())
 }
 

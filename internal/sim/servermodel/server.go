@@ -191,3 +191,6 @@ func (s *Server) admit() float64 {
 func (s *Server) hasRoomFor(r Request) bool {
 	return s.Running() == 0 || s.Running() < s.spec.MaxBatch && s.cache.hasRoomFor(r)
 }
+
+// SlowDown makes all later runs of steps take so many times as long, as on a GPU that has got too hot.
+func (s *Server) SlowDown(times float64) { s.spec.SlowFor, s.spec.Slowdown = math.Inf(1), times }

@@ -1,0 +1,182 @@
+package promise
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	cmprovider "sigs.k8s.io/custom-metrics-apiserver/pkg/provider"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/servermodel"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
+)
+
+const (
+	minute = 60
+	// hpaSeconds is how often an HPA asks, and startSeconds how long a new pod loads its model.
+	hpaSeconds, startSeconds = 15, 60
+)
+
+// llmWorld is a Deployment of simulated vLLM servers under random arrivals. It has no GPU exporter.
+// Its requests depend only on the case and the load, so two worlds can be compared reading by reading.
+type llmWorld struct {
+	llmCase
+	// load is in percent of one pod.
+	load            float64
+	second          int
+	arrivals, picks *rand.Rand
+	router          servermodel.Router
+	// pods are oldest first.
+	pods     []*llmPod
+	podsMade int
+	// edit, if set, may change a reading on its way to Prometheus, or drop it.
+	edit func(p *llmPod, r *servermodel.Reading) (isKept bool)
+
+	api     *apiServer
+	store   *store
+	adapter *adapter
+}
+
+type llmPod struct {
+	pod
+	readyAt int
+	// server is nil until the pod is Ready.
+	server *servermodel.Server
+}
+
+// inLLMWorld calls run on a fake clock, when the adapter has just started.
+func inLLMWorld(t *testing.T, c llmCase, pods int, load float64, run func(*llmWorld)) {
+	synctest.Test(t, func(*testing.T) {
+		time.Sleep(c.shift)
+		w := &llmWorld{llmCase: c, load: load, api: newAPIServer(), store: newStore()}
+		w.arrivals = rand.New(rand.NewPCG(c.seed, 5))
+		w.picks = rand.New(rand.NewPCG(c.seed, 6))
+		w.api.addFixedObjects()
+		for range pods {
+			p := w.addPod()
+			p.startedLongAgo()
+			p.server = servermodel.New(c.spec, -c.spec.SlowFor)
+			w.api.put(p.object())
+		}
+		w.pass(c.secondsAlone)
+		w.adapter = newAdapter(w.api, w.store, 1)
+		defer func() { w.adapter.stop() }()
+		run(w)
+	})
+}
+
+func (w *llmWorld) addPod() *llmPod {
+	w.podsMade++
+	p := &llmPod{readyAt: w.second + startSeconds}
+	p.pod = pod{name: podName(server, 0, w.podsMade), node: fmt.Sprint("node-", w.podsMade%nodes), version: hashOf(0), role: server}
+	p.created, p.arrived, p.started, p.sidecarStarted, p.readinessChanged = p.now(), p.now(), p.now(), p.now(), p.now()
+	p.scrapePhase = 7 * w.podsMade
+	if w.statesLimit {
+		p.arguments = []string{fmt.Sprint("--max-num-seqs=", w.spec.MaxBatch)}
+	}
+	w.pods = append(w.pods, p)
+	return p
+}
+
+// resize removes the newest pods first.
+func (w *llmWorld) resize(replicas int) {
+	for len(w.pods) < replicas {
+		w.api.put(w.addPod().object())
+	}
+	for _, p := range w.pods[replicas:] {
+		w.api.remove(p.name)
+	}
+	w.pods = w.pods[:replicas]
+}
+
+func (w *llmWorld) pass(seconds int) {
+	for range seconds {
+		time.Sleep(time.Second)
+		synctest.Wait()
+		w.serveOneSecond()
+		w.second++
+		for _, p := range w.pods {
+			switch {
+			case p.server == nil && p.readyAt <= w.second:
+				p.server = servermodel.New(w.spec, float64(w.second))
+				p.setReady(true)
+				w.api.put(p.object())
+			case p.server != nil && (w.second+p.scrapePhase)%w.scrapeSeconds == 0:
+				w.scrape(p)
+			}
+		}
+	}
+	synctest.Wait()
+}
+
+func (w *llmWorld) serveOneSecond() {
+	var servers []*servermodel.Server
+	for _, p := range w.pods {
+		if p.server != nil {
+			servers = append(servers, p.server)
+		}
+	}
+	w.router.Use(servers)
+	perSecond := w.load / 100 / w.spec.Work(w.mean)
+	end := float64(w.second + 1)
+	for at := float64(w.second) + w.arrivals.ExpFloat64()/perSecond; at < end; at += w.arrivals.ExpFloat64() / perSecond {
+		r := w.request(at, w.arrivals)
+		if w.picksEmptiest {
+			w.router.Send(r)
+		} else {
+			servers[w.picks.IntN(len(servers))].Add(r)
+		}
+	}
+	for _, s := range servers {
+		s.Advance(end)
+	}
+}
+
+func (w *llmWorld) scrape(p *llmPod) {
+	of := gpu.Labels{"namespace": fixture.Namespace, "pod": p.name}
+	for _, r := range p.server.Scrape() {
+		if w.edit == nil || w.edit(p, &r) {
+			w.store.add(r.Name, of, r.Value)
+		}
+	}
+}
+
+// look returns what an HPA on gpu_demand sees now. If the request fails, no pod has a value.
+func (w *llmWorld) look() hpa.Pods {
+	info := cmprovider.CustomMetricInfo{GroupResource: schema.GroupResource{Resource: "pods"}, Metric: gpu.DemandMetric}
+	seen := hpa.Pods{Replicas: len(w.pods)}
+	list, err := w.adapter.provider.GetMetricBySelector(context.Background(), fixture.Namespace, labels.Everything(), info, labels.Everything())
+	if err == nil {
+		for _, item := range list.Items {
+			seen.Values = append(seen.Values, item.Value.AsApproximateFloat64())
+		}
+	}
+	slices.Sort(seen.Values)
+	seen.Missing = len(w.pods) - len(seen.Values)
+	return seen
+}
+
+// watch returns what an HPA sees at each of its turns in the coming seconds.
+func (w *llmWorld) watch(seconds int) (turns []hpa.Pods) {
+	for range seconds / hpaSeconds {
+		w.pass(hpaSeconds)
+		turns = append(turns, w.look())
+	}
+	return turns
+}
+
+// wish is the size that the HPA asks for. With no value it asks for no change.
+func (c llmCase) wish(seen hpa.Pods) int {
+	if len(seen.Values) == 0 {
+		return seen.Replicas
+	}
+	return seen.Propose(c.target, hpa.Stock()).Replicas
+}
