@@ -6,7 +6,7 @@ type Pool struct {
 	Served, Shed, Growth, Held float64
 	// IsFull is set if requests wait for room, in the gateway or in the pods.
 	IsFull bool
-	// Joined is by what part the pods now outnumber those that did the serving: 1 if they have just doubled.
+	// Joined is how much the pool has grown since Served was measured: 0.5 if 4 pods have just become 6.
 	Joined float64
 }
 
@@ -54,7 +54,8 @@ func Behind(p Pool, terms Terms) Terms {
 // Awake is the least demand that keeps one pod, at any target.
 const Awake = 1
 
-// WithNoPods is the demand of the requests that find no pod. The cost of one is in percent of a pod for a second, or 0 if unknown.
+// WithNoPods is the demand of the requests that find no pod. A request that takes a whole pod for
+// 2 seconds has a cost of 200. If the cost is unknown, it is 0, and one pod is asked for.
 func WithNoPods(perSecond, cost float64) float64 {
 	return max(Awake, min(wholePod+maxGrowth, perSecond*cost))
 }

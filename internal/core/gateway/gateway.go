@@ -42,11 +42,14 @@ type Front struct {
 	Name string
 	// Pods are the gateway's own that are Ready.
 	Pods []*cluster.Pod
-	// Members are the pods in service behind it, of all workloads. It is nil if only the workload's own are known.
+	// IsDown is set if it has pods, and none of them is Ready.
+	IsDown bool
+	// Members are the pods in service that share the workload's requests: its own, a canary's, the other role's.
 	Members []*cluster.Pod
 
-	// keys is how the engine of the workload's series begins, and models are the names that it answers to. With none, all count.
-	keys         string
+	// keys is how the Engine of the workload's series begins, such as "route=chat,".
+	keys string
+	// models are the names that the workload answers to. If they are unknown, it is empty and every name counts.
 	models       []string
 	isUnreadable bool
 }
@@ -62,7 +65,7 @@ func Signals() []gpu.Signal {
 // IsKnownBySeries reports whether nothing in the cluster shows a gateway of this kind, so that its witness must be polled to find it.
 func IsKnownBySeries(kind *dialect.Gateway) bool { return !kind.OfPools && len(kind.PodLabels) == 0 }
 
-// Find returns nil if no known gateway is in front of a pod. It takes the name of the pod's workload.
+// Find returns the gateway in front of a pod of the named workload, or nil if there is none.
 func (m *Map) Find(view *attribution.View, pod *cluster.Pod, workload string) *Front {
 	for i := range m.Kinds {
 		kind := &m.Kinds[i]
@@ -73,15 +76,14 @@ func (m *Map) Find(view *attribution.View, pod *cluster.Pod, workload string) *F
 		case IsKnownBySeries(kind):
 			front = m.findByWitness(view, kind, pod)
 		default:
-			front = m.findByLabels(kind, pod)
+			front = m.findByLabels(view, kind, pod)
 		}
 		if front == nil {
 			continue
 		}
 		front.Kind = kind
 		front.Name = cmp.Or(front.Name, kind.Name)
-		front.Pods = slices.DeleteFunc(front.Pods, func(p *cluster.Pod) bool { return p.State != cluster.Ready })
-		front.Members = slices.DeleteFunc(front.Members, func(p *cluster.Pod) bool { return !p.InService() || slices.Contains(front.Pods, p) })
+		front.keepWorkingPods()
 		front.keys = keysOf(kind, gpu.Ref{Namespace: pod.Namespace, Name: workload})
 		front.models = strings.Fields(pod.Models)
 		front.isUnreadable = m.IsUnreadable
@@ -90,38 +92,90 @@ func (m *Map) Find(view *attribution.View, pod *cluster.Pod, workload string) *F
 	return nil
 }
 
+// keepWorkingPods leaves the gateway's Ready pods, each once, and the members that are in service.
+func (f *Front) keepWorkingPods() {
+	var ready []*cluster.Pod
+	for _, pod := range f.Pods {
+		if pod.State == cluster.Ready && !slices.Contains(ready, pod) {
+			ready = append(ready, pod)
+		}
+	}
+	f.Members = slices.DeleteFunc(f.Members, func(p *cluster.Pod) bool { return !p.InService() || slices.Contains(f.Pods, p) })
+	f.IsDown = len(f.Pods) > 0 && len(ready) == 0
+	f.Pods = ready
+}
+
 // findByPool never goes by the model, because two pools may serve the same one.
+// Several pools may select the pod, as during a move from v1alpha2 to v1. Their pickers then add up.
 func (m *Map) findByPool(pod *cluster.Pod) *Front {
+	var front *Front
 	for _, pool := range m.Pools[pod.Namespace] {
 		if !pool.Selector.Matches(pod.Labels) {
 			continue
 		}
-		front := &Front{Name: pool.Name, Members: m.Cluster.Pods(pod.Namespace, pool.Selector)}
-		if service := m.Cluster.Object(cluster.Service, gpu.Ref{Namespace: pod.Namespace, Name: pool.Picker}); service != nil {
-			front.Pods = m.Cluster.Members(cluster.Service, service)
+		if front == nil {
+			front = &Front{Name: pool.Name, Members: m.Cluster.Pods(pod.Namespace, pool.Selector)}
 		}
-		return front
+		service := m.Cluster.Object(cluster.Service, gpu.Ref{Namespace: pod.Namespace, Name: pool.Picker})
+		if service != nil {
+			front.Pods = append(front.Pods, m.Cluster.Members(cluster.Service, service)...)
+		}
 	}
-	return nil
+	return front
 }
 
-func (m *Map) findByLabels(kind *dialect.Gateway, pod *cluster.Pod) *Front {
+// findByLabels finds Dynamo's frontend, and the gateways of the config file.
+func (m *Map) findByLabels(view *attribution.View, kind *dialect.Gateway, pod *cluster.Pod) *Front {
 	if kind.SharedLabel != "" && !pod.Labels.Has(kind.SharedLabel) {
 		return nil
 	}
-	own, served := labels.Set(kind.PodLabels), labels.Set(kind.Serves)
 	front := &Front{}
+	shared := labels.Set{}
 	if kind.SharedLabel != "" {
 		front.Name = pod.Labels.Get(kind.SharedLabel)
-		shared := labels.Set{kind.SharedLabel: front.Name}
-		own, served = labels.Merge(own, shared), labels.Merge(served, shared)
-		front.Members = m.Cluster.Pods(pod.Namespace, served.AsSelectorPreValidated())
+		shared[kind.SharedLabel] = front.Name
 	}
-	if !served.AsSelectorPreValidated().Matches(pod.Labels) || own.AsSelectorPreValidated().Matches(pod.Labels) {
+	own := labels.Merge(kind.PodLabels, shared).AsSelectorPreValidated()
+	served := labels.Merge(kind.Serves, shared).AsSelectorPreValidated()
+	if !served.Matches(pod.Labels) || own.Matches(pod.Labels) {
 		return nil
 	}
-	front.Pods = m.Cluster.Pods(cmp.Or(kind.Namespace, pod.Namespace), own.AsSelectorPreValidated())
+	front.Pods = m.Cluster.Pods(cmp.Or(kind.Namespace, pod.Namespace), own)
+	if hasSeriesForEachWorkload(kind) {
+		front.Members = ownPods(view, pod)
+		return front
+	}
+	front.Members = slices.DeleteFunc(m.Cluster.Pods(pod.Namespace, served), func(other *cluster.Pod) bool {
+		isHelper := pod.HoldsDevice && !other.HoldsDevice // such as Dynamo's planner
+		return isHelper || kind.ModelLabel != "" && serveDifferentModels(pod, other)
+	})
 	return front
+}
+
+func hasSeriesForEachWorkload(kind *dialect.Gateway) bool {
+	for _, value := range kind.Keys {
+		if strings.Contains(value, "{name}") {
+			return true
+		}
+	}
+	return false
+}
+
+// serveDifferentModels reports whether the names of both pods are known, and they have none in common.
+func serveDifferentModels(a, b *cluster.Pod) bool {
+	if a.Models == "" || b.Models == "" {
+		return false
+	}
+	ofB := strings.Fields(b.Models)
+	return !slices.ContainsFunc(strings.Fields(a.Models), func(model string) bool { return slices.Contains(ofB, model) })
+}
+
+// ownPods returns those of a pod's workload. A blueprint's pod stands for a workload that has none in service.
+func ownPods(view *attribution.View, pod *cluster.Pod) []*cluster.Pod {
+	if !pod.InService() {
+		return nil
+	}
+	return view.Siblings(pod)
 }
 
 // findByWitness takes a router to be in front of every LLM server in its namespace. The model's name then picks the requests.
@@ -140,7 +194,9 @@ func (m *Map) findByWitness(view *attribution.View, kind *dialect.Gateway, pod *
 			if owner.Namespace != namespace {
 				continue
 			}
-			front = cmp.Or(front, &Front{})
+			if front == nil {
+				front = &Front{Members: ownPods(view, pod)}
+			}
 			// A sibling that is not scraped is a part of the gateway too.
 			if router := m.Cluster.Pod(owner); router != nil && !slices.Contains(front.Pods, router) {
 				front.Pods = append(front.Pods, view.Siblings(router)...)
@@ -150,7 +206,7 @@ func (m *Map) findByWitness(view *attribution.View, kind *dialect.Gateway, pod *
 	return front
 }
 
-// keysOf writes the keys as a series' engine has them.
+// keysOf fills in a kind's keys, and writes them as a series' Engine has them: "route=chat,".
 func keysOf(kind *dialect.Gateway, workload gpu.Ref) string {
 	var keys strings.Builder
 	for _, label := range slices.Sorted(maps.Keys(kind.Keys)) {

@@ -20,7 +20,8 @@ type replica struct {
 	*Front
 	view *attribution.View
 	pod  *cluster.Pod
-	// scrapes are the samples of its witness since it started, and job is the scrape that has them.
+	// scrapes are the samples of its witness since it started. The witness is a series that the pod
+	// always has, so it tells when the pod was scraped. job is the scrape job that they come from.
 	scrapes []gpu.Sample
 	job     string
 	until   gpu.Time
@@ -35,22 +36,27 @@ func (f *Front) replicas(view *attribution.View, until gpu.Time) []replica {
 	var scraped []replica
 	for _, pod := range f.Pods {
 		r := replica{Front: f, view: view, pod: pod, until: until}
-		if r.findWitness() {
+		if !r.isFlooding() && r.findWitness() {
 			scraped = append(scraped, r)
 		}
 	}
 	return scraped
 }
 
-// findWitness takes the first job by name if there are several, so that nothing counts twice.
-func (r *replica) findWitness() (isFresh bool) {
+// isFlooding reports whether the pod has more series than the adapter keeps, so that a sum would be too low.
+func (r *replica) isFlooding() bool {
 	for _, signal := range Signals() {
 		for _, h := range r.view.Snapshot[signal] {
 			if samples.IsFlooding(h, r.pod.Ref) {
-				return false
+				return true
 			}
 		}
 	}
+	return false
+}
+
+// findWitness sets scrapes and job. It takes the first job by name if there are several, so that nothing counts twice.
+func (r *replica) findWitness() (isFresh bool) {
 	for _, h := range r.histories(gpu.GatewayWitness) {
 		for s := range samples.ByOwner(h, r.pod.Ref) {
 			scrapes, job := r.samplesOf(h, s), s.Origin().Job
@@ -96,7 +102,7 @@ func (r *replica) parts(signal gpu.Signal) []part {
 			model, isOurs := strings.CutPrefix(origin.Device.Engine+",", r.keys)
 			p := part{samples: r.samplesOf(h, s), bucket: origin.Bucket, isOfOtherModel: r.isOtherModel(model)}
 			id := identity{origin.Share, origin.Bucket}
-			if isOurs && origin.Job == r.job && len(p.samples) > len(copies[id].samples) {
+			if isOurs && origin.Job == r.job && r.isBetterCopy(p, copies[id]) {
 				copies[id] = p
 			}
 		}
@@ -112,13 +118,35 @@ func (r *replica) parts(signal gpu.Signal) []part {
 	return nil
 }
 
-// isOtherModel takes the end of a series' engine, such as "model=m,".
+// isBetterCopy chooses between two series that differ only in their target's labels: the one that goes on, or else the longer.
+func (r *replica) isBetterCopy(p, than part) bool {
+	if len(p.samples) > 0 && len(than.samples) > 0 && r.isDeleted(p) != r.isDeleted(than) {
+		return r.isDeleted(than)
+	}
+	return len(p.samples) > len(than.samples)
+}
+
+// missingFor is how long the pod has been scraped without a part's series.
+func (r *replica) missingFor(p part) time.Duration {
+	return window.Newest(r.scrapes).At.Sub(window.Newest(p.samples).At)
+}
+
+// isDeleted allows for a series that is a scrape or two behind its witness, since signals are polled apart.
+func (r *replica) isDeleted(p part) bool { return r.missingFor(p) > r.view.Rules.Window }
+
+// wasDeletedBetween reports whether a series was deleted after one of its samples, and born again with the next.
+func (r *replica) wasDeletedBetween(earlier, later gpu.Sample) bool {
+	overdue := window.Since(r.scrapes, earlier.At.Add(r.view.Rules.Window))
+	return len(window.Before(overdue, later.At)) > 0
+}
+
+// isOtherModel takes the end of a series' Engine, such as "model=m,". A series that names no model counts for all.
 func (f *Front) isOtherModel(text string) bool {
 	model, isNamed := strings.CutPrefix(strings.TrimSuffix(text, ","), f.Kind.ModelLabel+"=")
 	return isNamed && len(f.models) > 0 && !slices.Contains(f.models, model)
 }
 
-// change is how a series has moved over some time.
+// change is how a series, or the sum of several, has moved over some time.
 type change struct {
 	// perSecond is a counter's rate, or a gauge's slope. least and latest are a gauge's values.
 	perSecond, least, latest float64
@@ -126,33 +154,75 @@ type change struct {
 	wasActive, wasReset bool
 }
 
-// changeOver reads the last width of a part. Its series is born with the first request, and so was 0
-// at the witness's scrape before. If it has been deleted, it counts as 0 again.
-func (r *replica) changeOver(p part, width time.Duration, isCounter bool) change {
-	// Signals are polled apart, so a series may be a scrape or two behind its witness.
-	newest := window.Newest(p.samples).At
-	behind := window.Newest(r.scrapes).At.Sub(newest)
-	points := window.Tail(p.samples, width)
-	if before := window.Before(p.samples, points[0].At); len(before) > 0 {
-		points = p.samples[len(before)-1:]
-	} else if zero, wasZero := r.zeroBefore(points[0].At, newest.Add(-width)); wasZero {
-		points = append([]gpu.Sample{{At: zero}}, points...)
-	}
+func (c *change) add(other change) {
+	c.perSecond += other.perSecond
+	c.least += other.least
+	c.latest += other.latest
+	c.wasActive = c.wasActive || other.wasActive
+	c.wasReset = c.wasReset || other.wasReset
+}
 
-	c := change{least: points[0].Value, latest: window.Newest(points).Value}
-	for i, point := range points[1:] {
-		step := point.Value - points[i].Value
-		if isCounter && step < 0 {
-			step, c.wasReset = point.Value, true
-		}
-		c.perSecond += step / newest.Sub(points[0].At).Seconds()
-		c.least = min(c.least, point.Value)
-		c.wasActive = c.wasActive || isCounter && step > 0 || !isCounter && point.Value > 0
+// changeOver reads the last width of a part of a signal. A series that has been deleted counts as 0.
+func (r *replica) changeOver(signal gpu.Signal, p part, width time.Duration) change {
+	points := r.pointsOver(p, width)
+	var c change
+	if traits, _ := signal.Traits(); traits.Counter || traits.Histogram {
+		c = r.counterChange(points)
+	} else {
+		c = gaugeChange(points)
 	}
-	if isDeleted := behind > r.view.Rules.Window; isDeleted {
-		return change{wasActive: c.wasActive && behind < width}
+	if r.isDeleted(p) {
+		return change{wasActive: c.wasActive && r.missingFor(p) < width}
 	}
 	return c
+}
+
+// pointsOver returns the samples of the last width, and the one before them.
+// A series is born with the first request, so a new one begins with a 0.
+func (r *replica) pointsOver(p part, width time.Duration) []gpu.Sample {
+	points := window.Tail(p.samples, width)
+	if before := window.Before(p.samples, points[0].At); len(before) > 0 {
+		return p.samples[len(before)-1:]
+	}
+	start := window.Newest(points).At.Add(-width)
+	if at, wasZero := r.zeroBefore(points[0].At, start); wasZero {
+		return append([]gpu.Sample{{At: at}}, points...)
+	}
+	return points
+}
+
+func (r *replica) counterChange(points []gpu.Sample) change {
+	var c change
+	for i, point := range points[1:] {
+		previous := points[i]
+		step := point.Value - previous.Value
+		if step < 0 {
+			step = point.Value
+			c.wasReset = true
+		}
+		c.perSecond += step / secondsOf(points)
+		// One request before a restart and one after it both leave the counter at 1.
+		isReborn := point.Value > 0 && r.wasDeletedBetween(previous, point)
+		c.wasActive = c.wasActive || step > 0 || isReborn
+	}
+	return c
+}
+
+func gaugeChange(points []gpu.Sample) change {
+	first, last := points[0].Value, window.Newest(points).Value
+	c := change{least: first, latest: last, wasActive: last > 0}
+	if len(points) > 1 {
+		c.perSecond = (last - first) / secondsOf(points)
+	}
+	for _, point := range points[1:] {
+		c.least = min(c.least, point.Value)
+		c.wasActive = c.wasActive || point.Value > 0
+	}
+	return c
+}
+
+func secondsOf(points []gpu.Sample) float64 {
+	return window.Newest(points).At.Sub(points[0].At).Seconds()
 }
 
 // zeroBefore returns the time, near the wanted one, at which a series that was first seen at born was still 0.

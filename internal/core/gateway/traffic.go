@@ -19,7 +19,8 @@ type Traffic struct {
 	At      gpu.Time
 	// Width is the length of that time.
 	Width time.Duration
-	// Served, Shed and Growth, that of the held requests, are per second. Together they are what arrived.
+	// Served went to the pods, Shed were refused or timed out, and Growth is that of the held requests.
+	// All are per second. Together they are what arrived.
 	Served, Shed, Growth float64
 	// Held is how many wait now, and LeastHeld the fewest in that time.
 	Held, LeastHeld float64
@@ -37,35 +38,21 @@ func (f *Front) IsWhole(t Traffic) bool { return t.Scraped > 0 && t.Scraped == l
 func (f *Front) Read(view *attribution.View, width time.Duration, until gpu.Time) Traffic {
 	t := Traffic{Width: width}
 	for _, r := range f.replicas(view, until) {
-		t.add(&r, width)
+		t.add(&r)
 	}
 	return t
 }
 
-func (t *Traffic) add(r *replica, width time.Duration) {
+func (t *Traffic) add(r *replica) {
 	t.Scraped++
 	newest := window.Newest(r.scrapes).At
 	t.At = min(cmp.Or(t.At, newest), newest)
-	sum := func(signal gpu.Signal) change {
-		traits, _ := signal.Traits()
-		var all change
-		for _, p := range r.parts(signal) {
-			c := r.changeOver(p, width, traits.Counter)
-			if p.isOfOtherModel {
-				t.WasAskedForOthers = t.WasAskedForOthers || c.wasActive
-				continue
-			}
-			all.perSecond += c.perSecond
-			all.least += c.least
-			all.latest += c.latest
-			all.wasActive = all.wasActive || c.wasActive
-			all.wasReset = all.wasReset || c.wasReset
-		}
-		t.WasAsked = t.WasAsked || all.wasActive
-		return all
-	}
-	arrived, dispatched, shed, held := sum(gpu.GatewayArrived), sum(gpu.GatewayDispatched), sum(gpu.GatewayShed), sum(gpu.GatewayHeld)
-	sum(gpu.GatewayInFlight) // it only shows that something was asked for
+	arrived := t.sumParts(r, gpu.GatewayArrived)
+	dispatched := t.sumParts(r, gpu.GatewayDispatched)
+	shed := t.sumParts(r, gpu.GatewayShed)
+	held := t.sumParts(r, gpu.GatewayHeld)
+	inFlight := t.sumParts(r, gpu.GatewayInFlight)
+	t.WasAsked = t.WasAsked || arrived.wasActive || dispatched.wasActive || shed.wasActive || held.wasActive || inFlight.wasActive
 
 	// A restart loses the queue, and serves none of it.
 	if arrived.wasReset || dispatched.wasReset || shed.wasReset {
@@ -82,12 +69,27 @@ func (t *Traffic) add(r *replica, width time.Duration) {
 	t.LeastHeld += held.least
 }
 
+// sumParts adds up a replica's series of a signal. Those of other models only set WasAskedForOthers.
+func (t *Traffic) sumParts(r *replica, signal gpu.Signal) change {
+	var sum change
+	for _, p := range r.parts(signal) {
+		c := r.changeOver(signal, p, t.Width)
+		if p.isOfOtherModel {
+			t.WasAskedForOthers = t.WasAskedForOthers || c.wasActive
+		} else {
+			sum.add(c)
+		}
+	}
+	return sum
+}
+
 // highest returns the newest value of a gauge on the replica where it is highest.
 func (f *Front) highest(view *attribution.View, signal gpu.Signal, until gpu.Time) (value float64, known bool) {
 	for _, r := range f.replicas(view, until) {
 		for _, p := range r.parts(signal) {
 			if !p.isOfOtherModel {
-				value, known = max(value, r.changeOver(p, 0, false).latest), true
+				value = max(value, r.changeOver(signal, p, 0).latest)
+				known = true
 			}
 		}
 	}
@@ -127,7 +129,7 @@ func (f *Front) FirstTokens(view *attribution.View, width time.Duration, until g
 	for _, r := range f.replicas(view, until) {
 		for _, p := range r.parts(gpu.GatewayFirstToken) {
 			if !p.isOfOtherModel {
-				buckets[p.bucket] += r.changeOver(p, width, true).perSecond
+				buckets[p.bucket] += r.changeOver(gpu.GatewayFirstToken, p, width).perSecond
 			}
 		}
 	}

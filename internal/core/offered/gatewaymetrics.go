@@ -21,7 +21,7 @@ func (r *Reader) ForBlueprint(view *attribution.View, w Workload, q Options, sig
 	r.view = view
 	p := r.poolOfWorkload(w, q)
 	reading := r.readGateway(p, q, signal, read)
-	if p != nil && p.load(true).Pods > 0 {
+	if p != nil && p.ownRole().Pods > 0 {
 		reading.Value = 0 // the pods of other workloads have shared it all out
 	}
 	return reading
@@ -39,14 +39,14 @@ func (r *Reader) readGateway(p *Pool, q Options, signal gpu.Signal, read Gateway
 
 // HeldShare splits the held requests evenly among the pods of a role, so that several workloads do not each answer all of them.
 func HeldShare(_ *attribution.View, p *Pool, _ Options) measure.Reading {
-	return measure.Reading{Value: p.Held / float64(max(1, p.load(true).Pods)), At: p.At}
+	return measure.Reading{Value: p.Held / float64(max(1, p.ownRole().Pods)), At: p.At}
 }
 
 // FirstTokenQuantile is 0 while no request is there, because an HPA does not scale down while a metric has no value.
 func FirstTokenQuantile(rank float64) GatewayMetric {
 	return func(view *attribution.View, p *Pool, q Options) measure.Reading {
 		value, observed := p.FirstTokens(view, q.Window, q.Until).Quantile(rank)
-		if !observed && p.Held+p.load(true).Running > 0 {
+		if !observed && p.Held+p.ownRole().Running > 0 {
 			return measure.Omitted(gpu.NoObservations)
 		}
 		return measure.Reading{Value: value, At: p.At}

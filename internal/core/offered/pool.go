@@ -55,9 +55,6 @@ func (r *Reader) poolOf(pod *cluster.Pod, name Name, q Options) *Pool {
 	if front == nil {
 		return nil
 	}
-	if front.Members == nil && pod.InService() {
-		front.Members = r.view.Siblings(pod)
-	}
 	p := &Pool{Front: front, Role: gateway.RoleOf(pod), IsBlind: front.IsBlind(r.view, q.Until), maxBatch: front.MaxBatch(r.view)}
 	p.Traffic = p.readTraffic(r.view, q)
 	p.Roles = rolesOf(r.view, front.Members, q)
@@ -118,31 +115,48 @@ func (p *Pool) joinedLately(role gateway.Role, now gpu.Time) float64 {
 	return pods/meanPods - 1
 }
 
-// load returns that of the workload's role, or of the other one.
-func (p *Pool) load(isOwn bool) RoleLoad {
-	for _, load := range p.Roles {
-		if (load.Role == p.Role) == isOwn {
-			return load
-		}
+// ownRole is the load of the workload's role, in all workloads of the pool.
+func (p *Pool) ownRole() RoleLoad {
+	return p.firstRole(func(load RoleLoad) bool { return load.Role == p.Role })
+}
+
+// otherRole has no pods unless the pool splits prefill from decode.
+func (p *Pool) otherRole() RoleLoad {
+	return p.firstRole(func(load RoleLoad) bool { return load.Role != p.Role })
+}
+
+func (p *Pool) firstRole(matches func(RoleLoad) bool) RoleLoad {
+	if i := slices.IndexFunc(p.Roles, matches); i >= 0 {
+		return p.Roles[i]
 	}
 	return RoleLoad{}
 }
 
+// leastStandingQueue is the fewest held requests that show full pods. A larger pool needs one for each pod.
+const leastStandingQueue = 2
+
 // holdsBack reports whether a queue stands in the gateway because this workload's pods are full.
 // With two roles either may be the cause, and a gateway that is blind holds requests for no good reason.
 func (p *Pool) holdsBack() bool {
-	return p != nil && p.LeastHeld >= max(2, float64(len(p.Members))) && p.Served > 0 && len(p.Roles) == 1 && !p.IsBlind
+	if p == nil || p.IsBlind || len(p.Roles) != 1 {
+		return false
+	}
+	return p.Served > 0 && p.LeastHeld >= max(leastStandingQueue, float64(len(p.Members)))
 }
 
 // addTo gives a pod's terms their part of what the gateway, or the other role, holds back. It gives a reason if they would mislead.
 func (p *Pool) addTo(terms *demand.Terms) gpu.Reason {
+	own, other := p.ownRole(), p.otherRole()
+	nothingRuns := own.Running+other.Running == 0
+	if p.IsDown && nothingRuns && terms.Busy < wholePod {
+		return gpu.GatewayNotScraped // the pods idle because no request can reach them
+	}
 	if p.Scraped == 0 {
 		return "" // the pods' own work is the least that the demand can be
 	}
-	own, other := p.load(true), p.load(false)
 	pool := demand.Pool{Served: p.Served, Shed: p.Shed, Growth: p.Growth, Held: p.Held, Joined: own.joined}
 	pool.IsFull = p.Held > 0 || own.Waiting+other.Waiting > 0
-	// What piles up before the other role has been dispatched, and has not reached this one.
+	// Requests that pile up in the other role's queue count as dispatched, but have not reached this role.
 	if other.queued > 0 && other.growth > 0 && other.growth < pool.Served {
 		pool.Served -= other.growth
 		pool.Growth += other.growth
@@ -152,7 +166,7 @@ func (p *Pool) addTo(terms *demand.Terms) gpu.Reason {
 	}
 
 	holdsMost := p.Held > 0 && p.Shed+p.Growth > p.Served
-	sendsNothing := p.Held > 0 && p.Served == 0 && own.Running+other.Running == 0
+	sendsNothing := p.Held > 0 && p.Served == 0 && nothingRuns
 	isStarved := other.queued > other.Pods/2 && own.queued == 0
 	switch {
 	case sendsNothing, p.IsBlind && holdsMost && own.queued+other.queued == 0:

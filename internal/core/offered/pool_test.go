@@ -191,3 +191,13 @@ func TestSleepAndWake(t *testing.T) {
 		},
 	})
 }
+
+func TestAPoolDoesNotShrinkWhileItsGatewayIsDown(t *testing.T) {
+	down := scene.Pods{"epp": labelled("app=epp", fixture.Turned(false, time.Minute))}
+	idle := "\n\tvllm:num_requests_running{+web} 0\n\tvllm:num_requests_waiting{+web} 0"
+	checkBehind(t, map[string]behind{
+		"no request gets through":        {pods: scene.Siblings("web"), others: down, series: idle, want: "GatewayNotScraped"},
+		"requests go round it":           {pods: scene.Siblings("web"), others: down, series: steady("web", 8).String(), want: "30"},
+		"the pool's picker was not made": {pods: scene.Siblings("web"), others: scene.Pods{}, series: idle, want: "1"},
+	})
+}

@@ -41,32 +41,44 @@ func (r *Reader) Total(view *attribution.View, w Workload, sum measure.Reading, 
 		return sum, nil
 	case w.Blueprint != nil:
 		return r.totalWithNoPods(w, p, sum), p
-	case sum.Omitted == "" && sum.Value < demand.Awake && !r.maySleep(p):
-		sum.Value = demand.Awake
+	case sum.Omitted == "" && sum.Value < demand.Awake:
+		r.noteRequests(p)
+		if !p.maySleep() {
+			sum.Value = demand.Awake
+		}
 	}
 	return sum, p
 }
 
-// maySleep reports whether nothing has been asked for lately, and the next request would be seen.
-func (r *Reader) maySleep(p *Pool) bool {
-	lately := p.Read(r.view, demand.CostWindow, 0)
-	p.WasAsked, p.WasAskedForOthers = lately.WasAsked, lately.WasAskedForOthers
-	return p.IsWhole(lately) && !p.Kind.CannotWake && !lately.WasAsked
+// awakeFor is how long one request keeps a workload awake. It must outlast a request that gives up before its pod is made.
+const awakeFor = demand.CostWindow
+
+// noteRequests widens the pool's WasAsked and WasAskedForOthers from the query's window to awakeFor.
+func (r *Reader) noteRequests(p *Pool) {
+	lately := p.Read(r.view, awakeFor, 0)
+	p.WasAsked = lately.WasAsked
+	p.WasAskedForOthers = lately.WasAskedForOthers
 }
 
+// maySleep reports whether nothing has been asked for, and the next request would be seen.
+func (p *Pool) maySleep() bool { return !p.WasAsked && p.IsWhole(p.Traffic) && !p.Kind.CannotWake }
+
+// totalWithNoPods returns sum, which says why the pods have no value, if the gateway knows no better.
 func (r *Reader) totalWithNoPods(w Workload, p *Pool, sum measure.Reading) measure.Reading {
-	maySleep := r.maySleep(p)
+	r.noteRequests(p)
 	total := measure.Reading{At: cmp.Or(p.At, r.view.Now)}
 	isStarting := slices.ContainsFunc(w.Pods, func(pod *cluster.Pod) bool { return pod.State == cluster.Stopped || pod.State == cluster.Loading })
-	othersServe := p.load(true).Pods > 0
+	othersServe := p.ownRole().Pods > 0
 	switch {
 	case p.WasAsked && !othersServe:
 		total.Value = demand.WithNoPods(p.Arrived(), r.memory().requestCost(w.Name))
-	case isStarting, othersServe && p.LeastHeld > 0:
+	case isStarting:
 		total.Value = demand.Awake // the request that woke it may have given up long ago
+	case othersServe && p.LeastHeld > 0:
+		total.Value = demand.Awake // the pool's other workloads do not keep up
 	case !p.IsWhole(p.Traffic):
 		return measure.Omitted(gpu.GatewayNotScraped)
-	case !maySleep && !othersServe:
+	case !p.maySleep() && !othersServe:
 		return sum
 	}
 	// Several pods that all restart are not asleep. The requests that find none say too little to shrink them.
