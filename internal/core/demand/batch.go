@@ -59,7 +59,7 @@ func waitedForRoom(intervals []Interval, largest float64) bool {
 		case isAtPeak && IsLongQueue(i.LeastWaiting, i.Running):
 			withLongQueue += i.Length
 			withQueue += i.Length
-		case isAtPeak && i.LeastWaiting > 0:
+		case isAtPeak && i.LeastWaiting >= 1:
 			withQueue += i.Length
 		case isAtPeak:
 		case i.Waiting > 0:

@@ -94,12 +94,14 @@ func inSlices(intervals []Interval, length time.Duration) []Interval {
 	return joins
 }
 
-// spaced keeps the last interval of each slice, so its gauges are those of a scrape once in that length.
+// spaced keeps one scrape in each length, and lets it stand for all that time. Use only its gauges.
 func spaced(intervals []Interval, length time.Duration) []Interval {
 	var kept []Interval
 	for _, i := range slices.Backward(intervals) {
 		if len(kept) == 0 || kept[len(kept)-1].At.Sub(i.At).Seconds() >= nearly*length.Seconds() {
 			kept = append(kept, i)
+		} else {
+			kept[len(kept)-1].Length += i.Length
 		}
 	}
 	slices.Reverse(kept)

@@ -94,6 +94,13 @@ func TestOnlyAWaitForRoomFillsAPod(t *testing.T) {
 	})
 }
 
+func TestABurstOfPromptsDoesNotFillAPod(t *testing.T) {
+	const series = "vllm:num_requests_running{+web} 0 0 0 0 1\n\tvllm:num_requests_waiting{+web} 0 0 0 0 3" +
+		"\n\tvllm:request_success_total{+web} 0 30 60 90 120\n\tvllm:inter_token_latency_seconds_sum{+web} 0" +
+		"\n\tvllm:time_to_first_token_seconds_sum{+web} 0 15 30 45 60"
+	checkLoads(t, map[string]loads{"busy is 50, and the queue adds 6": {series: series, want: map[string]float64{demand: 56}}})
+}
+
 func TestRequestsThatEndInOneStep(t *testing.T) {
 	const idleGauges = "\n\tvllm:num_requests_running{+web} 0\n\tvllm:num_requests_waiting{+web} 0" +
 		"\n\tvllm:request_success_total{+web} 0 600 1200 1800\n\tvllm:inter_token_latency_seconds_sum{+web} 0"
