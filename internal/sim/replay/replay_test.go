@@ -61,6 +61,28 @@ func TestDemandAnswersAStep(t *testing.T) {
 	}
 }
 
+// More pods make each batch smaller, and a pod must not look smaller for that. 70/50 is 1.4.
+func TestALowTargetCostsOnlyItsShare(t *testing.T) {
+	low := onDemand
+	low.Target = 50
+	for _, server := range []string{"small", "large"} {
+		terms := DefaultTerms()
+		terms.Server = servers[server]
+		peak := scenario(t, terms, trace.Reading{Load: 3}, trace.Reading{At: 900, Load: 8}, trace.Reading{At: 2100, Load: 3}, trace.Reading{At: 3600, Load: 3})
+		ratio := peak.Run(low).PodHours / peak.Run(onDemand).PodHours
+		t.Logf("%s: a target of 50 costs %.2f times a target of 70", server, ratio)
+		if ratio > 1.5 {
+			t.Error("it must cost at most 1.5 times as much")
+		}
+
+		// This needs 8 pods at 50. An HPA rounds up, and keeps a pod that is within its tolerance.
+		steady := scenario(t, terms, trace.Reading{Load: 4}, trace.Reading{At: 3600, Load: 4}).Run(low).Timeline
+		if got := steady[len(steady)-1].Replicas; got < 8 || got > 9 {
+			t.Errorf("%s: a steady load ends with %d pods, want 8 or 9", server, got)
+		}
+	}
+}
+
 func TestTwoRunsAgree(t *testing.T) {
 	terms := DefaultTerms()
 	terms.Server = servermodel.Small()
