@@ -269,4 +269,19 @@ type Capacity struct {
 	OneStep          bool `json:"oneStep,omitempty"`
 	// TargetIgnored is set if the tpot option has no effect.
 	TargetIgnored bool `json:"targetIgnored,omitempty"`
+	// Goal is set if the ttft option is given.
+	Goal Goal `json:"goal,omitzero"`
+}
+
+// Goal is a goal for the first token, and what it leaves of a pod's capacity.
+type Goal struct {
+	Seconds    float64 `json:"seconds"`
+	Percentile float64 `json:"percentile"`
+	// SecondsAlone is the mean time to the first token on an idle pod. It is 0 until that has been measured.
+	SecondsAlone float64 `json:"secondsAlone,omitempty"`
+	// Usable, from 0.5 to 1, is the part of its capacity up to which a pod meets the goal.
+	Usable float64 `json:"usable"`
+	// AtLimit is set if the goal needs more pods than it may add. Unreachable is set if even an idle pod misses it, so that it is ignored.
+	AtLimit     bool `json:"atLimit,omitempty"`
+	Unreachable bool `json:"unreachable,omitempty"`
 }

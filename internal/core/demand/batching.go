@@ -22,8 +22,17 @@ type Batching struct {
 	IsHeldBack bool
 }
 
-// Demand returns the work offered to the pod.
+// Demand returns the work offered to the pod, in percent of what it can do within its goals.
 func (b Batching) Demand() Terms {
+	terms := b.demandWithoutGoal()
+	if goal := b.Capacity.Goal; goal != nil {
+		terms.Busy /= goal.Usable
+		terms.Growth /= goal.Usable
+	}
+	return terms
+}
+
+func (b Batching) demandWithoutGoal() Terms {
 	terms := Terms{FromRequests: true, Busy: b.busyOver(b.Window, b.Stat)}
 	if b.IsHeldBack || b.isFull() {
 		terms.Busy = max(terms.Busy, wholePod)
@@ -70,7 +79,12 @@ func (b Batching) busyOver(width time.Duration, stat window.Stat) float64 {
 	return stat.Of(samples, width)
 }
 
-// busyIn is the one formula, for every kind of request:
+// load is the two terms of the formula, as parts of a pod.
+type load struct{ growing, weights float64 }
+
+func (l load) busy() float64 { return l.growing + l.weights }
+
+// loadOf is the one formula, for every kind of request:
 //
 //	busy = (inside - weights) / (1 + inside) + weights / largest batch
 //
@@ -78,11 +92,15 @@ func (b Batching) busyOver(width time.Duration, stat window.Stat) float64 {
 // base time of a step, in which the GPU reads the model's weights. The first term is the part of the GPU's time that
 // grows with the load. The second is what reading the weights would cost at the largest batch.
 // A request that ends with its first token has no weights, so such pods have nothing to learn.
+func (c Capacity) loadOf(starting, generating float64) load {
+	inside := starting + generating
+	weights := generating * c.baseShare(generating)
+	return load{growing: (inside - weights) / (1 + inside), weights: weights / c.Batch}
+}
+
+// busyIn is in percent.
 func (b Batching) busyIn(i Interval) float64 {
-	generating := b.History.generatingIn(i)
-	inside := i.Starting + generating
-	weights := generating * b.Capacity.baseShare(generating)
-	busy := (inside-weights)/(1+inside) + weights/b.Capacity.Batch
+	busy := b.Capacity.loadOf(i.Starting, b.History.generatingIn(i)).busy()
 
 	// Inside includes the waiting requests, which the queue's terms count, so busy stops at a whole pod.
 	// It goes higher only if the pod runs a larger batch than the user's option allows.

@@ -1,6 +1,7 @@
 package demand
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -24,6 +25,8 @@ type Capacity struct {
 	MeasuredSince gpu.Time
 	// TargetIgnored is set if the target time per token cannot be met even by one request alone, or cannot be judged.
 	TargetIgnored bool
+	// Goal is nil without a goal for the first token.
+	Goal *GoalCapacity
 	// Pods and Intervals count what the latest lesson came from.
 	Pods, Intervals int
 }
@@ -54,9 +57,10 @@ const (
 
 // Options are those of the query. Zero means not given.
 type Options struct {
-	Window    time.Duration
-	MaxBatch  float64
-	TokenTime time.Duration
+	Window     time.Duration
+	MaxBatch   float64
+	TokenTime  time.Duration
+	FirstToken Goal
 }
 
 // Setup is what a pod says of itself.
@@ -93,6 +97,9 @@ func (k Knowledge) Capacity(earlier Knowledge, setup Setup, options Options) Cap
 	c.lowerTo(k.cacheBatch, ByCache)
 	if options.TokenTime > 0 {
 		c.meetTarget(options.TokenTime.Seconds())
+	}
+	if options.FirstToken.Within > 0 {
+		c.meetGoal(options.FirstToken, cmp.Or(k.typical, earlier.typical))
 	}
 	return c
 }

@@ -40,6 +40,8 @@ const (
 	headroom = 1.4
 	// cautiousCrowding, per request, makes a token take twice as long in a batch of 8. On a T4 that needs 20, and on H100s 35 or more.
 	cautiousCrowding = 1.0 / 8
+	// mostPodsForGoal is how many times the pods a goal for the first token may ask for.
+	mostPodsForGoal = 2.0
 	// halfTrusted is an error of a fit, as a part of the time per token. With that error, the base is half measured and half guessed.
 	halfTrusted = 0.15
 	// A long queue has one waiting request for every runningPerWaiting running ones, and at least fewestWaiting.

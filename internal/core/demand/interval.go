@@ -23,6 +23,8 @@ type Interval struct {
 	Starting, Generating float64
 	// Tokens are those after a request's first, and PromptTokens those read. Both are per second.
 	Tokens, PromptTokens float64
+	// Requests are those that it finished, per second.
+	Requests float64
 }
 
 // Timing is how a server counts the seconds that its requests spend on their tokens.
@@ -75,6 +77,7 @@ func joined(intervals []Interval) Interval {
 		all.MeanRunning += weight * i.MeanRunning
 		all.Starting += weight * i.Starting
 		all.Generating += weight * i.Generating
+		all.Requests += weight * i.Requests
 		all.Tokens += weight * i.Tokens
 		all.PromptTokens += weight * i.PromptTokens
 	}

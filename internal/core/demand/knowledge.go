@@ -20,6 +20,8 @@ type Knowledge struct {
 	peaks peaks
 	// cacheBatch is the batch that would fill the KV cache, or 0.
 	cacheBatch float64
+	// typical is what a pod did lately, while no request waited for room.
+	typical Interval
 	// pods and intervals count what the latest lesson came from.
 	pods, intervals int
 }
@@ -43,7 +45,9 @@ func (k Knowledge) After(lesson Lesson, earlier Knowledge) Knowledge {
 		k.intervals += len(pod.Intervals)
 		k.Updated = max(k.Updated, pod.Intervals[len(pod.Intervals)-1].At)
 	}
-	k.peaks = k.peaks.with(k.Updated, lesson.peak())
+	peak := lesson.peak()
+	k.peaks = k.peaks.with(k.Updated, peak)
+	k.typical = cmp.Or(lesson.typical(peak.batch), k.typical)
 	k.cacheBatch = cmp.Or(lesson.cacheBatch(), k.cacheBatch)
 
 	latest, fastest := lesson.measureBase()
@@ -60,12 +64,13 @@ func (k Knowledge) After(lesson Lesson, earlier Knowledge) Knowledge {
 	return k
 }
 
-// With joins two sets of knowledge. It keeps the peaks and fits of both, and the newer curve and cache limit.
+// With joins two sets of knowledge. It keeps the peaks and fits of both, and the newer of all else.
 func (k Knowledge) With(other Knowledge) Knowledge {
 	if other.Updated > k.Updated {
 		k, other = other, k
 	}
 	k.curve = cmp.Or(k.curve, other.curve)
+	k.typical = cmp.Or(k.typical, other.typical)
 	k.cacheBatch = cmp.Or(k.cacheBatch, other.cacheBatch)
 	k.peaks = k.peaks.with(k.Updated, other.peaks...)
 	k.fits = lastFits(slices.Concat(other.fits, k.fits))
@@ -133,7 +138,9 @@ func (l Lesson) curve(measured fit, fastest []float64, guessedCrowding float64) 
 // withAllGenerating counts the requests that the server has not timed, at the same time per token as the others.
 func (h History) withAllGenerating(i Interval) Interval {
 	all := h.generatingIn(i)
-	i.Tokens *= all / i.Generating
+	if i.Generating > 0 {
+		i.Tokens *= all / i.Generating
+	}
 	i.Generating = all
 	return i
 }

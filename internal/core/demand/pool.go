@@ -8,6 +8,8 @@ type Pool struct {
 	IsFull bool
 	// Joined is how much the pool has grown since Served was measured: 0.5 if 4 pods have just become 6.
 	Joined float64
+	// Goal is that of the query.
+	Goal Goal
 }
 
 // excess is what arrives beyond what is served. It is negative while a queue drains.
@@ -47,8 +49,18 @@ func Behind(p Pool, terms Terms) Terms {
 	extra := cost * excess
 	terms.Growth = min(maxGrowth, terms.Growth+max(0, extra))
 	terms.Busy += min(0, extra) // old requests were answered when they came
-	terms.Backlog = min(maxBacklog, terms.Backlog+max(0, cost*p.Held/drainTime.Seconds()+min(0, extra)))
+	terms.Backlog = min(p.mostBacklog(terms), terms.Backlog+max(0, cost*p.Held/drainTime.Seconds()+min(0, extra)))
 	return terms
+}
+
+// mostBacklog is higher while the wait in the gateway breaks a goal. Every new request waits
+// behind that queue, and new pods do take it over. So it may add as large a part to all the work as it may to one pod's.
+func (p Pool) mostBacklog(terms Terms) float64 {
+	wait := p.Held / p.Served
+	if p.Goal.Within == 0 || wait <= p.Goal.Within.Seconds() {
+		return maxBacklog
+	}
+	return maxBacklog * max(1, (terms.Busy+terms.Growth)/wholePod)
 }
 
 // Awake is the least demand that keeps one pod, at any target.

@@ -30,6 +30,8 @@ func (s *server) history(width time.Duration) demand.History {
 		firstTokens = newCursor(s.finished)
 	}
 
+	finished := newCursor(s.finished)
+
 	history := demand.History{
 		Intervals:  make([]demand.Interval, 0, len(scrapes)-first),
 		Timing:     s.timing(),
@@ -48,6 +50,7 @@ func (s *server) history(width time.Duration) demand.History {
 			Starting:     max(0, firstTokenSeconds.sumAt(at)-deferred.sumAt(at)) / engines,
 			Generating:   tokenSeconds.sumAt(at) / engines,
 			Tokens:       max(0, tokens.sumAt(at)-firstTokens.sumAt(at)) / engines,
+			Requests:     finished.sumAt(at) / engines,
 			PromptTokens: promptTokens.sumAt(at) / engines,
 		}
 		i.MeanRunning = (i.Running + runningBefore) / 2

@@ -65,6 +65,14 @@ type Capacity struct {
 	LacksTokenSeries, IsOneStep bool
 }
 
+// reachableGoal is the zero value if there is no goal, or none that more pods could meet.
+func (c *Capacity) reachableGoal() demand.Goal {
+	if c == nil || c.Goal == nil || c.Goal.IsUnreachable() {
+		return demand.Goal{}
+	}
+	return c.Goal.Goal
+}
+
 // wholePod is the demand of a full pod, in percent.
 const wholePod = 100
 
@@ -86,7 +94,7 @@ func (r *Reader) Read(view *attribution.View, of Pod, q Options) Work {
 		work = r.plainDemand(of, s, q)
 	}
 	if work.Terms != nil && pool != nil {
-		if reason := pool.addTo(work.Terms); reason != "" {
+		if reason := pool.addTo(work.Terms, work.Capacity.reachableGoal()); reason != "" {
 			work = omitted(reason)
 		}
 	}
@@ -113,7 +121,7 @@ func (r *Reader) RunsLLM(view *attribution.View, of Pod) bool {
 
 // batches reports whether anything shows that a pod runs an LLM server. Its own series may have stopped, or never begun.
 func (r *Reader) batches(of Pod, s *server, q Options) bool {
-	byOption := q.MaxBatch > 0 || q.TokenTime > 0
+	byOption := q.MaxBatch > 0 || q.TokenTime > 0 || q.FirstToken.Within > 0
 	return byOption || of.RunsLLM || s.batches() || r.workloadOf(of, q).batches()
 }
 

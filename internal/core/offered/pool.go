@@ -145,7 +145,7 @@ func (p *Pool) holdsBack() bool {
 }
 
 // addTo gives a pod's terms their part of what the gateway, or the other role, holds back. It gives a reason if they would mislead.
-func (p *Pool) addTo(terms *demand.Terms) gpu.Reason {
+func (p *Pool) addTo(terms *demand.Terms, goal demand.Goal) gpu.Reason {
 	own, other := p.ownRole(), p.otherRole()
 	nothingRuns := own.Running+other.Running == 0
 	if p.IsDown && nothingRuns && terms.Busy < wholePod {
@@ -154,7 +154,7 @@ func (p *Pool) addTo(terms *demand.Terms) gpu.Reason {
 	if p.Scraped == 0 {
 		return "" // the pods' own work is the least that the demand can be
 	}
-	pool := demand.Pool{Served: p.Served, Shed: p.Shed, Growth: p.Growth, Held: p.Held, Joined: own.joined}
+	pool := demand.Pool{Served: p.Served, Shed: p.Shed, Growth: p.Growth, Held: p.Held, Joined: own.joined, Goal: goal}
 	pool.IsFull = p.Held > 0 || own.Waiting+other.Waiting > 0
 	// Requests that pile up in the other role's queue count as dispatched, but have not reached this role.
 	if other.queued > 0 && other.growth > 0 && other.growth < pool.Served {

@@ -20,7 +20,7 @@ type Formula struct {
 	// Stats, GPUs and Pods are the valid values of those options.
 	Stats      []window.Stat
 	GPUs, Pods []gpu.Combine
-	// TakesCapacity is set if the capacity and tpot options are valid.
+	// TakesCapacity is set if the capacity, tpot, ttft and percentile options are valid.
 	TakesCapacity bool
 
 	// OfPods is set if only a pod can have the metric, so that a node is just a group of pods.

@@ -13,7 +13,7 @@ import (
 
 func (q Query) offeredOptions(until gpu.Time) offered.Options {
 	return offered.Options{
-		Options:   demand.Options{Window: q.Window, MaxBatch: q.Capacity, TokenTime: q.TokenTime},
+		Options:   demand.Options{Window: q.Window, MaxBatch: q.Capacity, TokenTime: q.TokenTime, FirstToken: q.Goal()},
 		Stat:      q.Stat,
 		GPUs:      q.GPUs,
 		Container: q.Container,

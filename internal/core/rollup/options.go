@@ -1,6 +1,7 @@
 package rollup
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,7 +19,7 @@ import (
 )
 
 // ValidOptions lists the options, for messages.
-const ValidOptions = "window, stat, gpus, pods, container and, for gpu_demand, capacity and tpot"
+const ValidOptions = "window, stat, gpus, pods, container and, for gpu_demand, capacity, tpot, ttft and percentile"
 
 // ParseQuery reads the options in an HPA's metric selector. Nothing is ignored:
 // an option that had no effect would scale the workload on the wrong number.
@@ -36,12 +37,18 @@ func ParseQuery(metric gpu.Metric, options labels.Selector, rules timing.Rules) 
 			return q, err
 		}
 	}
+	if q.Percentile > 0 && q.FirstTokenTime == 0 {
+		return q, errors.New("option percentile needs a goal: add ttft, such as ttft=2s")
+	}
 	return q, nil
 }
 
+// demandOptions are valid only where a formula takes a capacity.
+var demandOptions = []string{"capacity", "tpot", "ttft", "percentile"}
+
 func setOption(q *Query, name, value string, rules timing.Rules) (err error) {
 	formula := FormulaOf(q.Metric)
-	if (name == "capacity" || name == "tpot") && !formula.TakesCapacity {
+	if slices.Contains(demandOptions, name) && !formula.TakesCapacity {
 		return fmt.Errorf("option %s is not valid for %s: valid options are %s", name, q.Metric.Name, ValidOptions)
 	}
 	switch name {
@@ -58,7 +65,11 @@ func setOption(q *Query, name, value string, rules timing.Rules) (err error) {
 	case "capacity":
 		q.Capacity, err = parseCapacity(value)
 	case "tpot":
-		q.TokenTime, err = parseTokenTime(value)
+		q.TokenTime, err = parseLatency(name, value, "one token should take, such as 50ms")
+	case "ttft":
+		q.FirstTokenTime, err = parseLatency(name, value, "a request should wait for its first token, such as 2s")
+	case "percentile":
+		q.Percentile, err = parsePercentile(value)
 	default:
 		err = fmt.Errorf("unknown option %q: valid options are %s", name, ValidOptions)
 	}
@@ -88,12 +99,20 @@ func parseCapacity(value string) (float64, error) {
 	return capacity, nil
 }
 
-func parseTokenTime(value string) (time.Duration, error) {
+func parseLatency(option, value, meaning string) (time.Duration, error) {
 	target, err := time.ParseDuration(value)
 	if err != nil || target <= 0 {
-		return 0, fmt.Errorf("tpot=%s is not valid: give the longest time that one token should take, such as 50ms", value)
+		return 0, fmt.Errorf("%s=%s is not valid: give the longest time that %s", option, value, meaning)
 	}
 	return target, nil
+}
+
+func parsePercentile(value string) (float64, error) {
+	percentile, err := strconv.ParseFloat(strings.TrimPrefix(value, "p"), 64)
+	if err != nil || !(gpu.Range{Min: 50, Max: 99.9}).Contains(percentile) {
+		return 0, fmt.Errorf("percentile=%s is not valid: give the percent of the requests that should meet ttft, from 50 to 99.9", value)
+	}
+	return percentile, nil
 }
 
 // oneOf reads a word from all that an option knows. The metric may take only some of them.
@@ -129,7 +148,7 @@ func OptionsWithoutEffect(q Query, options labels.Selector, kind cluster.Kind) [
 	warnOf("pods", kind == cluster.PodKind, "each pod is served by itself")
 	warnOf("pods", metric.Scope.Outside(), "it is not read from pods")
 	warnOf("gpus", metric.Kind == gpu.Histogram, "the observations of all engines are pooled")
-	warnOf("gpus", q.Capacity > 0 || q.TokenTime > 0, "an LLM server's engines always add up")
+	warnOf("gpus", q.Capacity > 0 || q.TokenTime > 0 || q.FirstTokenTime > 0, "an LLM server's engines always add up")
 	warnOf("window", metric.Kind.Counts(), "it counts the devices that report now")
 	warnOf("stat", metric.Kind.Counts(), "it counts the devices that report now")
 	warnOf("window", q.Stat == window.Last && metric.Kind == gpu.Plain, "stat=last reads only the newest sample")

@@ -20,6 +20,10 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		"gpu_utilization?stat!=max":           `option "stat" uses the operator "!="`,
 		"gpu_utilization?window=1m,window=2m": `option "window" is given twice`,
 		"gpu_utilization?capacity=4":          "option capacity is not valid for gpu_utilization",
+		"gpu_demand?ttft=2":                   "ttft=2 is not valid",
+		"gpu_demand?percentile=99":            "needs a goal",
+		"gpu_demand?ttft=2s,percentile=0.95":  "from 50 to 99.9",
+		"gpu_utilization?ttft=2s":             "option ttft is not valid for gpu_utilization",
 		"gpu_demand?capacity=NaN":             "capacity=NaN is not valid",
 		"gpu_count?gpus=mean":                 "gpus=mean is not valid for gpu_count",
 	} {

@@ -4,6 +4,7 @@
 package rollup
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -39,6 +40,18 @@ type Query struct {
 	Capacity float64
 	// TokenTime is the longest that a token should take, or 0 for no target.
 	TokenTime time.Duration
+	// FirstTokenTime is the longest that a first token should take, or 0 for no goal.
+	// Percentile is the percent of the requests that should meet that, or 0 for DefaultPercentile.
+	FirstTokenTime time.Duration
+	Percentile     float64
+}
+
+// DefaultPercentile is that of a goal for the first token.
+const DefaultPercentile = 95
+
+// Goal returns that for the first token.
+func (q Query) Goal() demand.Goal {
+	return demand.Goal{Within: q.FirstTokenTime, Share: cmp.Or(q.Percentile, DefaultPercentile) / 100}
 }
 
 // NewQuery returns the query with no options.

@@ -145,6 +145,12 @@ func capacityOf(reading *rollup.Reading) *report.Capacity {
 		Samples:           c.Intervals,
 		TargetIgnored:     c.TargetIgnored,
 	}
+	if g := c.Goal; g != nil {
+		described.Goal = report.Goal{
+			Seconds: g.Within.Seconds(), Percentile: 100 * g.Share,
+			SecondsAlone: g.Alone, Usable: g.Usable, AtLimit: g.IsAtLimit, Unreachable: g.IsUnreachable(),
+		}
+	}
 	if c.Engines > 1 {
 		described.Engines = c.Engines
 	}

@@ -79,6 +79,8 @@ func newAdapter(terms Terms, policy Policy) *adapter {
 		scraped:    map[string][]scraped{},
 	}
 	a.query.Window = policy.Window
+	a.query.FirstTokenTime = policy.FirstTokenTime
+	a.query.TokenTime = policy.TokenTime
 	if policy.Lead > 0 {
 		a.floor = &floor{options: forecast.Options{Lead: policy.Lead, Zone: time.UTC}}
 	}

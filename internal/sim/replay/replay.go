@@ -35,6 +35,8 @@ type Policy struct {
 	Metric string
 	Window time.Duration
 	Target float64
+	// FirstTokenTime and TokenTime are the ttft and tpot options, or 0.
+	FirstTokenTime, TokenTime time.Duration
 	// Behavior is nil for an HPA that has none.
 	Behavior *hpa.Behavior
 	// Lead, if it is not 0, adds the forecast as a second metric.
