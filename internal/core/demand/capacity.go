@@ -25,6 +25,8 @@ type Capacity struct {
 	MeasuredSince gpu.Time
 	// TargetIgnored is set if the target time per token cannot be met even by one request alone, or cannot be judged.
 	TargetIgnored bool
+	// NeedsFirstTokens is set if the time before the first token was a notable part of the load, when it was last counted.
+	NeedsFirstTokens bool
 	// Goal is nil without a goal for the first token.
 	Goal *GoalCapacity
 	// Pods and Intervals count what the latest lesson came from.
@@ -86,6 +88,7 @@ func (k Knowledge) Capacity(earlier Knowledge, setup Setup, options Options) Cap
 	if !c.hasBase() {
 		c.Crowding = earlier.guessedCrowding()
 	}
+	c.NeedsFirstTokens = k.typical.Generating < nearly*(k.typical.Starting+k.typical.Generating)
 	if len(k.fits) > 0 {
 		c.MeasuredSince = k.fits[0].at
 	}

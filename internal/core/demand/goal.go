@@ -79,7 +79,7 @@ func (l Lesson) typical(largestBatch float64) Interval {
 	var pods []Interval
 	for _, pod := range l.Pods {
 		calm := pod.withoutWaitsForRoom(largestBatch)
-		if len(calm) == 0 {
+		if len(calm) == 0 || !pod.TimesStart {
 			continue
 		}
 		all := pod.withAllGenerating(joined(calm))

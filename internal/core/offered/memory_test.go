@@ -93,3 +93,16 @@ func TestTheCacheLimitOutlastsItsSeries(t *testing.T) {
 	wantNear(t, "with the series", before, 82)
 	wantNear(t, "an hour after it was dropped", f.read(time.Hour, setup{}, e.String()), 82)
 }
+
+func TestALostFirstTokenSeriesStaysMissed(t *testing.T) {
+	f := fleet{t, offered.NewMemory()}
+	e := steady("web", 2)
+	rest := e.String() + e.counter("vllm:request_success_total", always(4))
+	f.read(0, setup{}, rest+e.counter("vllm:time_to_first_token_seconds_sum", always(3)))
+	if later := f.read(time.Hour, setup{}, rest); later.Omitted != gpu.Stale {
+		t.Errorf("an hour later: got %.0f %s", later.Value, later.Omitted)
+	}
+	if rolledOut := f.read(2*time.Hour, setup{revision: "next"}, rest); rolledOut.Omitted != "" {
+		t.Errorf("a template that never had it: got %s", rolledOut.Omitted)
+	}
+}

@@ -177,6 +177,10 @@ func (r *Reader) llmDemand(of Pod, s *server, pool *Pool, q Options) Work {
 		IsHeldBack: pool.holdsBack(),
 	}
 	work.Terms = new(pod.Demand())
+	// The series has stopped for so long that its samples are gone. Without it only a full pod can be told.
+	if work.Capacity.NeedsFirstTokens && !pod.History.TimesStart && work.Terms.Busy < wholePod {
+		return omitted(gpu.Stale)
+	}
 	if pool != nil && q.isOfThePresent() {
 		r.memory().noteRequestCost(NameOf(of.Pod), pod.RequestCost(), r.view.Now)
 	}

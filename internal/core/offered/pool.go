@@ -38,6 +38,9 @@ type RoleLoad struct {
 	joined float64
 }
 
+// hasQueues reports whether a request waits for each pod. A single one may only wait for the next step.
+func (l RoleLoad) hasQueues() bool { return l.Waiting >= max(1, float64(l.Pods)) }
+
 type poolKey struct {
 	Name
 	labels cluster.LabelSet
@@ -155,7 +158,7 @@ func (p *Pool) addTo(terms *demand.Terms, goal demand.Goal) gpu.Reason {
 		return "" // the pods' own work is the least that the demand can be
 	}
 	pool := demand.Pool{Served: p.Served, Shed: p.Shed, Growth: p.Growth, Held: p.Held, Joined: own.joined, Goal: goal}
-	pool.IsFull = p.Held > 0 || own.Waiting+other.Waiting > 0
+	pool.IsFull = p.Held > 0 || own.hasQueues() || other.hasQueues()
 	// Requests that pile up in the other role's queue count as dispatched, but have not reached this role.
 	if other.queued > 0 && other.growth > 0 && other.growth < pool.Served {
 		pool.Served -= other.growth
