@@ -139,11 +139,14 @@ func (f *fleet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		f.writeNames(out)
 		return
 	}
+	fmt.Fprint(out, `{"status":"success","data":{"resultType":"matrix","result":[`)
+	defer fmt.Fprint(out, "]}}")
+	if strings.HasSuffix(r.URL.Path, "/query_range") {
+		return // the fleet has no past
+	}
 	name, _, _ := strings.Cut(r.FormValue("query"), "[")
 	span, _ := fixture.Range(r)
 	now, separator := time.Now(), ""
-	fmt.Fprint(out, `{"status":"success","data":{"resultType":"matrix","result":[`)
-	defer fmt.Fprint(out, "]}}")
 	if f.runsLLMs && llmSeries[name] != nil {
 		f.writeLLMSeries(out, name, span)
 	}

@@ -140,7 +140,7 @@ func batchThatFillsCache(intervals []Interval, window time.Duration) (batch floa
 
 // sharedCache is the percent of the cache that does not grow with the batch. A prefix that all requests have is stored once.
 func sharedCache(intervals []Interval) float64 {
-	var observations []observation
+	observations := make([]observation, 0, len(intervals))
 	leastFill := math.Inf(1)
 	for _, i := range intervals {
 		if i.Running > 0 && i.CacheFill > 0 {

@@ -101,6 +101,9 @@ func (h History) withoutWaitsForRoom(largestBatch float64) []Interval {
 		return isFull && i.Waiting > 0 && i.Generating > 0
 	}
 	recent := tail(h.Intervals, CostWindow)
+	if !slices.ContainsFunc(recent, waitsForRoom) {
+		return recent
+	}
 	var calm []Interval
 	for n, i := range recent {
 		before := tail(recent[:n], shortestSlice)

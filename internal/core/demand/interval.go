@@ -87,7 +87,7 @@ func joined(intervals []Interval) Interval {
 // inSlices joins intervals into ones of about the given length, so that the result does not depend on
 // how often they were scraped. It counts back from the newest, so that it does not depend on the clock either.
 func inSlices(intervals []Interval, length time.Duration) []Interval {
-	var joins []Interval
+	joins := make([]Interval, 0, len(intervals))
 	for len(intervals) > 0 {
 		slice := tail(intervals, time.Duration(nearly*float64(length))) // scrapes are a few milliseconds off their times
 		joins = append(joins, joined(slice))
@@ -99,7 +99,7 @@ func inSlices(intervals []Interval, length time.Duration) []Interval {
 
 // spaced keeps one scrape in each length, and lets it stand for all that time. Use only its gauges.
 func spaced(intervals []Interval, length time.Duration) []Interval {
-	var kept []Interval
+	kept := make([]Interval, 0, len(intervals))
 	for _, i := range slices.Backward(intervals) {
 		if len(kept) == 0 || kept[len(kept)-1].At.Sub(i.At).Seconds() >= nearly*length.Seconds() {
 			kept = append(kept, i)
