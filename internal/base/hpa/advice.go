@@ -13,6 +13,8 @@ const (
 	// PinnedUtilization and QueueAlone do not follow the load of an LLM server.
 	PinnedUtilization = "PinnedUtilization"
 	QueueAlone        = "QueueAlone"
+	// RawLatency does not fall in proportion as replicas are added, so the workload swings.
+	RawLatency = "RawLatency"
 )
 
 // ObjectMetric is a metric of type Object with its target.
@@ -53,4 +55,19 @@ func MisleadsOnLLMServer(metric gpu.Metric) (Misleading, bool) {
 	}
 	misleading, found := OnLLMServer[metric.Signals[0]]
 	return misleading, found
+}
+
+// WhyRawLatencySwings is the reason behind RawLatency.
+const WhyRawLatencySwings = "A latency stays flat until the pods are full, and then soars. An HPA on it shrinks the workload until requests wait, overshoots, and starts again."
+
+// GoalOptionFor returns the option of gpu_demand that replaces an HPA on a signal. isRawLatency is false for any other signal.
+func GoalOptionFor(signal gpu.Signal) (option string, isRawLatency bool) {
+	switch signal {
+	case gpu.TimeToFirstToken, gpu.GatewayFirstToken:
+		return "ttft", true
+	case gpu.TimePerToken:
+		return "tpot", true
+	default:
+		return "", false
+	}
 }
