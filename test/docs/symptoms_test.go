@@ -67,6 +67,7 @@ func symptoms(t *testing.T) []symptom {
 				{reason: "MeanWithAverageValue", cause: "The HPA divides a mean by the replicas a second time.", next: "Add `pods: total` to the metric's selector."},
 				{reason: "SharedCardInSum", next: "Change `pods: sum` to `pods: total`."},
 				{reason: "QueueAlone", cause: "An LLM server's queue is empty until it is overloaded.", next: "Use [`gpu_demand`](../scale-llm.md)."},
+				{reason: "RawLatency", cause: "A latency stays flat until the pods are full, so an HPA on it swings.", next: "Use `gpu_demand` with [`ttft` or `tpot`](../demand.md#a-goal-for-the-first-token)."},
 				{reason: "UnreachableLatency", cause: "No number of pods can meet the `tpot` option, so it is ignored."},
 				{reason: "PinnedUtilization", cause: "Utilization stops at 100, so the workload grows in small steps that each wait for new pods. On an LLM server, it also does not fall when the load does.", next: "Use `gpu_demand`."},
 				{reason: "NoQueueSignal"},
