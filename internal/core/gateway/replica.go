@@ -55,18 +55,27 @@ func (r *replica) isFlooding() bool {
 	return false
 }
 
-// findWitness sets scrapes and job. It takes the first job by name if there are several, so that nothing counts twice.
+// findWitness sets scrapes and job.
 func (r *replica) findWitness() (isFresh bool) {
 	for _, h := range r.histories(gpu.GatewayWitness) {
 		for s := range samples.ByOwner(h, r.pod.Ref) {
 			scrapes, job := r.samplesOf(h, s), s.Origin().Job
 			isCurrent := len(scrapes) > 0 && min(r.view.Now, r.until).Sub(window.Newest(scrapes).At) <= r.view.Rules.MaxSampleAge
-			if isCurrent && !s.Skewed && (r.scrapes == nil || job < r.job) {
+			if isCurrent && !s.Skewed && r.prefers(scrapes, job) {
 				r.scrapes, r.job = scrapes, job
 			}
 		}
 	}
 	return r.scrapes != nil
+}
+
+// prefers takes the first job by name if there are several, so that nothing counts twice.
+// Within a job it takes the series that goes on, since a new label on the scrape ends one and begins another.
+func (r *replica) prefers(scrapes []gpu.Sample, job string) bool {
+	if r.scrapes == nil || job != r.job {
+		return r.scrapes == nil || job < r.job
+	}
+	return window.Newest(scrapes).At > window.Newest(r.scrapes).At
 }
 
 func (r *replica) histories(signal gpu.Signal) []*samples.History {
@@ -134,6 +143,9 @@ func (r *replica) missingFor(p part) time.Duration {
 // isDeleted allows for a series that is a scrape or two behind its witness, since signals are polled apart.
 func (r *replica) isDeleted(p part) bool { return r.missingFor(p) > r.view.Rules.Window }
 
+// wasRelabelled reports whether a series ended with an earlier witness. Another one then goes on with its count.
+func (r *replica) wasRelabelled(p part) bool { return window.Newest(p.samples).At < r.scrapes[0].At }
+
 // wasDeletedBetween reports whether a series was deleted after one of its samples, and born again with the next.
 func (r *replica) wasDeletedBetween(earlier, later gpu.Sample) bool {
 	overdue := window.Since(r.scrapes, earlier.At.Add(r.view.Rules.Window))
@@ -171,7 +183,7 @@ func (r *replica) changeOver(signal gpu.Signal, p part, width time.Duration) cha
 	} else {
 		c = gaugeChange(points)
 	}
-	if r.isDeleted(p) {
+	if r.isDeleted(p) || r.wasRelabelled(p) {
 		return change{wasActive: c.wasActive && r.missingFor(p) < width}
 	}
 	return c
@@ -228,7 +240,8 @@ func secondsOf(points []gpu.Sample) float64 {
 // zeroBefore returns the time, near the wanted one, at which a series that was first seen at born was still 0.
 func (r *replica) zeroBefore(born, wanted gpu.Time) (at gpu.Time, known bool) {
 	if earlier := window.Before(r.scrapes, born); len(earlier) > 0 {
-		return window.Nearest(earlier, wanted).At, true
+		// A witness that has not got so far may have ended. The series is then an old one with a new label.
+		return window.Nearest(earlier, wanted).At, window.Newest(r.scrapes).At >= born
 	}
 	// It was there at the first scrape. That shows new requests only if the gateway has just started.
 	return r.pod.Started, born > r.pod.Started && born.Sub(r.pod.Started) <= r.view.Rules.MaxSampleAge
