@@ -29,6 +29,9 @@ func (p Pool) excess() float64 {
 	return excess
 }
 
+// IsUnderstated reports whether so much is shed that only a part of it counts.
+func (p Pool) IsUnderstated() bool { return p.Shed+p.Growth > p.excess() }
+
 // Behind returns a pod's terms with its part of what the gateway holds back: its work, times what is offered over what is served.
 // The one ratio holds for every workload and role of the pool, so each answers its own share.
 func Behind(p Pool, terms Terms) Terms {

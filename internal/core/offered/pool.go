@@ -154,13 +154,18 @@ func (p *Pool) addTo(terms *demand.Terms, goal demand.Goal) gpu.Reason {
 	if p.IsDown && nothingRuns && terms.Busy < wholePod {
 		return gpu.GatewayNotScraped // the pods idle because no request can reach them
 	}
+	isStarved := other.queued > other.Pods/2 && own.queued == 0
+	if p.Scraped == 0 && isStarved {
+		return gpu.Starved // only the gateway could tell how much work this role is missing
+	}
 	if p.Scraped == 0 {
 		return "" // the pods' own work is the least that the demand can be
 	}
 	pool := demand.Pool{Served: p.Served, Shed: p.Shed, Growth: p.Growth, Held: p.Held, Joined: own.joined, Goal: goal}
 	pool.IsFull = p.Held > 0 || own.hasQueues() || other.hasQueues()
 	// Requests that pile up in the other role's queue count as dispatched, but have not reached this role.
-	if other.queued > 0 && other.growth > 0 && other.growth < pool.Served {
+	// A gateway that holds requests refills that queue in bursts, so it then only swings.
+	if p.Held == 0 && other.queued > 0 && other.growth > 0 && other.growth < pool.Served {
 		pool.Served -= other.growth
 		pool.Growth += other.growth
 	}
@@ -170,12 +175,13 @@ func (p *Pool) addTo(terms *demand.Terms, goal demand.Goal) gpu.Reason {
 
 	holdsMost := p.Held > 0 && p.Shed+p.Growth > p.Served
 	sendsNothing := p.Held > 0 && p.Served == 0 && nothingRuns
-	isStarved := other.queued > other.Pods/2 && own.queued == 0
 	switch {
 	case sendsNothing, p.IsBlind && holdsMost && own.queued+other.queued == 0:
 		return gpu.GatewayBlind
 	case isStarved && pool.Shed+pool.Growth <= 0:
 		return gpu.Starved // clients give up in the other role's queue, where nothing counts them
+	case isStarved && pool.IsUnderstated():
+		return gpu.Starved // the full role grows by the part that counts, and this one would shrink for the rest
 	}
 	*terms = demand.Behind(pool, *terms)
 	terms.Queue = terms.Queue || p.Has(gpu.GatewayHeld)

@@ -155,9 +155,16 @@ func TestARoleDoesNotShrinkWhileTheOtherIsFull(t *testing.T) {
 		return line("vllm:num_requests_running{+reader}", always(4)) + line("vllm:num_requests_waiting{+reader}", waiting)
 	}
 	decode := steady("web", 8).String() + picker("epp", 0, always(0))
+	shedding := func(perSecond, held float64) string {
+		return steady("web", 8).String() + picker("epp", perSecond, always(held)) + prefill(always(5))
+	}
 	checkBehind(t, map[string]behind{
 		"half of the requests pile up there": {pods: scene.Siblings("web"), others: others, series: decode + prefill(rising(5)), want: "60"},
 		"clients give up there":              {pods: scene.Siblings("web"), others: others, series: decode + prefill(always(50)), want: "Starved"},
+		"the gateway is not scraped":         {pods: scene.Siblings("web"), others: others, series: steady("web", 8).String() + prefill(always(50)), want: "Starved"},
+		"a burst from the gateway's queue":   {pods: scene.Siblings("web"), others: others, series: steady("web", 8).String() + picker("epp", 10, always(20)) + prefill(rising(9)), want: "61"},
+		"the gateway sheds half":             {pods: scene.Siblings("web"), others: others, series: shedding(10, 20), want: "61"},
+		"it sheds more than counts":          {pods: scene.Siblings("web"), others: others, series: shedding(40, 50), want: "Starved"},
 	})
 }
 

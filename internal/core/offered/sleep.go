@@ -3,7 +3,9 @@ package offered
 import (
 	"cmp"
 	"slices"
+	"time"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/measure"
@@ -51,11 +53,12 @@ func (r *Reader) Total(view *attribution.View, w Workload, sum measure.Reading, 
 }
 
 // awakeFor is how long one request keeps a workload awake. It must outlast a request that gives up before its pod is made.
-const awakeFor = demand.CostWindow
+// It is 5 minutes by default, and no longer than samples are kept.
+func awakeFor(rules timing.Rules) time.Duration { return min(5*rules.Window, rules.MaxWindow) }
 
 // noteRequests widens the pool's WasAsked and WasAskedForOthers from the query's window to awakeFor.
 func (r *Reader) noteRequests(p *Pool) {
-	lately := p.Read(r.view, awakeFor, 0)
+	lately := p.Read(r.view, awakeFor(r.view.Rules), 0)
 	p.WasAsked = lately.WasAsked
 	p.WasAskedForOthers = lately.WasAskedForOthers
 }
