@@ -5,17 +5,19 @@ DIST ?= dist
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The settings of a release, so that everything but the race detector shares one build cache.
 STATIC := CGO_ENABLED=0 GOFLAGS="$(shell go env GOFLAGS) -trimpath"
+# The linker flag that gives a binary its version.
+STAMP = -X $(shell go list -m)/internal/base/buildinfo.version=$(VERSION)
 
 .PHONY: build demo test lint api unit e2e bench bench-replay manifests reference dist release
 .PHONY: demo-tools dist-tools release-tools test-tools
 .NOTPARALLEL:
 
 build: ## Build both commands into bin/.
-	$(STATIC) go build -ldflags "-X $$(go list -m)/internal/base/buildinfo.version=$(VERSION)" -o bin/ ./cmd/...
+	$(STATIC) go build -ldflags "$(STAMP)" -o bin/ ./cmd/...
 
-demo: demo-tools ## Watch an HPA scale in a local cluster. ARGS=--stay keeps it up.
+demo: demo-tools ## Watch an HPA scale in a local cluster. ARGS=--wake shows a pool sleep and wake; ARGS=--stay keeps the cluster up.
 	@echo "Building. The first time takes up to 10 minutes on two cores, and later times a few seconds."
-	@$(STATIC) hack/build-with-progress.sh ./cmd/... ./test/demo
+	@$(STATIC) hack/build-with-progress.sh "$(STAMP)" ./cmd/... ./test/demo
 	@bin/demo $(ARGS)
 
 test: lint api unit e2e ## Everything that CI runs.
