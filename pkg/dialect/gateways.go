@@ -74,7 +74,8 @@ func gateways() []Gateway {
 }
 
 // pickerSheds are the errors of requests that no pod has seen: the pool was full or had no pods, or the client left the queue.
-var pickerSheds = []Matcher{{"error_code", Regexp, "(InferencePool)?ResourceExhausted|ServiceUnavailable"}}
+// An error with no model is that of a request to an unknown path, such as a scanner's.
+var pickerSheds = append(has("target_model_name"), Matcher{"error_code", Regexp, "(InferencePool)?ResourceExhausted|ServiceUnavailable"})
 
 // picker lists one set of the endpoint picker's names. Its request_total counts dispatches, and not arrivals.
 func picker(ready, requests, flowControl string) []Series {

@@ -141,7 +141,7 @@ var advice = map[Reason]struct{ cause, next string }{
 	},
 	NoGateway: {"no known gateway that has this series is in front of it", "check that an InferencePool selects its pods, or define the gateway in the config file"},
 	GatewayNotScraped: {
-		"its gateway has no Ready pod, or one of them is not scraped, so requests could go unseen",
+		"its gateway has lately had no Ready pod, or one of them is not scraped, so requests could go unseen",
 		"have Prometheus scrape every pod of the gateway, with namespace and pod labels; the endpoint picker wants a bearer token",
 	},
 	GatewayBlind: {

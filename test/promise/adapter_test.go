@@ -106,7 +106,7 @@ func (a *adapter) jobsPerWork() float64 { return [2]float64{1, 100}[a.config] }
 func (a *adapter) setup() poller.Setup {
 	settings := must(config.Parse("config", []byte(configs[a.config])))
 	// Most of a run's time would go into asking for names that have no series.
-	kept := map[string]bool{"dcgm": true, "amd": true, "vllm": true}
+	kept := map[string]bool{"dcgm": true, "amd": true, "vllm": true, "endpoint-picker": true}
 	for _, name := range dialect.Names(dialect.Builtin()) {
 		if !kept[name] {
 			settings.Choices.Disable = append(settings.Choices.Disable, name)

@@ -22,9 +22,10 @@ import (
 // apiServer lists and watches from memory, with no socket. Only its pods change.
 type apiServer struct {
 	mu sync.Mutex
-	// fixed holds the other objects, by resource.
-	fixed map[string][]metav1.ObjectMeta
-	pods  map[string]*corev1.Pod
+	// fixed holds the other objects by resource, apart from the services.
+	fixed    map[string][]metav1.ObjectMeta
+	services []corev1.Service
+	pods     map[string]*corev1.Pod
 	// log holds every change of a pod. A resource version is a length of it, plus one.
 	log [][]byte
 	// broken makes it a load balancer with nothing behind it, which closes each connection.
@@ -116,6 +117,8 @@ func (s *apiServer) list(resource string) []byte {
 			list.Items = append(list.Items, *pod)
 		}
 		return mustJSON(list)
+	case "services":
+		return mustJSON(corev1.ServiceList{ListMeta: position, Items: s.services})
 	case "horizontalpodautoscalers":
 		return mustJSON(metav1.List{ListMeta: position})
 	}

@@ -16,13 +16,16 @@ var cases = flag.Uint64("cases", uint64(2*len(kinds)), "How many seeds each prop
 func forEachCase(t *testing.T, property func(t *testing.T, c llmCase)) {
 	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*cases; seed++ {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			t.Parallel()
-			c := caseOf(seed)
-			t.Log(c)
-			property(t, c)
-		})
+		runCase(t, caseOf(seed), property)
 	}
+}
+
+func runCase(t *testing.T, c llmCase, property func(t *testing.T, c llmCase)) {
+	t.Run(fmt.Sprint("seed=", c.seed), func(t *testing.T) {
+		t.Parallel()
+		t.Log(c)
+		property(t, c)
+	})
 }
 
 // meanTotal is the sum over the pods, as a mean of the turns. Every pod must have a value.
@@ -43,6 +46,28 @@ func meanTotal(t *testing.T, turns []hpa.Pods) float64 {
 // agree reports whether an HPA would take two values for the same.
 func agree(got, want float64) bool { return hpa.Stock().Within(got / want) }
 
+// checkWhatTheGoalAdds compares the pods' values now with and without the goal.
+func checkWhatTheGoalAdds(t *testing.T, w *llmWorld) {
+	t.Helper()
+	goal := w.goal
+	if goal == 0 {
+		return
+	}
+	withGoal := meanTotal(t, []hpa.Pods{w.look()})
+	w.goal = 0
+	without := meanTotal(t, []hpa.Pods{w.look()})
+	w.goal = goal
+
+	const rounding = 0.01
+	most := 2 * without
+	if goal.Seconds() < w.firstStep() {
+		most = without // an unreachable goal is ignored
+	}
+	if withGoal < without-rounding || withGoal > most+rounding {
+		t.Errorf("with the goal the pods read %.1f, and must read from %.1f to %.1f", withGoal, without, most)
+	}
+}
+
 func TestDemandRisesWithLoad(t *testing.T) {
 	forEachCase(t, func(t *testing.T, c llmCase) {
 		const pods = 4
@@ -53,6 +78,7 @@ func TestDemandRisesWithLoad(t *testing.T) {
 					w.load = pods * load
 					w.pass(minute)
 					readings = append(readings, meanTotal(t, w.watch(2*minute))/pods)
+					checkWhatTheGoalAdds(t, w)
 				}
 				t.Logf("loads of %v read %.0f", loads, readings)
 				return readings
@@ -97,6 +123,9 @@ func TestTotalDemandDoesNotDependOnTheNumberOfPods(t *testing.T) {
 		}
 		if c.picksEmptiest && c.isMostlyPrompts() {
 			least = min(four, load/(1+load/800))
+		}
+		if c.guessesForGoal() {
+			most *= 1.25
 		}
 		if !agree(eight, max(least, min(most, eight))) {
 			t.Errorf("8 pods must read from %.0f to %.0f, give or take the HPA's tolerance", least, most)
@@ -162,10 +191,17 @@ func TestDemandHoldsStillInAClosedLoop(t *testing.T) {
 		t.Logf("the sizes are %v, where %d is right", slices.Compact(slices.Clone(sizes)), right)
 		settled := sizes[len(sizes)/2:]
 		fewest, most := slices.Min(settled), slices.Max(settled)
-		if most-fewest > 1 {
+		leeway, largest := 1, 1.5*right
+		if c.goal > 0 {
+			largest *= 2
+		}
+		if c.guessesForGoal() {
+			leeway, largest = 2, largest+2
+		}
+		if most-fewest > leeway {
 			t.Errorf("in the second half it must hold still, and moves from %d to %d", fewest, most)
 		}
-		if slices.Min(sizes) < right-1 || most > 1.5*right {
+		if slices.Min(sizes) < right-1 || float64(most) > largest {
 			t.Error("it must stay near the right size")
 		}
 		if peak := slices.Max(sizes); 2*peak > 3*most {

@@ -21,6 +21,11 @@ type llmCase struct {
 	statesLimit bool
 	// picksEmptiest sends each request to the pod that holds the fewest, as an LLM-aware router does. Without it, a Service picks one at random.
 	picksEmptiest bool
+	// goal is the option ttft, or 0.
+	goal time.Duration
+	// pickers is how many replicas of an endpoint picker are in front, and flowControl lets them hold requests.
+	pickers       int
+	flowControl   bool
 	scrapeSeconds int
 	// The world begins at shift after midnight, and has served for so many seconds when the adapter starts.
 	shift        time.Duration
@@ -65,18 +70,28 @@ func caseOf(seed uint64) llmCase {
 	if c.mean.Output > 1 {
 		c.mean.Output = math.Round(c.mean.Output * factor())
 	}
+	if seed%3 == 1 {
+		seconds := goals[int(seed/3)%len(goals)] * c.firstStep()
+		c.goal = time.Duration(seconds * float64(time.Second)).Round(time.Millisecond)
+	}
 	return c
 }
 
+// goals are multiples of an idle pod's time to the first token, from unreachable through tight to easy. Every third case has one.
+var goals = []float64{0.5, 2, 4, 8, 100}
+
 func (c llmCase) String() string {
-	return fmt.Sprintf("%s (%g in, %g out), batch %d, stated %t, emptiest %t, target %g",
-		c.kind, c.mean.Prompt, c.mean.Output, c.spec.MaxBatch, c.statesLimit, c.picksEmptiest, c.target)
+	return fmt.Sprintf("%s (%g in, %g out), batch %d, stated %t, emptiest %t, target %g, goal %s, pickers %d, flow control %t",
+		c.kind, c.mean.Prompt, c.mean.Output, c.spec.MaxBatch, c.statesLimit, c.picksEmptiest, c.target, c.goal, c.pickers, c.flowControl)
 }
 
 // isMostlyPrompts reports whether reading the prompts is over three quarters of the work.
 func (c llmCase) isMostlyPrompts() bool {
 	return (c.mean.Prompt-c.mean.Shared)*c.spec.PerPromptToken > 0.75*c.spec.Work(c.mean)
 }
+
+// guessesForGoal reports whether a goal rests on a guessed limit. docs/demand.md says how the value then errs.
+func (c llmCase) guessesForGoal() bool { return c.goal > 0 && !c.statesLimit }
 
 // firstStep is the step in which an idle pod reads a mean prompt.
 func (c llmCase) firstStep() float64 { return c.spec.Alone + c.mean.Prompt*c.spec.PerPromptToken }

@@ -60,8 +60,13 @@ var faultMinutes = flag.Int("fault-minutes", 4, "How long each fault of an LLM s
 func TestDemandKeepsThePromise(t *testing.T) {
 	forEachCase(t, func(t *testing.T, c llmCase) {
 		const pods = 6
+		load := pods * c.target
+		if c.goal > 0 {
+			// A goal changes the right size. The promise is about a workload that has it, so the target moves instead.
+			inLLMWorld(t, c, pods, load, func(w *llmWorld) { c.target = meanTotal(t, w.watch(2*minute)) / pods })
+		}
 		wishesWith := func(fault func(*llmWorld)) (wishes []int) {
-			inLLMWorld(t, c, pods, pods*c.target, func(w *llmWorld) {
+			inLLMWorld(t, c, pods, load, func(w *llmWorld) {
 				before := w.watch(minute)
 				fault(w)
 				for _, seen := range slices.Concat(before, w.watch(*faultMinutes*minute)) {

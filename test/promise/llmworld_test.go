@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	cmprovider "sigs.k8s.io/custom-metrics-apiserver/pkg/provider"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
@@ -21,6 +22,7 @@ import (
 
 const (
 	minute = 60
+	model  = "m"
 	// hpaSeconds is how often an HPA asks, and startSeconds how long a new pod loads its model.
 	hpaSeconds, startSeconds = 15, 60
 )
@@ -38,7 +40,8 @@ type llmWorld struct {
 	pods     []*llmPod
 	podsMade int
 	// edit, if set, may change a reading on its way to Prometheus, or drop it.
-	edit func(p *llmPod, r *servermodel.Reading) (isKept bool)
+	edit  func(p *llmPod, r *servermodel.Reading) (isKept bool)
+	front front
 
 	api     *apiServer
 	store   *store
@@ -66,8 +69,10 @@ func inLLMWorld(t *testing.T, c llmCase, pods int, load float64, run func(*llmWo
 			p.server = servermodel.New(c.spec, -c.spec.SlowFor)
 			w.api.put(p.object())
 		}
+		w.addPickers()
 		w.pass(c.secondsAlone)
 		w.adapter = newAdapter(w.api, w.store, 1)
+		w.adapter.provider.Gateways = w.gateways()
 		defer func() { w.adapter.stop() }()
 		run(w)
 	})
@@ -79,11 +84,17 @@ func (w *llmWorld) addPod() *llmPod {
 	p.pod = pod{name: podName(server, 0, w.podsMade), node: fmt.Sprint("node-", w.podsMade%nodes), version: hashOf(0), role: server}
 	p.created, p.arrived, p.started, p.sidecarStarted, p.readinessChanged = p.now(), p.now(), p.now(), p.now(), p.now()
 	p.scrapePhase = 7 * w.podsMade
-	if w.statesLimit {
-		p.arguments = []string{fmt.Sprint("--max-num-seqs=", w.spec.MaxBatch)}
-	}
+	p.arguments = w.arguments()
 	w.pods = append(w.pods, p)
 	return p
+}
+
+func (c llmCase) arguments() []string {
+	arguments := []string{"--model=" + model}
+	if c.statesLimit {
+		arguments = append(arguments, fmt.Sprint("--max-num-seqs=", c.spec.MaxBatch))
+	}
+	return arguments
 }
 
 // resize removes the newest pods first.
@@ -113,6 +124,7 @@ func (w *llmWorld) pass(seconds int) {
 				w.scrape(p)
 			}
 		}
+		w.tendPickers()
 	}
 	synctest.Wait()
 }
@@ -124,19 +136,35 @@ func (w *llmWorld) serveOneSecond() {
 			servers = append(servers, p.server)
 		}
 	}
-	w.router.Use(servers)
-	perSecond := w.load / 100 / w.spec.Work(w.mean)
+	if w.pickers > 0 {
+		w.sendThroughPickers(servers, w.arrivalsOfOneSecond())
+	} else {
+		w.sendDirectly(servers, w.arrivalsOfOneSecond())
+	}
+	for _, s := range servers {
+		s.Advance(float64(w.second + 1))
+	}
+}
+
+func (w *llmWorld) requestsPerSecond() float64 { return w.load / 100 / w.spec.Work(w.mean) }
+
+func (w *llmWorld) arrivalsOfOneSecond() (requests []servermodel.Request) {
+	perSecond := w.requestsPerSecond()
 	end := float64(w.second + 1)
 	for at := float64(w.second) + w.arrivals.ExpFloat64()/perSecond; at < end; at += w.arrivals.ExpFloat64() / perSecond {
-		r := w.request(at, w.arrivals)
+		requests = append(requests, w.request(at, w.arrivals))
+	}
+	return requests
+}
+
+func (w *llmWorld) sendDirectly(servers []*servermodel.Server, requests []servermodel.Request) {
+	w.router.Use(servers)
+	for _, r := range requests {
 		if w.picksEmptiest {
 			w.router.Send(r)
 		} else {
 			servers[w.picks.IntN(len(servers))].Add(r)
 		}
-	}
-	for _, s := range servers {
-		s.Advance(end)
 	}
 }
 
@@ -149,11 +177,34 @@ func (w *llmWorld) scrape(p *llmPod) {
 	}
 }
 
+var serverLabels = labels.SelectorFromSet(labels.Set{"app": string(server)})
+
+// options are those of the HPA's metric.
+func (c llmCase) options() labels.Set {
+	if c.goal == 0 {
+		return labels.Set{}
+	}
+	return labels.Set{"ttft": c.goal.String()}
+}
+
+// total returns the Deployment's gpu_demand with pods=total.
+func (w *llmWorld) total() (total float64, hasValue bool) {
+	deployments := schema.GroupResource{Group: "apps", Resource: "deployments"}
+	info := cmprovider.CustomMetricInfo{GroupResource: deployments, Namespaced: true, Metric: gpu.DemandMetric}
+	name := types.NamespacedName{Namespace: fixture.Namespace, Name: "web"}
+	options := labels.Merge(w.options(), labels.Set{"pods": "total"})
+	item, err := w.adapter.provider.GetMetricByName(context.Background(), name, info, options.AsSelector())
+	if err != nil {
+		return 0, false
+	}
+	return item.Value.AsApproximateFloat64(), true
+}
+
 // look returns what an HPA on gpu_demand sees now. If the request fails, no pod has a value.
 func (w *llmWorld) look() hpa.Pods {
 	info := cmprovider.CustomMetricInfo{GroupResource: schema.GroupResource{Resource: "pods"}, Metric: gpu.DemandMetric}
 	seen := hpa.Pods{Replicas: len(w.pods)}
-	list, err := w.adapter.provider.GetMetricBySelector(context.Background(), fixture.Namespace, labels.Everything(), info, labels.Everything())
+	list, err := w.adapter.provider.GetMetricBySelector(context.Background(), fixture.Namespace, serverLabels, info, w.options().AsSelector())
 	if err == nil {
 		for _, item := range list.Items {
 			seen.Values = append(seen.Values, item.Value.AsApproximateFloat64())

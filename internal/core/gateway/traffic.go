@@ -102,14 +102,41 @@ func (f *Front) IsBlind(view *attribution.View, until gpu.Time) bool {
 		return true
 	}
 	// A pod that has just turned Ready may not be in the gateway's last scrape yet.
-	settled := 0
-	for _, pod := range f.Members {
-		if pod.State == cluster.Ready && cmp.Or(until, view.Now).Sub(pod.ReadySince) > view.Rules.Window {
-			settled++
-		}
-	}
+	settled := countReadySince(f.Members, cmp.Or(until, view.Now).Add(-view.Rules.Window))
 	readable, known := f.highest(view, gpu.GatewayReadable, until)
 	return known && readable < float64(settled)
+}
+
+// WasStalled reports whether, in the last width, a replica has held requests and could read none of the pods.
+func (f *Front) WasStalled(view *attribution.View, width time.Duration, until gpu.Time) bool {
+	if countReadySince(f.Members, cmp.Or(until, view.Now).Add(-width-view.Rules.Window)) == 0 {
+		return false // there may have been no pod to read
+	}
+	for _, r := range f.replicas(view, until) {
+		readNone := func(p part) bool { return !r.isDeleted(p) && r.changeOver(gpu.GatewayReadable, p, width).least == 0 }
+		held := func(p part) bool { return !p.isOfOtherModel && r.changeOver(gpu.GatewayHeld, p, width).wasActive }
+		if slices.ContainsFunc(r.parts(gpu.GatewayReadable), readNone) && slices.ContainsFunc(r.parts(gpu.GatewayHeld), held) {
+			return true
+		}
+	}
+	return false
+}
+
+// CameUpAfter reports whether all its Ready pods turned so after a time, at which the pool already had pods.
+// Those may have got no requests until then.
+func (f *Front) CameUpAfter(at gpu.Time) bool {
+	return len(f.Pods) > 0 && countReadySince(f.Pods, at) == 0 && countReadySince(f.Members, at) > 0
+}
+
+// countReadySince counts the pods that are Ready, and have been since before a time.
+func countReadySince(pods []*cluster.Pod, at gpu.Time) int {
+	count := 0
+	for _, pod := range pods {
+		if pod.State == cluster.Ready && pod.ReadySince < at {
+			count++
+		}
+	}
+	return count
 }
 
 // MaxBatch is the limit that the gateway publishes, or 0.

@@ -22,8 +22,10 @@ type Pool struct {
 	Role  gateway.Role
 	Roles []RoleLoad
 	// IsBlind is set if the gateway cannot read some of the pods.
-	IsBlind  bool
-	maxBatch float64
+	IsBlind bool
+	// wasStalled and cameUp are set while the pods' work still shows a time in which the gateway sent them nothing.
+	wasStalled, cameUp bool
+	maxBatch           float64
 }
 
 // RoleLoad is what the pods of one role hold together.
@@ -60,6 +62,10 @@ func (r *Reader) poolOf(pod *cluster.Pod, name Name, q Options) *Pool {
 	}
 	p := &Pool{Front: front, Role: gateway.RoleOf(pod), IsBlind: front.IsBlind(r.view, q.Until), maxBatch: front.MaxBatch(r.view)}
 	p.Traffic = p.readTraffic(r.view, q)
+	// The pods' samples reach back one window, and are up to a scrape and a poll old.
+	reach := q.Window + r.view.Rules.Window
+	p.wasStalled = front.WasStalled(r.view, reach, q.Until)
+	p.cameUp = front.CameUpAfter(cmp.Or(q.Until, r.view.Now).Add(-reach))
 	p.Roles = rolesOf(r.view, front.Members, q)
 	for i := range p.Roles {
 		p.Roles[i].joined = p.joinedLately(p.Roles[i].Role, cmp.Or(q.Until, r.view.Now))
@@ -151,8 +157,12 @@ func (p *Pool) holdsBack() bool {
 func (p *Pool) addTo(terms *demand.Terms, goal demand.Goal) gpu.Reason {
 	own, other := p.ownRole(), p.otherRole()
 	nothingRuns := own.Running+other.Running == 0
-	if p.IsDown && nothingRuns && terms.Busy < wholePod {
-		return gpu.GatewayNotScraped // the pods idle because no request can reach them
+	wasCutOff := p.cameUp || p.IsDown && nothingRuns
+	if wasCutOff && terms.Busy < wholePod {
+		return gpu.GatewayNotScraped // the pods have idled because no request could reach them
+	}
+	if p.wasStalled {
+		return gpu.GatewayBlind // the pods idle, and then get the whole queue at once
 	}
 	isStarved := other.queued > other.Pods/2 && own.queued == 0
 	if p.Scraped == 0 && isStarved {
