@@ -77,7 +77,9 @@ type Report struct {
 	Adapter Adapter   `json:"adapter"`
 	// Warnings name the options that have no effect.
 	Warnings []string `json:"warnings,omitempty"`
-	Items    []Item   `json:"items"`
+	// Attainment is of all the items together, for each goal in the options. It needs Detail and a namespace.
+	Attainment []Attainment `json:"attainment,omitempty"`
+	Items      []Item       `json:"items"`
 }
 
 // Adapter describes the adapter that answered.

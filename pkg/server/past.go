@@ -70,6 +70,7 @@ func (a *adapter) newHPALog() *hpalog.Collector {
 	return &hpalog.Collector{
 		Server:    a.observer(),
 		State:     a.samples.State,
+		Poll:      a.samples.Use,
 		IsBuiltin: func(name string) bool { return a.ownerOf(name) == serving.Catalog },
 		IsOurs:    a.isOurs,
 	}

@@ -138,9 +138,7 @@ func (p *Poller) LastTick() time.Time { return time.UnixMilli(p.ticked.Load()) }
 // Demand marks signals as in use and returns the state. For one that was not
 // in use it waits briefly for a first fetch, which all callers share.
 func (p *Poller) Demand(ctx context.Context, signals ...gpu.Signal) *State {
-	for _, signal := range signals {
-		p.use(signal)
-	}
+	p.Use(signals...)
 	for _, signal := range signals {
 		fetch := p.State().signals[signal].firstFetch
 		if fetch == nil {
@@ -153,6 +151,13 @@ func (p *Poller) Demand(ctx context.Context, signals ...gpu.Signal) *State {
 		}
 	}
 	return p.State()
+}
+
+// Use marks signals as in use, and does not wait for them.
+func (p *Poller) Use(signals ...gpu.Signal) {
+	for _, signal := range signals {
+		p.use(signal)
+	}
 }
 
 func (p *Poller) use(signal gpu.Signal) {

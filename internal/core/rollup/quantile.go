@@ -17,13 +17,7 @@ func quantile(_ *Aggregator, q Query, of object) Reading {
 	if rates.Omitted != "" {
 		return omitted(rates.Omitted)
 	}
-	buckets := window.Buckets{}
-	for _, rate := range rates.Devices {
-		if rate.Usable() {
-			buckets[rate.Bucket] += rate.Value
-		}
-	}
-	value, observed := buckets.Quantile(cmp.Or(ranks[q.Stat], q.Metric.Quantile))
+	value, observed := bucketsOf(rates).Quantile(cmp.Or(ranks[q.Stat], q.Metric.Quantile))
 	if !observed && isIdle(q, of) {
 		return Reading{At: rates.At}
 	}
@@ -34,6 +28,17 @@ func quantile(_ *Aggregator, q Query, of object) Reading {
 		return omitted(gpu.Impossible)
 	}
 	return Reading{Value: value, At: rates.At}
+}
+
+// bucketsOf adds up the rates of all engines. It is empty if they have no value.
+func bucketsOf(rates measure.Reading) window.Buckets {
+	buckets := window.Buckets{}
+	for _, rate := range rates.Devices {
+		if rates.Omitted == "" && rate.Usable() {
+			buckets[rate.Bucket] += rate.Value
+		}
+	}
+	return buckets
 }
 
 // isIdle reports whether the metric's other signals, which count requests, prove that there were none.

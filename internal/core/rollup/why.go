@@ -1,6 +1,9 @@
 package rollup
 
 import (
+	"slices"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -25,4 +28,17 @@ func (a *Aggregator) WhyNodeLacks(node string, metric gpu.Metric, reason gpu.Rea
 		return reason
 	}
 	return a.DiagnoseNode(node, metric.Signals[0])
+}
+
+// StaleSeries names a pod's series of these signals whose newest reading is too old.
+func (a *Aggregator) StaleSeries(pod *cluster.Pod, signals []gpu.Signal) []string {
+	var names []string
+	for _, signal := range signals {
+		for _, track := range a.View.Pod(attribution.PodScope{Pod: pod}, signal).Tracks {
+			if track.Omitted == gpu.Stale && !slices.Contains(names, track.Source.Name) {
+				names = append(names, track.Source.Name)
+			}
+		}
+	}
+	return names
 }

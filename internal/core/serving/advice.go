@@ -1,8 +1,10 @@
 package serving
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
@@ -35,6 +37,29 @@ func (m *Moment) fitToPod(problem *report.Problem, pod *cluster.Pod) {
 	case reason == gpu.NoServerSeries && seen.ServerIsScraped:
 		problem.Cause = "its LLM server is scraped, but no series counts its running requests"
 		problem.NextStep = "check that the scrape keeps that series; if the server has none, scale on a gateway's requests"
+	}
+}
+
+// nameStaleSeries is for gpu_demand, which reads many series. Those of an LLM server do not come from the exporter.
+func (m *Moment) nameStaleSeries(problem *report.Problem, metric gpu.Metric, pod *cluster.Pod) {
+	if problem.Reason != string(gpu.Stale) || metric.Kind != gpu.Demand {
+		return
+	}
+	isLLM := m.aggregator.RunsLLM(pod)
+	names := m.aggregator.StaleSeries(pod, metric.Signals)
+	ofServer := m.aggregator.StaleSeries(pod, slices.DeleteFunc(slices.Clone(metric.Signals), func(s gpu.Signal) bool { return !isOfServer(s) }))
+	if len(ofServer) > 0 && (isLLM || len(ofServer) == len(names)) {
+		names = ofServer
+		problem.NextStep = "check that its server is scraped, that the scrape keeps that series, and that the clocks agree"
+	}
+	switch {
+	case len(names) == 1:
+		problem.Cause = fmt.Sprintf("its newest reading of %s is older than --max-sample-age", names[0])
+	case len(names) > 1:
+		problem.Cause = fmt.Sprintf("its newest reading of %s and of %d more series is older than --max-sample-age", names[0], len(names)-1)
+	case isLLM && len(m.aggregator.View.Pod(attribution.PodScope{Pod: pod}, gpu.FirstTokenSeconds).Tracks) == 0:
+		problem.Cause = "the series that sums its times to first token has stopped"
+		problem.NextStep = "check that the scrape keeps that series"
 	}
 }
 

@@ -132,6 +132,7 @@ func (m *Moment) problem(metric gpu.Metric, s *lookup.Subject, reason gpu.Reason
 	problem := ProblemOf(reason)
 	if s.Kind == cluster.PodKind {
 		m.fitToPod(problem, s.Pods[0])
+		m.nameStaleSeries(problem, metric, s.Pods[0])
 	}
 	fitToSignal(problem, metric)
 	m.fitToBackend(problem)

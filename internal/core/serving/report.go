@@ -57,6 +57,9 @@ func (s *Server) PagedReport(ctx context.Context, r report.Request, turn sync.Lo
 	}
 	for _, q := range queries {
 		head.Warnings = append(head.Warnings, rollup.OptionsWithoutEffect(q, options, cluster.Kind(r.Kind))...)
+		if r.Detail && r.Namespace != "" {
+			head.Attainment = append(head.Attainment, s.reportAttainments(ctx, moment, subjects, q, turn)...)
+		}
 	}
 	pages := func(yield func([]report.Item) bool) {
 		for page := range inPages(subjects) {

@@ -12,12 +12,15 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/poll"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/serving"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
 // Collector writes the series at each scrape. Every replica of the adapter writes the same ones, so readers take the maximum.
 type Collector struct {
 	*serving.Server
 	State func() *poll.State
+	// Poll has the signals polled from now on, and does not wait for them.
+	Poll func(...gpu.Signal)
 	// IsBuiltin reports whether HPAs get a name from the core. IsOurs is also true for rules and forecasts.
 	IsBuiltin func(name string) bool
 	IsOurs    func(hpa.Metric) bool
@@ -108,6 +111,9 @@ func (e entry) writeMetric(ctx context.Context, position int) {
 	}
 	if pods.gateway != nil {
 		e.writeGateway(pods.gateway)
+	}
+	for _, attainment := range pods.attainments {
+		e.writeGoal(attainment, position)
 	}
 	if pods.load != nil {
 		e.set(Load, *pods.load, m.Name, WorkloadOf(e.Autoscaler))

@@ -29,6 +29,8 @@ type podCensus struct {
 	load    *float64
 	gateway *report.Gateway
 	mistake string
+	// attainments has one entry for each goal in the metric's options.
+	attainments []rollup.Attainment
 }
 
 func (p *podCensus) mean() *float64 {
@@ -60,6 +62,9 @@ func (e entry) readPods(ctx context.Context, position int) *podCensus {
 	if q.Metric.Kind == gpu.Demand {
 		moment.AddBlueprints(subjects)
 	}
+	e.Poll(moment.GoalSignals(subjects, q)...)
+	census.attainments = moment.Attainments(subjects, q)
+
 	decision := moment.Decide(subjects, q)
 	if decision.Outage != nil {
 		census.omitted[decision.Outage.Reason] = len(group.Pods)

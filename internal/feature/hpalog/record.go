@@ -22,6 +22,7 @@ type record struct {
 	sizes, minimum, maximum, lastChange []gpu.Sample
 	limits                              byReason
 	metrics                             []*metricRecord
+	goals                               []*goalRecord
 	// interval is the time between two scrapes of one replica.
 	interval time.Duration
 }
@@ -43,7 +44,7 @@ func readRecord(ctx context.Context, store *promql.Store, autoscaler gpu.Ref, si
 	ofHPA := map[string]string{NamespaceLabel: autoscaler.Namespace, HPALabel: autoscaler.Name}
 	names := []string{
 		Replicas, LastChange, Limited,
-		Target, Value, ValueAtChange, PodsCounted, PodsOmitted,
+		Target, Value, ValueAtChange, PodsCounted, PodsOmitted, GoalOutcomes,
 	}
 	samples := 0
 	var clusters promql.Clusters
@@ -105,6 +106,8 @@ func (r *record) add(name string, labels gpu.Labels, samples []gpu.Sample) {
 		r.lastChange = merged(r.lastChange, samples)
 	case Limited:
 		r.limits[reason] = merged(r.limits[reason], samples)
+	case GoalOutcomes:
+		r.addGoal(labels, samples)
 	default:
 		r.metricOf(labels).add(name, reason, samples)
 	}

@@ -31,6 +31,7 @@ const (
 	GatewayPods   = prefix + "hpa_gateway_pods"
 	RolePods      = prefix + "hpa_role_pods"
 	RoleRequests  = prefix + "hpa_role_requests"
+	GoalOutcomes  = prefix + "hpa_goal_outcomes_per_second"
 )
 
 // The labels. A scrape would rename one that is called namespace, because it sets that to the adapter's own.
@@ -49,6 +50,10 @@ const (
 	StageLabel   = "stage"
 	RoleLabel    = "role"
 	StateLabel   = "state"
+	// GoalLabel is an option with its value, such as ttft=2s. SourceLabel is gateway or pods.
+	GoalLabel    = "goal"
+	SourceLabel  = "source"
+	OutcomeLabel = "outcome"
 )
 
 // The values of SizeLabel.
@@ -79,6 +84,7 @@ var descriptions = map[string]*prometheus.Desc{
 	GatewayPods:   describe(GatewayPods, "The gateway's own pods that are ready, and those that are scraped.", GatewayLabel, StateLabel),
 	RolePods:      describe(RolePods, "The pool's pods of one role, prefill or decode.", GatewayLabel, RoleLabel),
 	RoleRequests:  describe(RoleRequests, "Requests that are running or waiting in the pods of that role.", GatewayLabel, RoleLabel, StateLabel),
+	GoalOutcomes:  describe(GoalOutcomes, "Requests that were within a latency goal, missed it, were shed, or are unsure because the goal cuts their bucket. For tpot with no gateway, it counts token times.", PositionLabel, GoalLabel, SourceLabel, OutcomeLabel),
 }
 
 // WorkloadOf is the value of WorkloadLabel.

@@ -34,6 +34,9 @@ func ReadTimeline(ctx context.Context, store *promql.Store, autoscaler gpu.Ref, 
 	for _, m := range r.metrics {
 		t.Metrics = append(t.Metrics, history.Metric{Name: m.name, Unit: m.unit, Target: window.Newest(m.target).Value, Values: chart(t, m.value)})
 	}
+	for _, g := range r.goals {
+		t.Goals = append(t.Goals, r.pastOf(g, t))
+	}
 	t.Changes = r.changes()
 	t.Spans = r.spans(gpu.At(t.From), gpu.At(t.To))
 	return t, nil

@@ -20,6 +20,7 @@ type Timeline struct {
 	// Replicas and each metric's Values have ChartPoints points, which are the highest of their time. A point is null where there was none.
 	Replicas []*float64 `json:"replicas,omitempty"`
 	Metrics  []Metric   `json:"metrics,omitempty"`
+	Goals    []Goal     `json:"goals,omitempty"`
 	Changes  []Change   `json:"changes"`
 	Spans    []Span     `json:"spans"`
 }
@@ -34,6 +35,17 @@ type Metric struct {
 	// Target is the last one.
 	Target float64    `json:"target"`
 	Values []*float64 `json:"values"`
+}
+
+// Goal is how the requests of the whole time fared against a goal, such as "ttft=2s".
+type Goal struct {
+	Goal string `json:"goal"`
+	// Sources has report.AtGateway, report.AtPods or both.
+	Sources []string `json:"sources,omitempty"`
+	// Share is nil if no request was timed.
+	Share *report.Share `json:"share,omitempty"`
+	// NotWithin is a chart of the percent that missed the goal, or may have.
+	NotWithin []*float64 `json:"notWithin"`
 }
 
 // Change is one change of size.

@@ -53,6 +53,8 @@ type Metric struct {
 	Target     *float64      `json:"target,omitempty"`
 	Items      []report.Item `json:"items"`
 	Arithmetic []string      `json:"arithmetic,omitempty"`
+	// Attainment is how the requests fared against each goal in the options.
+	Attainment []report.Attainment `json:"attainment,omitempty"`
 	// Proposed is the size that this metric asks for, before the HPA's limits.
 	Proposed *int `json:"proposed,omitempty"`
 	// Rule is set for a metric from the rules file.
@@ -167,7 +169,7 @@ func HPA(ctx context.Context, e *env.Env, hpa *autoscalingv2.HorizontalPodAutosc
 	} else {
 		checkStatus(&a.Findings, a.Metrics, hpa, a.Autoscaler.Replicas)
 	}
-	return a.conclude("The HPA has its values, and nothing holds it back."), nil
+	return a.conclude(allIsWell(a.Metrics, hpa, a.Autoscaler.Min)), nil
 }
 
 func (a *analysis) conclude(allWell string) *Explanation {

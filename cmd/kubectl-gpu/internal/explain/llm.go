@@ -125,6 +125,7 @@ func (m *Metric) describeCapacities() []string {
 		switch {
 		case c.TokensPerSecond == 0 && c.OneStep:
 			lines = append(lines, show.Some(c.pods)+": each request ends with its first token. The load comes from the time that they take, and no batch limit matters.")
+			lines = append(lines, describeGoal(c.Goal)...)
 			continue
 		case c.Peak == 0 && c.SeenAt.IsZero() && !c.isBusy:
 			lines = append(lines, show.Some(c.pods)+": no request has been seen, so there is nothing to learn from.")
@@ -135,6 +136,7 @@ func (m *Metric) describeCapacities() []string {
 			lines = append(lines, fmt.Sprintf("  It then makes %s tokens a second. A token takes %s alone, and %s in that batch.",
 				show.Number(c.TokensPerSecond, 0), seconds(c.TokenSecondsAlone), seconds(c.TokenSecondsFull)))
 		}
+		lines = append(lines, describeGoal(c.Goal)...)
 		lines = append(lines, "  "+describeSource(c.Capacity))
 	}
 	return lines

@@ -77,6 +77,7 @@ func (a *analysis) checkBuiltin(m *Metric, g goal, scale *autoscalingv1.Scale) {
 	}
 	checkValues(&a.Findings, m)
 	checkGoal(&a.Findings, m, g)
+	checkRawLatency(&a.Findings, m)
 }
 
 func (a *analysis) noteOtherMetric(kind autoscalingv2.MetricSourceType) {
@@ -128,6 +129,7 @@ func (a *analysis) read(m *Metric, request report.Request) error {
 func (m *Metric) take(result *report.Report) {
 	m.adapter = result.Adapter
 	m.Items = result.Items
+	m.Attainment = result.Attainment
 	if i := slices.IndexFunc(m.adapter.Metrics, func(info report.Metric) bool { return info.Name == m.Name }); i >= 0 {
 		m.info = m.adapter.Metrics[i]
 		m.Unit = m.info.Unit

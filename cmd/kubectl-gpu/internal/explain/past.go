@@ -16,6 +16,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/history"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
 // Past is the result of --since, and its JSON.
@@ -78,6 +79,7 @@ func (p *Past) print(w io.Writer) {
 		fmt.Fprintf(w, "hpa/%s %s. Times are in %s.\n\n", show.Text(p.Name), show.Span(p.From, p.To), zone)
 		show.Table(w, "", p.chartRows())
 		fmt.Fprintln(w)
+		p.printGoals(w)
 		p.printChanges(w)
 	}
 	p.Findings.Print(w)
@@ -91,7 +93,20 @@ func (p *Past) chartRows() [][]string {
 		scale := fmt.Sprintf("up to %s, target %s", show.Amount(&highest, m.Unit), show.Amount(&m.Target, m.Unit))
 		rows = append(rows, []string{m.Name, "|" + chart + "|", scale})
 	}
+	for _, g := range p.Goals {
+		chart, highest := show.Chart(g.NotWithin)
+		rows = append(rows, []string{"missed " + g.Goal, "|" + chart + "|", "up to " + show.Amount(&highest, gpu.Percent)})
+	}
 	return rows
+}
+
+func (p *Past) printGoals(w io.Writer) {
+	for _, g := range p.Goals {
+		for _, line := range describePastGoal(g) {
+			fmt.Fprintln(w, show.Text(line))
+		}
+		fmt.Fprintln(w)
+	}
 }
 
 func (p *Past) printChanges(w io.Writer) {

@@ -60,7 +60,7 @@ func (m *Metric) printDevices(w io.Writer) {
 	if len(rows) > 1 {
 		show.Table(w, "  ", rows)
 	}
-	for _, line := range slices.Concat(notes, m.describeCapacities()) {
+	for _, line := range slices.Concat(notes, m.describeCapacities(), m.describeAttainment()) {
 		fmt.Fprintln(w, " ", show.Text(line))
 	}
 }

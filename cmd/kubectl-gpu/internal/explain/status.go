@@ -51,6 +51,14 @@ const (
 	ambiguousSelector = "AmbiguousSelector"
 )
 
+// allIsWell is the verdict on an HPA with no finding. To rest at its minimum is no fault, but the arithmetic does not show it.
+func allIsWell(metrics []*Metric, autoscaler *autoscalingv2.HorizontalPodAutoscaler, fewest int) string {
+	if highest := highestProposal(metrics); highest < fewest && allAreOurs(metrics, autoscaler) {
+		return fmt.Sprintf("The HPA has its values. They ask for %s, and minReplicas keeps it from going below %d.", show.Count(highest, "replica"), fewest)
+	}
+	return "The HPA has its values, and nothing holds it back."
+}
+
 func highestProposal(metrics []*Metric) int {
 	highest := 0
 	for _, m := range metrics {

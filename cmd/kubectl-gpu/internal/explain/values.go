@@ -22,6 +22,7 @@ func checkValues(findings *show.Findings, m *Metric) {
 	}
 	checkOmitted(findings, m)
 	checkCapacity(findings, m)
+	checkLatencyGoals(findings, m)
 	if !m.onLLMServer && m.allServed(m.isPinned) {
 		findings.Add(show.Warning, hpa.PinnedUtilization,
 			"Utilization is pinned at 100%, so it cannot show how much more is needed. An LLM server reads that with a single request.",
