@@ -114,3 +114,11 @@ func (l *Lab) startControllers() error {
 				"serviceaccount,serviceaccount-token,endpointslice,clusterrole-aggregation,resourcequota,disruption"),
 	)
 }
+
+// HastenScaleDown lets an HPA remove any number of pods after a wait, in place of its minutes.
+func (l *Lab) HastenScaleDown(namespace, hpa string, wait time.Duration) error {
+	patch := fmt.Sprintf(`{"spec": {"behavior": {"scaleDown":
+		{"stabilizationWindowSeconds": %.0f, "policies": [{"type": "Percent", "value": 100, "periodSeconds": 1}]}}}}`, wait.Seconds())
+	_, err := l.Run("", "kubectl", "patch", "hpa", hpa, "-n", namespace, "--type=merge", "-p", patch)
+	return err
+}

@@ -112,12 +112,14 @@ func (n *node) writeDevice(out *strings.Builder, labels string, r reading) {
 	field("DEV_POWER_USAGE", r.watts)
 }
 
-// serversPage has what each vLLM pod exposes, and the pages given to Expose.
+// serversPage has what each vLLM pod and each picker exposes, and the pages given to Expose.
 func (f *Fleet) serversPage() string {
 	var out strings.Builder
 	f.mu.Lock()
 	for namespace := range f.workloads {
-		f.workload(namespace).writeServers(&out, namespace)
+		w := f.workload(namespace)
+		w.writeServers(&out, namespace)
+		w.writePicker(&out, namespace)
 	}
 	pages := slices.Collect(maps.Values(f.pages))
 	f.mu.Unlock()

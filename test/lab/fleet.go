@@ -51,7 +51,10 @@ type Load struct {
 	Batch float64
 	// Open traffic to such servers arrives at random, however long the queues are.
 	// Otherwise there are Busy times Batch clients, and each waits for its answer.
+	// Traffic to a Pool is always open.
 	Open bool
+	// Prompt, if set, is the mean length of a prompt in tokens. The requests come as often as with the usual length.
+	Prompt float64
 }
 
 // Fleet is the simulated GPUs and the work on them. It is safe for concurrent use.
@@ -93,6 +96,11 @@ type workload struct {
 	// advanced is the time up to which its LLM servers have worked.
 	advanced float64
 	router   servermodel.Router
+
+	// pool is nil if it has no gateway, and picker is nil while none runs.
+	pool        *Pool
+	picker      *picker
+	hidesPicker bool
 }
 
 func newFleet() *Fleet {
@@ -101,9 +109,13 @@ func newFleet() *Fleet {
 
 // SetLoad changes a namespace's work.
 func (f *Fleet) SetLoad(namespace string, load Load) {
+	f.changeWorkload(namespace, func(w *workload) { w.Load = load })
+}
+
+func (f *Fleet) changeWorkload(namespace string, change func(*workload)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.workload(namespace).Load = load
+	change(f.workload(namespace))
 }
 
 // SetExporter changes a node's exporter.
@@ -194,7 +206,7 @@ func (f *Fleet) startWorker(pod *corev1.Pod) *worker {
 func (f *Fleet) loadTime(w *worker) time.Duration {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if w.app() == routerApp || w.app() == workerApp {
+	if w.app() == routerApp || w.app() == workerApp || w.app() == pickerApp {
 		return 0
 	}
 	return f.workload(w.pod.Namespace).LoadTime
@@ -205,6 +217,10 @@ func (f *Fleet) setServing(w *worker, serving bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	load := f.workload(w.pod.Namespace)
+	if w.app() == pickerApp {
+		load.setPicker(w.pod, serving)
+		return
+	}
 	load.serving = slices.DeleteFunc(load.serving, func(other *worker) bool { return other == w })
 	n := f.nodes[w.pod.Spec.NodeName]
 	holdsGPU := n != nil && slices.Contains(n.slots, w)

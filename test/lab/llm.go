@@ -1,8 +1,10 @@
 package lab
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"iter"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -14,12 +16,14 @@ import (
 // epoch is time 0 of the LLM servers.
 var epoch = time.Now()
 
-// meanRequest is that of the measurements behind servermodel.Small.
-var meanRequest = servermodel.Request{Prompt: 200, Output: 140}
+// speed is how many times as fast as in production everything goes in a lab.
+const speed = 15
 
-// spec is the small model, 15 times as fast, like everything in a lab.
+// These are the tokens of a request in the measurements behind servermodel.Small.
+const meanPrompt, meanOutput = 200, 140
+
 func (w *workload) spec() servermodel.Spec {
-	spec := servermodel.Small().Faster(15)
+	spec := servermodel.Small().Faster(speed)
 	spec.MaxBatch = int(w.Batch)
 	return spec
 }
@@ -28,7 +32,7 @@ func (w *workload) spec() servermodel.Spec {
 func (w *workload) serveRequests(now float64) {
 	from := w.advanced
 	w.advanced = now
-	if w.Batch == 0 || len(w.serving) == 0 {
+	if w.Batch == 0 {
 		return
 	}
 	var servers []*servermodel.Server
@@ -38,25 +42,48 @@ func (w *workload) serveRequests(now float64) {
 		}
 		servers = append(servers, pod.server)
 	}
-	if w.Open {
+	switch {
+	case w.pool != nil:
+		w.serveThroughPicker(from, now)
+	case len(servers) == 0:
+	case w.Open:
 		w.sendAtRandom(servers, from, now)
-	} else {
+	default:
 		w.keepInFlight(servers, from, now)
+	}
+	// Prefill pods go first, because they give the others work.
+	for _, pod := range w.serving {
+		if isPrefill(pod.pod) {
+			pod.server.Advance(now)
+		}
 	}
 	for _, server := range servers {
 		server.Advance(now)
 	}
 }
 
-func randomRequest(at float64) servermodel.Request {
-	return servermodel.Request{At: at, Prompt: meanRequest.Prompt * (0.5 + rand.Float64()), Output: meanRequest.Output * (0.5 + rand.Float64())}
+func vary(mean float64) float64 { return mean * (0.5 + rand.Float64()) }
+
+func (w *workload) randomRequest(at float64) servermodel.Request {
+	return servermodel.Request{At: at, Prompt: vary(cmp.Or(w.Prompt, meanPrompt)), Output: vary(meanOutput)}
+}
+
+// arrivals yields the times of open traffic.
+func (w *workload) arrivals(from, until float64) iter.Seq[float64] {
+	perSecond := w.Busy / w.spec().Work(servermodel.Request{Prompt: meanPrompt, Output: meanOutput})
+	return func(yield func(float64) bool) {
+		for at := from + rand.ExpFloat64()/perSecond; at < until; at += rand.ExpFloat64() / perSecond {
+			if !yield(at) {
+				return
+			}
+		}
+	}
 }
 
 func (w *workload) sendAtRandom(servers []*servermodel.Server, from, until float64) {
-	perSecond := w.Busy / w.spec().Work(meanRequest)
 	w.router.Use(servers)
-	for at := from + rand.ExpFloat64()/perSecond; at < until; at += rand.ExpFloat64() / perSecond {
-		w.router.Send(randomRequest(at))
+	for at := range w.arrivals(from, until) {
+		w.router.Send(w.randomRequest(at))
 	}
 }
 
@@ -71,7 +98,7 @@ func (w *workload) keepInFlight(servers []*servermodel.Server, from, until float
 		}
 		w.router.Use(servers)
 		for range idleClients {
-			w.router.Send(randomRequest(at))
+			w.router.Send(w.randomRequest(at))
 		}
 		at = math.Inf(1)
 		for _, server := range servers {

@@ -1,5 +1,7 @@
 package servermodel
 
+import "cmp"
+
 // These are the endpoint picker's defaults.
 const (
 	// It dispatches while the servers' mean saturation is under 1. A server's is 1 with so long a queue, or so full a cache.
@@ -19,6 +21,10 @@ type Gateway struct {
 	IsBlind bool
 	// OnShed, if set, is told of each request that no server gets.
 	OnShed func(Request)
+	// Decoders is set if its servers only read prompts. The caller hands their requests on. It stops while either role is saturated.
+	Decoders *Router
+	// Faster, if set, makes its own fixed times so many times as short.
+	Faster float64
 
 	router Router
 	held   []Request
@@ -51,14 +57,17 @@ func (g *Gateway) Send(r Request) {
 
 // Advance dispatches and times out requests until the given time.
 func (g *Gateway) Advance(until float64) {
-	for len(g.held) > 0 && g.now+refresh <= until {
-		g.now += refresh
+	pause := g.shorten(refresh)
+	for len(g.held) > 0 && g.now+pause <= until {
+		g.now += pause
 		g.dispatchWhatFits()
 	}
 	if len(g.held) == 0 {
 		g.now = until
 	}
 }
+
+func (g *Gateway) shorten(seconds float64) float64 { return seconds / cmp.Or(g.Faster, 1) }
 
 func (g *Gateway) dispatchWhatFits() {
 	isSaturated, sent := g.isSaturated(), 0
@@ -78,12 +87,16 @@ func (g *Gateway) dispatchWhatFits() {
 }
 
 func (g *Gateway) isSaturated() bool {
-	g.router.advance(g.now)
+	return g.router.isSaturated(g.now) || g.Decoders != nil && g.Decoders.isSaturated(g.now) || g.IsBlind
+}
+
+func (r *Router) isSaturated(now float64) bool {
+	r.advance(now)
 	saturation := 0.0
-	for _, s := range g.router.servers {
+	for _, s := range r.servers {
 		saturation += max(float64(len(s.queue))/saturatedQueue, s.gauges.cacheFill/saturatedCache)
 	}
-	return g.IsBlind || saturation >= float64(len(g.router.servers))
+	return saturation >= float64(len(r.servers))
 }
 
 func (g *Gateway) dispatch(r Request) {
@@ -122,6 +135,9 @@ type GatewayReading struct {
 // Scrape returns what the picker would report. A series is born with its first request, and that of the queue is deleted after 5 idle minutes.
 func (g *Gateway) Scrape() []GatewayReading {
 	readable, unreadable := float64(len(g.router.servers)), 0.0
+	if g.Decoders != nil {
+		readable += float64(len(g.Decoders.servers))
+	}
 	if g.IsBlind {
 		readable, unreadable = 0, readable
 	}
@@ -141,7 +157,7 @@ func (g *Gateway) Scrape() []GatewayReading {
 	readings = append(readings, GatewayReading{Name: "llm_d_epp_flow_control_stale_endpoints", Value: unreadable})
 	const idleFlowLife = 300
 	hasHadRequest := g.dispatched+g.exhausted+g.unavailable > 0
-	if len(g.held) > 0 || hasHadRequest && g.now-g.lastRequest < idleFlowLife {
+	if len(g.held) > 0 || hasHadRequest && g.now-g.lastRequest < g.shorten(idleFlowLife) {
 		readings = append(readings, GatewayReading{Name: "llm_d_epp_flow_control_queue_size", Value: float64(len(g.held))})
 	}
 	return readings
