@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,11 +59,12 @@ func TestAutoscaleSeesAnLLMServer(t *testing.T) {
 	w.await(func() error { return w.sized(3) })
 }
 
-// KEDA itself does not run here. Its account must be able to read the one value, and nothing else.
-func TestScaledObjectCredentials(t *testing.T) {
-	w := shared(t).deploy("keda", "gpu-workload.yaml", lab.Load{Busy: 0.5})
+// kedaReader creates the account that a command writes with --keda. It returns a way to read as that account, and the path that KEDA would read.
+func (w *workload) kedaReader(autoscale ...string) (get func(path string) (string, error), path string) {
+	w.t.Helper()
+	command := slices.Concat([]string{"gpu"}, autoscale, []string{"--keda", "--dry-run=client", "-o", "json"})
 	var list struct{ Items []json.RawMessage }
-	w.must(json.Unmarshal([]byte(w.run("kubectl", "gpu", "autoscale", "deployment/"+name, "-n", w.namespace, "--keda", "--dry-run=client", "-o", "json")), &list))
+	w.must(json.Unmarshal([]byte(w.run("kubectl", command...)), &list))
 	for _, object := range list.Items[:4] {
 		w.apply(w.namespace, string(object))
 	}
@@ -72,9 +74,9 @@ func TestScaledObjectCredentials(t *testing.T) {
 		}
 	}
 	w.must(json.Unmarshal(list.Items[5], &scaled))
-	path := strings.TrimPrefix(scaled.Spec.Triggers[0].Metadata.URL, "https://kubernetes.default.svc")
-	get := func(path string) (string, error) {
-		secret, err := w.Client.CoreV1().Secrets(w.namespace).Get(ctx, name+"-gpu-metrics", metav1.GetOptions{})
+	path = strings.TrimPrefix(scaled.Spec.Triggers[0].Metadata.URL, "https://kubernetes.default.svc")
+	get = func(path string) (string, error) {
+		secret, err := w.Client.CoreV1().Secrets(w.namespace).Get(ctx, w.deployment+"-gpu-metrics", metav1.GetOptions{})
 		if err != nil {
 			return "", err
 		}
@@ -87,6 +89,13 @@ func TestScaledObjectCredentials(t *testing.T) {
 		reply, err := client.RESTClient().Get().RequestURI(path).DoRaw(ctx)
 		return string(reply), err
 	}
+	return get, path
+}
+
+// KEDA itself does not run here. Its account must be able to read the one value, and nothing else.
+func TestScaledObjectCredentials(t *testing.T) {
+	w := shared(t).deploy("keda", "gpu-workload.yaml", lab.Load{Busy: 0.5})
+	get, path := w.kedaReader("autoscale", "deployment/"+name, "-n", w.namespace)
 	w.await(func() error {
 		reply, err := get(path)
 		return errors.Join(err, contains(reply, `"value":"50"`))

@@ -82,6 +82,8 @@ func TestOnAQuietMachine(t *testing.T) {
 	t.Run("a rollout under a total", rolloutUnderATotal)
 	t.Run("a Spot node vanishes", spotNodeVanishes)
 	t.Run("steady LLM traffic holds still", steadyLLMTrafficHoldsStill)
+	t.Run("a step behind a gateway", aStepBehindAGateway)
+	t.Run("prefill is the limit", prefillIsTheLimit)
 }
 
 // own starts a cluster for one test, with nothing installed.

@@ -131,7 +131,7 @@ func TestTopAndExplainAsANamespacesViewer(t *testing.T) {
 	w.hold(2)
 	w.kubectl("create", "rolebinding", "viewer", "--clusterrole=view", "--user=tenant")
 	const tenant = " -n viewer --as=tenant"
-	w.pluginSays("top pods --sort-by=memory"+tenant, "NAME GPUS UTILIZATION TREND MEMORY TEMP DATA-AGE", " 1 70% ▆▆", " 43.8GiB 72°C ")
+	w.pluginSays("top pods --sort-by=memory"+tenant, "NAME GPUS UTILIZATION TREND MEMORY TEMP DEMAND DATA-AGE", " 1 70% ▆▆", " 43.8GiB 72°C ")
 	w.pluginSays("top deployments -o wide"+tenant, "gpu-workload 2 70% ▆▆", " 87.5GiB 56% 72°C ")
 	w.pluginSays("top deployments -o name"+tenant, "deployment/gpu-workload")
 	if rows, _ := w.plugin(strings.Fields("top deployments --no-headers" + tenant)...); !strings.HasPrefix(rows, "gpu-workload 2 ") {

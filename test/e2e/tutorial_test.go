@@ -69,13 +69,23 @@ func (s step) check(got string) error {
 	return nil
 }
 
-// follow runs each command until it prints what the page promises. Where a step sends traffic, the lab plays that load.
-func (c cluster) follow(steps []step, namespace string, traffic lab.Load) {
+// cues hold what the lab does in place of the reader, by the words of the heading under which it happens.
+type cues map[string]func()
+
+func (c cluster) sends(namespace string, load lab.Load) func() {
+	return func() { c.SetLoad(namespace, load) }
+}
+
+// follow runs each command until it prints what the page promises.
+func (c cluster) follow(steps []step, namespace string, pending cues) {
 	// The lab's Prometheus has a private CA, and its clock runs 15 times as fast.
 	const labHelm = `helm() { command helm "$@" --set "$LAB_VALUES"; }; `
 	for _, s := range steps {
-		if strings.Contains(s.heading, "Send traffic") {
-			c.SetLoad(namespace, traffic)
+		for words, act := range pending {
+			if strings.Contains(s.heading, words) {
+				act()
+				delete(pending, words)
+			}
 		}
 		c.await(func() error {
 			shell := c.Command("/bin/sh", "-c", labHelm+s.command)
@@ -83,6 +93,9 @@ func (c cluster) follow(steps []step, namespace string, traffic lab.Load) {
 			output, err := shell.CombinedOutput()
 			return errors.Join(s.check(string(output)), err)
 		})
+	}
+	for words := range pending {
+		c.t.Errorf("no step has %q in its heading", words)
 	}
 }
 
@@ -103,17 +116,35 @@ func TestTutorials(t *testing.T) {
 	c.must(errors.Join(c.PrepareInstall(), c.AddNamespace("first", lab.Node{GPUs: 3}), c.AddNamespace("llm", lab.Node{GPUs: 4})))
 	first := c.readSteps("first-hpa.md")
 	installed := slices.IndexFunc(first, func(s step) bool { return strings.Contains(s.heading, "Start a workload") })
-	c.follow(first[:installed], "first", lab.Load{})
+	c.follow(first[:installed], "first", nil)
+
+	c.apply("default", podMonitors)
 
 	t.Run("a plain workload", func(t *testing.T) {
 		t.Parallel()
-		cluster{c.Lab, t}.follow(first[installed:], "first", lab.Load{Busy: 1.3})
+		cluster{c.Lab, t}.follow(first[installed:], "first", cues{"Send traffic": c.sends("first", lab.Load{Busy: 1.3})})
 	})
 	t.Run("vLLM", func(t *testing.T) {
 		t.Parallel()
 		c := cluster{c.Lab, t}
-		c.apply("llm", podMonitors)
 		c.SetLoad("llm", lab.Load{Batch: 16})
-		c.follow(c.readSteps("vllm.md"), "llm", lab.Load{Busy: 3.5, Batch: 16})
+		c.follow(c.readSteps("vllm.md"), "llm", cues{"Send traffic": c.sends("llm", lab.Load{Busy: 3.5, Batch: 16})})
+	})
+	t.Run("llm-d", func(t *testing.T) {
+		t.Parallel()
+		c := cluster{c.Lab, t}
+		c.SetPickerScraped("pool", false)
+		c.addPool("pool", lab.Pool{Name: "chat", App: "chat", Model: "Qwen/Qwen2.5-1.5B-Instruct"}, traffic(0.3))
+		c.run("kubectl", "apply", "-n", "pool", "-f", "deploy/examples/vllm.yaml")
+		c.pluginSays("explain deployment/chat -n pool --metric=gpu_demand", "0 of 1 pod scraped")
+		c.follow(c.readSteps("llm-d.md"), "pool", cues{
+			"scrape the picker": func() { c.SetPickerScraped("pool", true) },
+			"Send traffic":      c.sends("pool", traffic(3.5)),
+			"Stop the traffic": func() {
+				c.SetLoad("pool", traffic(0))
+				c.must(c.HastenScaleDown("pool", "chat", 0))
+			},
+			"Send one request": func() { c.SendRequest("pool") },
+		})
 	})
 }

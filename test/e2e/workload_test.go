@@ -30,10 +30,10 @@ import (
 
 const name = "gpu-workload"
 
-// workload is the example Deployment in a namespace of its own.
+// workload is a Deployment, usually that of the examples, in a test's own namespace.
 type workload struct {
 	cluster
-	namespace string
+	namespace, deployment string
 
 	mu    sync.Mutex
 	sizes []int32
@@ -45,7 +45,6 @@ func (c cluster) deploy(namespace, example string, load lab.Load, nodes ...lab.N
 	if nodes == nil {
 		nodes = []lab.Node{{GPUs: 6}, {GPUs: 6}}
 	}
-	w := &workload{cluster: c, namespace: namespace}
 	c.must(c.AddNamespace(namespace, nodes...))
 	c.t.Cleanup(func() { c.must(c.Retire(namespace)) })
 	c.SetLoad(namespace, load)
@@ -53,21 +52,30 @@ func (c cluster) deploy(namespace, example string, load lab.Load, nodes ...lab.N
 	if load.Batch > 0 {
 		c.must(c.AddWorker(namespace))
 	}
-
-	informer := appsinformers.NewDeploymentInformer(c.Client, namespace, 0, nil)
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: w.record, UpdateFunc: func(_, object any) { w.record(object) }})
-	c.must(err)
-	go informer.RunWithContext(c.t.Context())
+	w := c.watch(namespace, name)
 	if example != "" {
 		w.kubectl("apply", "-f", "deploy/examples/"+example)
 	}
 	return w
 }
 
+// watch records the sizes of a Deployment.
+func (c cluster) watch(namespace, deployment string) *workload {
+	c.t.Helper()
+	w := &workload{cluster: c, namespace: namespace, deployment: deployment}
+	informer := appsinformers.NewDeploymentInformer(c.Client, namespace, 0, nil)
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: w.record, UpdateFunc: func(_, object any) { w.record(object) }})
+	c.must(err)
+	go informer.RunWithContext(c.t.Context())
+	return w
+}
+
 func (w *workload) record(object any) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.sizes = slices.Compact(append(w.sizes, *object.(*appsv1.Deployment).Spec.Replicas))
+	if d := object.(*appsv1.Deployment); d.Name == w.deployment {
+		w.sizes = slices.Compact(append(w.sizes, *d.Spec.Replicas))
+	}
 }
 
 // history returns every size since the last call, starting with the size at that call.
@@ -108,6 +116,7 @@ func (w *workload) autoscale(example string, changes ...func(*autoscalingv2.Hori
 	hpa := &autoscalingv2.HorizontalPodAutoscaler{}
 	text, err := os.ReadFile(filepath.Join(w.Root, "deploy/examples", example))
 	w.must(errors.Join(err, yaml.UnmarshalStrict(text, hpa)))
+	hpa.Name, hpa.Spec.ScaleTargetRef.Name = w.hpaName(), w.deployment
 	hpa.Spec.Behavior = &autoscalingv2.HorizontalPodAutoscalerBehavior{ScaleDown: &autoscalingv2.HPAScalingRules{StabilizationWindowSeconds: new(int32(10))}}
 	for _, change := range changes {
 		change(&hpa.Spec)
@@ -180,8 +189,16 @@ func (w *workload) hold(replicas int32) {
 	w.history()
 }
 
+// hpaName is that in the examples, unless the Deployment is not theirs.
+func (w *workload) hpaName() string {
+	if w.deployment == name {
+		return "gpu-hpa"
+	}
+	return w.deployment
+}
+
 func (w *workload) hpa() (*autoscalingv2.HorizontalPodAutoscaler, error) {
-	return w.Client.AutoscalingV2().HorizontalPodAutoscalers(w.namespace).Get(ctx, "gpu-hpa", metav1.GetOptions{})
+	return w.Client.AutoscalingV2().HorizontalPodAutoscalers(w.namespace).Get(ctx, w.hpaName(), metav1.GetOptions{})
 }
 
 // awaitHPA waits for the ScalingActive condition, which kubectl describe shows.
