@@ -1,4 +1,4 @@
-// Command demo shows the example HPA scaling simulated GPUs in a local cluster.
+// Command demo shows an HPA scaling simulated GPUs in a local cluster: the example one, or one that sleeps and wakes (wake.go).
 package main
 
 import (
@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/lab"
@@ -36,37 +37,58 @@ var phases = []struct {
 
 func main() {
 	stay := flag.Bool("stay", false, "Keep the cluster up afterwards, until Ctrl-C.")
+	wake := flag.Bool("wake", false, "Show an LLM pool behind a gateway, which goes to sleep and wakes.")
 	flag.Parse()
+	show := showScaling
+	if *wake {
+		show = showWake
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	// A closed output must not end it before it has cleaned up, nor may a closed socket stop it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if err := run(ctx, *stay); err != nil && ctx.Err() == nil {
+	if err := run(ctx, show, *stay); err != nil && ctx.Err() == nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, stay bool) error {
+func run(ctx context.Context, show func(context.Context, *lab.Lab) error, stay bool) error {
 	fmt.Println("Starting etcd, Kubernetes and Prometheus on loopback. The GPU nodes are simulated.")
 	l, err := lab.Start(ctx, lab.Options{})
 	if err != nil {
 		return err
 	}
 	defer l.Close()
-	if err := setUp(l); err != nil {
+	if err := install(l); err != nil {
+		return fmt.Errorf("%w\n%s", err, l.Logs())
+	}
+	fmt.Printf("\nTo use the cluster from another terminal:\n\n  export KUBECONFIG=%s PATH=%s/.tools/bin:%[2]s/bin:$PATH\n\n", l.Kubeconfig, l.Root)
+	if err := show(ctx, l); err != nil {
+		return err
+	}
+	if !stay {
+		fmt.Println("\nDone. To keep the cluster up, add --stay to ARGS, as in: make demo ARGS=--stay")
+		return nil
+	}
+	fmt.Println("\nThe cluster stays up, with work on its GPUs, until Ctrl-C.")
+	<-ctx.Done()
+	return nil
+}
+
+func showScaling(ctx context.Context, l *lab.Lab) error {
+	if err := applyExample(l); err != nil {
 		return fmt.Errorf("%w\n%s", err, l.Logs())
 	}
 	fmt.Printf(`
-Try these in another terminal:
+Try these in that terminal:
 
-  export KUBECONFIG=%s PATH=%s/.tools/bin:%[2]s/bin:$PATH
   kubectl get --raw '%s%s'
-  kubectl get --raw '%[3]s/namespaces/demo/deployments.apps/gpu-workload/gpu_temperature'
+  kubectl get --raw '%[1]s/namespaces/demo/deployments.apps/gpu-workload/gpu_temperature'
   kubectl gpu top pods -n demo
   kubectl gpu explain hpa/gpu-hpa -n demo
   kubectl gpu usage -A --since=5m
-`, l.Kubeconfig, l.Root, lab.MetricsAPI, podValues)
+`, lab.MetricsAPI, podValues)
 
 	start := time.Now()
 	for _, phase := range phases {
@@ -76,40 +98,35 @@ Try these in another terminal:
 			return err
 		}
 	}
-	if err := lookBack(l, time.Since(start)); err != nil {
-		return err
-	}
-	if !stay {
-		fmt.Println("\nDone. To keep the cluster up, run: make demo ARGS=--stay")
-		return nil
-	}
-	fmt.Println("\nThe cluster stays up, with 2.7 GPUs' worth of work, until Ctrl-C.")
-	l.SetLoad(namespace, lab.Load{Busy: 2.7, LoadTime: loadTime})
-	<-ctx.Done()
-	return nil
+	defer l.SetLoad(namespace, lab.Load{Busy: 2.7, LoadTime: loadTime}) // for --stay
+	return lookBack(l, time.Since(start))
 }
 
 // lookBack asks what one would ask on the next morning.
 func lookBack(l *lab.Lab, since time.Duration) error {
 	for _, command := range []string{"explain hpa/gpu-hpa", "usage --price=2.50"} {
-		line := fmt.Sprintf("gpu %s -n %s --since=%s", command, namespace, since.Round(time.Second))
-		output, err := l.Run("", "kubectl", strings.Fields(line)...)
-		if err != nil {
+		if err := showCommand(l, fmt.Sprintf("gpu %s -n %s --since=%s", command, namespace, since.Round(time.Second))); err != nil {
 			return err
 		}
-		fmt.Printf("\n$ kubectl %s\n%s", line, output)
 	}
 	return nil
 }
 
-func setUp(l *lab.Lab) error {
+func showCommand(l *lab.Lab, line string) error {
+	output, err := l.Run("", "kubectl", strings.Fields(line)...)
+	fmt.Printf("\n$ kubectl %s\n%s", line, output)
+	return err
+}
+
+func install(l *lab.Lab) error {
 	fmt.Println("Installing the chart with Helm.")
 	if err := errors.Join(l.AddNamespace(namespace, lab.Node{GPUs: 4}, lab.Node{GPUs: 4}, lab.Node{GPUs: 4}), l.Install(lab.Chart)); err != nil {
 		return err
 	}
-	if err := l.ScrapeAdapters(); err != nil {
-		return err
-	}
+	return l.ScrapeAdapters()
+}
+
+func applyExample(l *lab.Lab) error {
 	fmt.Println("Applying deploy/examples/gpu-hpa.yaml. Its waits, and the adapter's window, are 10 to 20 times shorter than in production.")
 	if _, err := l.Run("", "kubectl", "-n", namespace, "apply", "-f", "deploy/examples/gpu-workload.yaml", "-f", "deploy/examples/gpu-hpa.yaml"); err != nil {
 		return err
@@ -122,15 +139,10 @@ func setUp(l *lab.Lab) error {
 
 // follow prints a line every few seconds until the workload has settled at the wanted size.
 func follow(ctx context.Context, l *lab.Lab, start time.Time, busy float64, want int32) error {
-	for settled, deadline := 0, time.Now().Add(2*time.Minute); settled < 3; {
-		select {
-		case <-time.After(3 * time.Second):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	return everyFewSeconds(ctx, func() (bool, error) {
 		d, err := l.Client.AppsV1().Deployments(namespace).Get(ctx, "gpu-workload", metav1.GetOptions{})
-		if err != nil || time.Now().After(deadline) {
-			return errors.Join(fmt.Errorf("the workload did not settle at %d replicas", want), err)
+		if err != nil {
+			return false, err
 		}
 		metric, mean := "none yet", 0.0
 		values, _ := l.Values(podValues) // no value is part of the show
@@ -138,12 +150,37 @@ func follow(ctx context.Context, l *lab.Lab, start time.Time, busy float64, want
 			mean += value / float64(len(values))
 			metric = fmt.Sprintf("%.0f%% (target 70)", mean)
 		}
-		replicas, ready := *d.Spec.Replicas, min(*d.Spec.Replicas, d.Status.ReadyReplicas)
-		fmt.Printf("%5.0fs  %5.1f  %-16s %2d %s%s\n", time.Since(start).Seconds(), busy, metric, replicas,
-			strings.Repeat("#", int(ready)), strings.Repeat(".", int(replicas-ready)))
-		if settled++; replicas != want || len(values) != int(want) {
+		fmt.Printf("%5.0fs  %5.1f  %-16s %s\n", time.Since(start).Seconds(), busy, metric, drawReplicas(d))
+		return *d.Spec.Replicas == want && len(values) == int(want), nil
+	})
+}
+
+// everyFewSeconds repeats a look until it has been right three times in a row.
+func everyFewSeconds(ctx context.Context, look func() (isRight bool, err error)) error {
+	deadline := time.Now().Add(2 * time.Minute)
+	for settled := 0; settled < 3; {
+		select {
+		case <-time.After(3 * time.Second):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		isRight, err := look()
+		switch {
+		case err != nil:
+			return err
+		case time.Now().After(deadline):
+			return errors.New("the workload did not settle at the size that its load needs")
+		case isRight:
+			settled++
+		default:
 			settled = 0
 		}
 	}
 	return nil
+}
+
+func drawReplicas(d *appsv1.Deployment) string {
+	replicas := int(*d.Spec.Replicas)
+	ready := min(replicas, int(d.Status.ReadyReplicas))
+	return fmt.Sprintf("%2d %s%s", replicas, strings.Repeat("#", ready), strings.Repeat(".", replicas-ready))
 }
