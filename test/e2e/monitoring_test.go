@@ -23,6 +23,9 @@ func TestEveryDashboardQueryHasData(t *testing.T) {
 	w.hold(2)
 	w.SetLoad(w.namespace, lab.Load{Busy: 1.4, LoadTime: time.Hour})
 	w.kubectl("rollout", "restart", "deployment", name) // a pod that is left out
+	c.addPool("pool", chatPool, traffic(0.5))
+	behindGateway := c.addRole("pool", "decode", 1)
+	behindGateway.pluginSays("autoscale deployment/decode -n pool --max=1", "created")
 
 	c.must(c.ScrapeAdapters())
 	// kube-state-metrics is simulated, from the real HPA.
