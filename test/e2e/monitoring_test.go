@@ -12,6 +12,9 @@ import (
 	"testing"
 	"time"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/lab"
 )
 
@@ -19,6 +22,11 @@ func TestEveryDashboardQueryHasData(t *testing.T) {
 	c := own(t, lab.Options{})
 	files := filepath.Join(c.Root, lab.Chart, "files")
 	c.must(errors.Join(c.LoadRules(filepath.Join(files, "alerts.yaml")), c.Install(lab.Chart, "--set", "replicas=1")))
+	withGoal := c.deploy("goal", "gpu-workload.yaml", lab.Load{Busy: 0.5, Batch: 16, Open: true})
+	withGoal.autoscale("demand-hpa.yaml", func(spec *autoscalingv2.HorizontalPodAutoscalerSpec) {
+		spec.MaxReplicas = 1
+		spec.Metrics[0].Pods.Metric.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"ttft": "2s", "tpot": "50ms"}}
+	})
 	w := c.deploy("dashboard", "gpu-workload.yaml", lab.Load{})
 	w.hold(2)
 	w.SetLoad(w.namespace, lab.Load{Busy: 1.4, LoadTime: time.Hour})
@@ -58,6 +66,8 @@ func TestEveryDashboardQueryHasData(t *testing.T) {
 			return err
 		})
 	}
+	withGoal.pluginSays("explain hpa/gpu-hpa -n goal", "of a pod's capacity", "Within ttft=2s", "of the token times", "Measured by the pods")
+	withGoal.pluginSays("explain hpa/gpu-hpa -n goal --since=5m", "missed ttft=2s", "of the requests", "Measured by the pods")
 }
 
 func TestConfigReload(t *testing.T) {
