@@ -11,6 +11,8 @@ import (
 const (
 	// HistoryRoute tells an HPA's past: .../gpureports/history?name=HPA&since=12h.
 	HistoryRoute = "history"
+	// LoadRoute tells a workload's recorded gpu_demand in the last day: .../gpureports/load?workload=Deployment/chat.
+	LoadRoute = "load"
 	// UsageRoute counts GPU-hours.
 	UsageRoute = "usage"
 	// RulesRoute tells what the rules make of a request.

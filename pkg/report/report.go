@@ -269,6 +269,8 @@ type Capacity struct {
 	// LacksTokenSeries is set if no series counts the pod's tokens. OneStep is set if its requests end with their first token.
 	LacksTokenSeries bool `json:"lacksTokenSeries,omitempty"`
 	OneStep          bool `json:"oneStep,omitempty"`
+	// RequestSeconds is the mean time that its recent requests took, from arrival to the last token. It is 0 if too few have finished.
+	RequestSeconds float64 `json:"requestSeconds,omitempty"`
 	// TargetIgnored is set if the tpot option has no effect.
 	TargetIgnored bool `json:"targetIgnored,omitempty"`
 	// Goal is set if the ttft option is given.

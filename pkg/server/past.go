@@ -29,6 +29,7 @@ func storeOf(setup poll.Setup) *promql.Store {
 // withPast adds the routes of the reports about the past.
 func (a *adapter) withPast(api http.Handler) http.Handler {
 	api = serveReport(wire.HistoryRoute, a.answerTimeline, api)
+	api = serveReport(wire.LoadRoute, a.answerLoad, api)
 	api = serveReport(wire.UsageRoute, a.answerUsage, api)
 	return serveReport(wire.ForecastRoute, a.answerForecast, api)
 }
@@ -44,6 +45,16 @@ func (a *adapter) answerTimeline(r *http.Request, namespace string) (*history.Ti
 	}
 	return promql.InTurn(r.Context(), a.past, func(ctx context.Context, store *promql.Store) (*history.Timeline, error) {
 		return hpalog.ReadTimeline(ctx, store, autoscaler, since)
+	})
+}
+
+func (a *adapter) answerLoad(r *http.Request, namespace string) (*history.Load, error) {
+	workload := r.URL.Query().Get("workload")
+	if namespace == "" || workload == "" {
+		return nil, wire.Error(http.StatusBadRequest, "name a workload, such as Deployment/chat, and begin the path with /namespaces/NAME")
+	}
+	return promql.InTurn(r.Context(), a.past, func(ctx context.Context, store *promql.Store) (*history.Load, error) {
+		return hpalog.ReadLastDay(ctx, store, namespace, workload)
 	})
 }
 

@@ -63,6 +63,8 @@ type Capacity struct {
 	Card string
 	// LacksTokenSeries is set if no series counts its tokens. IsOneStep is set if its requests end with their first token.
 	LacksTokenSeries, IsOneStep bool
+	// RequestSeconds is the mean length of the pod's recent requests, or 0.
+	RequestSeconds float64
 }
 
 // reachableGoal is the zero value if there is no goal, or none that more pods could meet.
@@ -177,6 +179,7 @@ func (r *Reader) llmDemand(of Pod, s *server, pool *Pool, q Options) Work {
 		IsHeldBack: pool.holdsBack(),
 	}
 	work.Terms = new(pod.Demand())
+	work.Capacity.RequestSeconds = pod.History.RequestSeconds()
 	// The series has stopped for so long that its samples are gone. Without it only a full pod can be told.
 	if work.Capacity.NeedsFirstTokens && !pod.History.TimesStart && work.Terms.Busy < wholePod {
 		return omitted(gpu.Stale)

@@ -131,6 +131,7 @@ func capacityOf(reading *rollup.Reading) *report.Capacity {
 		Card:              c.Card,
 		LacksTokenSeries:  c.LacksTokenSeries,
 		OneStep:           c.IsOneStep,
+		RequestSeconds:    c.RequestSeconds,
 		SeenAt:            timeOrZero(c.SeenAt),
 		Inherited:         c.IsInherited,
 		MeasuredSince:     timeOrZero(c.MeasuredSince),

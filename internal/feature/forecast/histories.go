@@ -3,20 +3,15 @@ package forecast
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/prometheus/common/model"
 	"k8s.io/klog/v2"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/memo"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/hpalog"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
 )
 
 // histories keeps the recorded load of the workloads that have a forecast. One takes 42 KB.
@@ -88,26 +83,11 @@ func (h *histories) get(ctx context.Context, key historyKey) (*History, error) {
 func (h *histories) read(ctx context.Context, key historyKey) (*History, error) {
 	h.slots <- struct{}{}
 	defer func() { <-h.slots }()
-	store := h.past.Store()
-	series := store.Selector(hpalog.Load, map[string]string{hpalog.NamespaceLabel: key.namespace, hpalog.WorkloadLabel: key.workload, hpalog.MetricLabel: key.metric})
-	query := fmt.Sprintf("avg_over_time(%s[%s])", series, model.Duration(Step))
-	now := time.Now().Truncate(Step)
-
-	// Each replica of the adapter has a series of its own, and the highest counts.
-	loads := map[gpu.Time]float64{}
-	var clusters promql.Clusters
-	err := store.Steps(ctx, query, now.Add(-Memory), now, Step, func(s *querier.Series) {
-		clusters.Add(s)
-		for _, sample := range s.Samples {
-			loads[sample.At] = max(loads[sample.At], sample.Value)
-		}
-	})
+	series := hpalog.LoadSeries{Namespace: key.namespace, Workload: key.workload, Metric: key.metric}
+	samples, err := series.Read(ctx, h.past.Store(), Memory, Step)
 	history := &History{}
-	for _, at := range slices.Sorted(maps.Keys(loads)) {
-		history.Add(at.Wall(), loads[at])
-	}
-	if clusters.AreMixed() {
-		err = promql.ErrMixedClusters
+	for _, sample := range samples {
+		history.Add(sample.At.Wall(), sample.Value)
 	}
 	if err != nil {
 		klog.ErrorS(err, "Cannot read a workload's past load", "namespace", key.namespace, "workload", key.workload)

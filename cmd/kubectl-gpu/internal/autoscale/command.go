@@ -20,7 +20,8 @@ type options struct {
 	flags           *pflag.FlagSet
 	plan            Plan
 	profile, object string
-	target          show.Target
+	asked           askedMetrics
+	optionFlags     optionFlags
 	dryRun          string
 	keda, forecast  bool
 	overwrite       bool
@@ -39,24 +40,28 @@ func Command(e *env.Env) *cobra.Command {
   inference  gpu_utilization at 55
   training   gpu_utilization at 75
   mixed      gpu_utilization from 80 down to 50, as the pods' priority rises to a million
-  llm        gpu_demand at 70
+  llm        gpu_demand, at a target and a speed that suit the pods' start time and the traffic
 
 Without --profile, an LLM server gets llm and any other workload gets inference.
 
 With --min=0, a workload behind a gateway scales on gpu_demand. It sleeps when no request comes, and the next one wakes it.`,
-		Example:           "  kubectl gpu autoscale deployment/web --max=10\n  kubectl gpu autoscale deployment/chat --min=0\n  kubectl gpu autoscale deployment/chat --dry-run=client -o yaml",
+		Example:           "  kubectl gpu autoscale deployment/web --max=10\n  kubectl gpu autoscale deployment/chat --ttft=2s\n  kubectl gpu autoscale deployment/web --metric=gpu_utilization --target=60 --metric=queue_depth --target=30\n  kubectl gpu autoscale deployment/chat --min=0\n  kubectl gpu autoscale deployment/chat --dry-run=client -o yaml",
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: e.CompleteTarget(kinds...),
 	}
 	o := &options{Env: e, flags: command.Flags(), format: show.AddFormat(command, "name")}
+	o.asked.list = []askedMetric{{}}
 	o.flags.StringVar(&o.profile, "profile", "", "Kind of workload: inference, training, mixed or llm. The default is llm for an LLM server, and otherwise inference.")
-	o.flags.StringVar(&o.plan.Metric, "metric", "", "Metric to scale on, in place of the profile's.")
-	o.flags.Var(&o.target, "target", "Value to hold per pod, such as 70 or 70%, in place of the profile's.")
+	o.flags.Func("metric", "The `name` of a metric to scale on, in place of the profile's. Repeat it for several, each followed by its --target and --options.", o.asked.addMetric)
+	o.flags.Func("target", "The `value` to hold per pod, such as 70, 70% or 2s, in place of the profile's.", o.asked.setTarget)
+	o.flags.Func("options", "A `list` of the metric's options, such as stat=max,gpus=max. For a rule's metric, the labels of its series.", o.asked.addOptions)
 	o.flags.Int32Var(&o.plan.Min, "min", 1, "Fewest replicas. 0 needs a gateway in front of the workload, or a signal from outside the pods.")
 	o.flags.Int32Var(&o.plan.Max, "max", 10, "Most replicas.")
-	o.flags.IntVar(&o.plan.Capacity, "capacity", 0, "Most requests that one pod runs at once, for gpu_demand. The default is to learn it.")
-	o.flags.DurationVar(&o.plan.TokenTime, "tpot", 0, "Longest time that one token should take, for gpu_demand.")
-	o.flags.DurationVar(&o.plan.Window, "window", 0, "Smoothing window. The default is the adapter's.")
+	o.flags.IntVar(&o.optionFlags.capacity, "capacity", 0, "Most requests that one pod runs at once, for gpu_demand. The default is to learn it.")
+	o.flags.DurationVar(&o.optionFlags.tokenTime, "tpot", 0, "Longest time that one token should take, for gpu_demand.")
+	o.flags.DurationVar(&o.optionFlags.firstTokenTime, "ttft", 0, "Longest wait for the first token, such as 2s, for gpu_demand.")
+	o.flags.Float64Var(&o.optionFlags.percentile, "percentile", 0, "Percent of the requests that should meet --ttft. The default is 95.")
+	o.flags.DurationVar(&o.optionFlags.window, "window", 0, "Smoothing window. The default is the adapter's.")
 	o.flags.StringVar(&o.object, "object", "", "Name of the object that a signal from outside the pods is about, if it is not the workload's.")
 	o.flags.BoolVar(&o.forecast, "forecast", false, "Add a floor from past days, so that pods are ready before a daily peak.")
 	o.flags.DurationVar(&o.plan.Lead, "lead", 0, "With --forecast, how far ahead to look. The default is twice the time that the pods took to start.")
@@ -82,18 +87,17 @@ func (o *options) run(ctx context.Context) error {
 	if _, known := dryRunNotes[o.dryRun]; !known {
 		return fmt.Errorf("--dry-run must be none, client or server, not %q", o.dryRun)
 	}
-	if err := o.applyProfile(ctx); err != nil {
-		return err
-	}
-	o.applyForecast(ctx)
-	metric, err := o.resolveMetric(ctx)
-	if err == nil {
-		err = o.check(metric)
-	}
+	metrics, err := o.chooseMetrics(ctx)
 	if err != nil {
 		return err
 	}
+	o.applyForecast(ctx)
+	if err := o.check(metrics); err != nil {
+		return err
+	}
+	o.applyBehavior(ctx, metrics)
 	o.applySleep(ctx)
+	o.warnOfGracePeriod(ctx)
 	objects := []Object{o.plan.HPA()}
 	if o.keda {
 		objects = o.plan.keda(o.activation, o.podsOption(ctx))
@@ -102,7 +106,7 @@ func (o *options) run(ctx context.Context) error {
 	if o.dryRun == "client" {
 		return o.print(objects, slices.Repeat([]outcome{created}, len(objects)))
 	}
-	if err := o.checkCluster(ctx, metric); err != nil {
+	if err := o.checkCluster(ctx, metrics); err != nil {
 		return err
 	}
 	outcomes, err := o.applyAll(ctx, objects)

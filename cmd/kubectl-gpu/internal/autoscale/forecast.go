@@ -1,6 +1,7 @@
 package autoscale
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -16,6 +17,11 @@ import (
 // LeadFor is twice the time that a pod takes to start, because a peak does not come at the same minute each day.
 func LeadFor(start time.Duration) time.Duration {
 	return max(10*time.Minute, 2*start.Round(time.Minute))
+}
+
+// forecastMetric returns the metric whose total the adapter records as the load, or nil.
+func (p *Plan) forecastMetric() *Metric {
+	return cmp.Or(p.metric(gpu.DemandMetric), p.metric(gpu.UtilizationMetric))
 }
 
 func (p *Plan) forecastOptions() map[string]string {
@@ -72,7 +78,7 @@ func (o *options) checkForecast() error {
 		return nil
 	case o.keda:
 		return errors.New("--forecast does not work with --keda")
-	case p.Metric != gpu.DemandMetric && p.Metric != gpu.UtilizationMetric:
+	case p.forecastMetric() == nil:
 		return errors.New("--forecast goes with gpu_demand or gpu_utilization")
 	}
 	_, err := forecast.ParseOptions(labels.SelectorFromValidatedSet(p.forecastOptions()))

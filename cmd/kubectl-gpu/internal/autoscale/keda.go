@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
@@ -60,19 +61,31 @@ type (
 	}
 )
 
-// keda returns a ScaledObject that reads the workload's total through kube-apiserver,
-// and an account that may read that one value and nothing else.
-func (p *Plan) keda(activation float64, pods gpu.Combine) []Object {
-	source, options := *cmp.Or(p.Outside, &p.Workload), p.options()
-	if p.Outside == nil {
-		options["pods"] = string(pods)
+// trigger reads the metric of one object with the account's credentials.
+func (m Metric) trigger(source env.Target, pods gpu.Combine, activation float64, account string) trigger {
+	options := m.Options
+	if m.Outside == nil {
+		options = m.withPods(pods)
 	}
-	resource := source.Resource().GroupResource().String()
 	endpoint := url.URL{
 		Scheme: "https", Host: "kubernetes.default.svc",
-		Path:     path.Join(report.APIPath, "namespaces", source.Namespace, resource, source.Name, p.Metric),
+		Path:     path.Join(report.APIPath, "namespaces", source.Namespace, source.Resource().GroupResource().String(), source.Name, m.Name),
 		RawQuery: url.Values{"metricLabelSelector": {labels.Set(options).String()}}.Encode(),
 	}
+	t := trigger{Type: "metrics-api", MetricType: autoscalingv2.AverageValueMetricType, AuthenticationRef: corev1.LocalObjectReference{Name: account}}
+	t.Metadata = map[string]string{
+		"url": endpoint.String(), "valueLocation": "items.0.value", "authMode": "bearer",
+		"targetValue": strconv.FormatFloat(m.Target, 'f', -1, 64), "activationTargetValue": strconv.FormatFloat(activation, 'f', -1, 64),
+	}
+	if m.Undivided {
+		t.MetricType = autoscalingv2.ValueMetricType
+	}
+	return t
+}
+
+// keda returns a ScaledObject that reads the workload's total through kube-apiserver,
+// and an account that may read those values and nothing else.
+func (p *Plan) keda(activation float64, pods gpu.Combine) []Object {
 	reader := metav1.ObjectMeta{Name: p.Workload.Name + "-gpu-metrics", Namespace: p.Workload.Namespace}
 	token := reader
 	token.Annotations = map[string]string{corev1.ServiceAccountNameKey: reader.Name}
@@ -81,19 +94,21 @@ func (p *Plan) keda(activation float64, pods gpu.Combine) []Object {
 		ScaleTargetRef: p.Workload.Reference(), MinReplicaCount: p.Min, MaxReplicaCount: p.Max,
 		// While values are missing, hold the count. With 0 here, errors could take the workload to zero.
 		Fallback: fallback{FailureThreshold: 3, Replicas: max(1, p.Min), Behavior: "currentReplicasIfHigher"},
-		Triggers: []trigger{{Type: "metrics-api", MetricType: autoscalingv2.AverageValueMetricType, AuthenticationRef: corev1.LocalObjectReference{Name: reader.Name}, Metadata: map[string]string{
-			"url": endpoint.String(), "valueLocation": "items.0.value", "authMode": "bearer",
-			"targetValue": strconv.FormatFloat(p.Target, 'f', -1, 64), "activationTargetValue": strconv.FormatFloat(activation, 'f', -1, 64),
-		}}},
+	}
+	var rules []rbacv1.PolicyRule
+	for _, m := range p.Metrics {
+		source := *cmp.Or(m.Outside, &p.Workload)
+		spec.Triggers = append(spec.Triggers, m.trigger(source, pods, activation, reader.Name))
+		rules = append(rules, rbacv1.PolicyRule{
+			APIGroups: []string{"custom.metrics.k8s.io"}, Resources: []string{source.Resource().GroupResource().String() + "/" + m.Name},
+			ResourceNames: []string{source.Name}, Verbs: []string{"get"},
+		})
 	}
 	spec.Advanced.HPA.Behavior = p.Behavior
 	if p.sleepsBehindGateway() {
 		spec.PollingInterval = wakePollSeconds
 		// The step to zero is KEDA's own, and waits as long as the HPA's steps down do.
 		spec.CooldownPeriod = *p.Behavior.ScaleDown.StabilizationWindowSeconds
-	}
-	if p.Undivided {
-		spec.Triggers[0].MetricType = autoscalingv2.ValueMetricType
 	}
 	core := func(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
 	rbac := func(kind string) metav1.TypeMeta {
@@ -102,9 +117,7 @@ func (p *Plan) keda(activation float64, pods gpu.Combine) []Object {
 	return []Object{
 		&corev1.ServiceAccount{TypeMeta: core("ServiceAccount"), ObjectMeta: reader},
 		&corev1.Secret{TypeMeta: core("Secret"), ObjectMeta: token, Type: corev1.SecretTypeServiceAccountToken},
-		&rbacv1.Role{TypeMeta: rbac("Role"), ObjectMeta: reader, Rules: []rbacv1.PolicyRule{{
-			APIGroups: []string{"custom.metrics.k8s.io"}, Resources: []string{resource + "/" + p.Metric}, ResourceNames: []string{source.Name}, Verbs: []string{"get"},
-		}}},
+		&rbacv1.Role{TypeMeta: rbac("Role"), ObjectMeta: reader, Rules: rules},
 		&rbacv1.RoleBinding{
 			TypeMeta: rbac("RoleBinding"), ObjectMeta: reader, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: reader.Name},
 			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: reader.Name, Namespace: reader.Namespace}},

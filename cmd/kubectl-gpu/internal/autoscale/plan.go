@@ -2,13 +2,12 @@ package autoscale
 
 import (
 	"math"
-	"strconv"
 	"time"
 
 	"github.com/prometheus/common/model"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
@@ -19,21 +18,41 @@ import (
 // Plan is an autoscaler, before it takes the form of an HPA or a ScaledObject.
 type Plan struct {
 	Workload env.Target
-	Metric   string
-	Target   float64
+	// Metrics has at least one. The HPA follows the one that asks for the most pods.
+	Metrics  []Metric
 	Min, Max int32
-	// Window, TokenTime and Capacity are options of the metric, if not 0.
-	Window, TokenTime time.Duration
-	Capacity          int
 	// Lead adds the forecast, if it is not 0. Zone is its time zone, or empty for UTC.
 	Lead time.Duration
 	Zone string
 	// Behavior is nil for the HPA's own defaults.
 	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior
+}
+
+// Metric is one of the values that an autoscaler holds at a target.
+type Metric struct {
+	Name   string
+	Target float64
+	// Options are the labels of its selector.
+	Options map[string]string
 	// Outside is the object of a signal from outside the pods.
 	Outside *env.Target
 	// Undivided is set if that signal is no total to divide among the replicas, as a latency is not.
 	Undivided bool
+	// External is set for the metric of an external rule.
+	External bool
+}
+
+// needsNoPod reports whether the metric is a signal of the user's that has a value while the workload has no pods.
+func (m Metric) needsNoPod() bool { return m.Outside != nil || m.External }
+
+// metric returns the first of that name, or nil.
+func (p *Plan) metric(name string) *Metric {
+	for i := range p.Metrics {
+		if p.Metrics[i].Name == name {
+			return &p.Metrics[i]
+		}
+	}
+	return nil
 }
 
 // cooldowns are the example HPA's.
@@ -52,23 +71,9 @@ func mixedTarget(priority int32) float64 {
 	return math.Round(80 - 5*min(6, math.Log10(max(1, float64(priority)))))
 }
 
-func (p *Plan) hasLLMOptions() bool { return p.Capacity > 0 || p.TokenTime > 0 }
-
-func (p *Plan) options() map[string]string {
-	options := map[string]string{}
-	if p.Window != 0 {
-		options["window"] = ShortDuration(p.Window)
-	}
-	if p.Capacity != 0 {
-		options["capacity"] = strconv.Itoa(p.Capacity)
-	}
-	if p.sleepsBehindGateway() {
-		options["pods"] = string(gpu.Total)
-	}
-	if p.TokenTime != 0 {
-		options["tpot"] = ShortDuration(p.TokenTime)
-	}
-	return options
+// withPods returns the options, with the way to combine the pods.
+func (m Metric) withPods(pods gpu.Combine) map[string]string {
+	return labels.Merge(m.Options, labels.Set{"pods": string(pods)})
 }
 
 // ShortDuration writes 5m for 5m0s.
@@ -80,8 +85,7 @@ func PodsMetric(name string, options map[string]string, target float64) autoscal
 	if len(options) > 0 {
 		source.Metric.Selector = &metav1.LabelSelector{MatchLabels: options}
 	}
-	quantity := resource.NewMilliQuantity(int64(math.Round(target*1000)), resource.DecimalSI)
-	source.Target = autoscalingv2.MetricTarget{Type: autoscalingv2.AverageValueMetricType, AverageValue: quantity}
+	source.Target = autoscalingv2.MetricTarget{Type: autoscalingv2.AverageValueMetricType, AverageValue: quantityOf(target)}
 	return autoscalingv2.MetricSpec{Type: autoscalingv2.PodsMetricSourceType, Pods: source}
 }
 
@@ -91,20 +95,31 @@ func onObject(metric autoscalingv2.MetricSpec, object env.Target) autoscalingv2.
 	return autoscalingv2.MetricSpec{Type: autoscalingv2.ObjectMetricSourceType, Object: source}
 }
 
-func (p *Plan) spec() autoscalingv2.HorizontalPodAutoscalerSpec {
-	metric := PodsMetric(p.Metric, p.options(), p.Target)
-	if p.Undivided {
+func (p *Plan) specOf(m Metric) autoscalingv2.MetricSpec {
+	metric := PodsMetric(m.Name, m.Options, m.Target)
+	if m.Undivided {
 		metric.Pods.Target = autoscalingv2.MetricTarget{Type: autoscalingv2.ValueMetricType, Value: metric.Pods.Target.AverageValue}
 	}
 	switch {
-	case p.Outside != nil:
-		metric = onObject(metric, *p.Outside)
-	case p.sleepsBehindGateway():
-		metric = onObject(metric, p.Workload)
+	case m.External:
+		source := &autoscalingv2.ExternalMetricSource{Metric: metric.Pods.Metric, Target: metric.Pods.Target}
+		return autoscalingv2.MetricSpec{Type: autoscalingv2.ExternalMetricSourceType, External: source}
+	case m.Outside != nil:
+		return onObject(metric, *m.Outside)
+	case p.Min == 0 && m.Name == gpu.DemandMetric:
+		return onObject(PodsMetric(m.Name, m.withPods(gpu.Total), m.Target), p.Workload)
+	default:
+		return metric
 	}
-	metrics := []autoscalingv2.MetricSpec{metric}
+}
+
+func (p *Plan) spec() autoscalingv2.HorizontalPodAutoscalerSpec {
+	var metrics []autoscalingv2.MetricSpec
+	for _, m := range p.Metrics {
+		metrics = append(metrics, p.specOf(m))
+	}
 	if p.Lead > 0 {
-		metrics = append(metrics, onObject(PodsMetric(wire.ForecastMetric, p.forecastOptions(), p.Target), p.Workload))
+		metrics = append(metrics, onObject(PodsMetric(wire.ForecastMetric, p.forecastOptions(), p.forecastMetric().Target), p.Workload))
 	}
 	return autoscalingv2.HorizontalPodAutoscalerSpec{
 		ScaleTargetRef: p.Workload.Reference(),

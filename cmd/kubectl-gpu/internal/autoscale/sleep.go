@@ -17,7 +17,7 @@ import (
 )
 
 // sleepsBehindGateway reports whether the workload's own gpu_demand is to take it to zero and back.
-func (p *Plan) sleepsBehindGateway() bool { return p.Min == 0 && p.Metric == gpu.DemandMetric }
+func (p *Plan) sleepsBehindGateway() bool { return p.Min == 0 && p.metric(gpu.DemandMetric) != nil }
 
 // atOnce lets an HPA go to any size in one move. It counts pods, because no percentage of zero pods wakes a workload.
 func atOnce(maxReplicas int32) *autoscalingv2.HPAScalingRules {
@@ -32,8 +32,12 @@ func (o *options) applySleep(ctx context.Context) {
 	p := &o.plan
 	switch {
 	case p.sleepsBehindGateway():
-		p.Behavior.ScaleUp = atOnce(p.Max)
-	case p.Min == 0 && p.Outside != nil && !o.keda: // KEDA wakes a workload itself
+		up := atOnce(p.Max)
+		if p.Behavior.ScaleUp != nil {
+			up.Tolerance = p.Behavior.ScaleUp.Tolerance
+		}
+		p.Behavior.ScaleUp = up
+	case p.Min == 0 && !o.keda: // KEDA wakes a workload itself
 		p.Behavior.ScaleUp.StabilizationWindowSeconds = o.existingWaitUp(ctx)
 	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/explain"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/grace"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/setup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
@@ -134,6 +135,9 @@ func (c *checkup) checkHPAs(namespace string) error {
 			}
 			for _, f := range x.Findings {
 				c.Findings.Add(f.Severity, f.Reason, name+": "+f.Message, f.NextStep)
+			}
+			if target, err := c.env.TargetOf(hpa.Namespace, hpa.Spec.ScaleTargetRef); err == nil {
+				grace.Check(c.ctx, c.env, target, &c.Findings)
 			}
 		}
 	}

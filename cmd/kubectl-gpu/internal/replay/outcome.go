@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -80,20 +81,21 @@ func (o *options) rowOf(result replay.Result) row {
 }
 
 func (o *options) planOf(result replay.Result) *autoscale.Plan {
-	plan := &autoscale.Plan{
+	options := map[string]string{}
+	if result.Window != 0 {
+		options["window"] = autoscale.ShortDuration(result.Window)
+	}
+	metric, _ := gpu.LookupMetric(result.Metric)
+	if rollup.FormulaOf(metric).TakesCapacity && o.terms.TellsCapacity && o.capacity != 0 {
+		options["capacity"] = strconv.Itoa(o.capacity)
+	}
+	return &autoscale.Plan{
 		Workload: o.workload,
-		Metric:   result.Metric,
-		Window:   result.Window,
-		Target:   result.Target,
+		Metrics:  []autoscale.Metric{{Name: result.Metric, Target: result.Target, Options: options}},
 		Lead:     result.Lead,
 		Min:      int32(o.terms.Min),
 		Max:      int32(o.terms.Max),
 	}
-	metric, _ := gpu.LookupMetric(result.Metric)
-	if rollup.FormulaOf(metric).TakesCapacity && o.terms.TellsCapacity {
-		plan.Capacity = o.capacity
-	}
-	return plan
 }
 
 func (o *options) summarize(history *trace.Trace, results []replay.Result) *outcome {

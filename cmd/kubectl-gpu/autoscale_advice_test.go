@@ -1,0 +1,106 @@
+package main
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/ruled"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
+)
+
+const printChat = "autoscale deploy/chat --dry-run=client -o yaml "
+
+func wantNo(t *testing.T, got, phrase string) {
+	t.Helper()
+	if strings.Contains(got, phrase) {
+		t.Errorf("want no %q in:\n%s", phrase, got)
+	}
+}
+
+func TestAutoscaleReadsGoalsAndSeveralMetrics(t *testing.T) {
+	const latency = "--metric=inference_time_to_first_token_seconds "
+	const two = "--metric=gpu_temperature --target=80 --options=stat=max --metric=gpu_demand --target=60 --ttft=2s"
+	for flags, phrases := range map[string][]string{
+		"--ttft=1.5s --percentile=99":                 {"name: gpu_demand", "ttft: 1s500ms", `percentile: "99"`},
+		"--options=ttft=2s":                           {"name: gpu_demand", "ttft: 2s"},
+		"--percentile=99":                             {"error: option percentile needs a goal"},
+		"--ttft=2s --profile=training":                {"error: --ttft goes with"},
+		"--ttft=2s --options=ttft=3s":                 {"two values for one option"},
+		"--options=colour=red":                        {`unknown option "colour"`},
+		"--options=stat=max,stat=min":                 {"stat=min is given another value"},
+		"--options=gpus=sum --target=150":             {`averageValue: "150"`},
+		latency + "--target=2s":                       {`averageValue: "2"`},
+		latency + "--target=500ms":                    {"averageValue: 500m"},
+		latency + "--target=500m":                     {"give a number or a time"},
+		"--target=2s":                                 {"gpu_utilization is not in seconds"},
+		"--target=50 --target=60 --metric=gpu_demand": {`averageValue: "60"`},
+		two: {
+			"name: gpu_temperature\n        selector:\n          matchLabels:\n            stat: max\n      target:\n        averageValue: \"80\"",
+			"name: gpu_demand\n        selector:\n          matchLabels:\n            ttft: 2s\n      target:\n        averageValue: \"60\"",
+		},
+		two + " --keda":  {"- deployments.apps/gpu_temperature", "- deployments.apps/gpu_demand", "pods%3Dtotal%2Cttft%3D2s", `targetValue: "80"`},
+		two + " --min=0": {"there is no gpu_temperature to wake"},
+		"--metric=gpu_temperature --metric=gpu_demand --target=80 --target=60": {"write each --metric and then its own"},
+		"--target=80 --metric=gpu_temperature --metric=gpu_demand":             {"write each --metric and then its own"},
+	} {
+		want(t, offline(t, "", printChat+flags), phrases...)
+	}
+}
+
+func TestAutoscaleOnRules(t *testing.T) {
+	api := clusterWithChat(1)
+	api[reportPath] = &apierrors.StatusError{ErrStatus: metav1.Status{Status: "Failure", Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound, Message: report.UnknownMetric}}
+	api[wire.Path("ml", wire.RulesRoute)] = func(r *http.Request) any {
+		asked := r.URL.Query().Get("resource") + "/" + r.URL.Query().Get("metric")
+		return ruled.Explanation{Metric: &ruled.MetricExplanation{Defined: asked == "/backlog" || asked == "pods/sessions"}}
+	}
+	want(t, api.run(t, printChat+"--metric=backlog --target=30 --options=queue=jobs --min=0"), "type: External", "queue: jobs", `averageValue: "30"`, "exit 0")
+	want(t, api.run(t, printChat+"--metric=sessions --target=5"), "type: Pods", "name: sessions")
+	want(t, api.run(t, printChat+"--metric=backlog --target=30 --keda"), "error: --keda does not work with backlog")
+	want(t, api.run(t, printChat+"--metric=neither --target=1"), "error: "+report.UnknownMetric)
+}
+
+func TestASecondRunKeepsWhatTheFirstDerived(t *testing.T) {
+	api := clusterWithChat(1)
+	var first autoscalingv2.HorizontalPodAutoscaler
+	if err := json.Unmarshal([]byte(offline(t, "", "autoscale deploy/chat --ttft=2s --target=63 --dry-run=client -o json")), &first); err != nil {
+		t.Fatal(err)
+	}
+	first.Spec.Behavior.ScaleDown.StabilizationWindowSeconds = new(int32(777))
+	api[hpasPath] = autoscalingv2.HorizontalPodAutoscalerList{Items: []autoscalingv2.HorizontalPodAutoscaler{first}}
+	want(t, api.run(t, printChat+"--ttft=2s"), "keeps its behavior and its target of 63", `averageValue: "63"`, "777")
+	want(t, api.run(t, printChat+"--ttft=2s --target=50"), `averageValue: "50"`, "777")
+	wantNo(t, api.run(t, printChat+"--ttft=2s --overwrite"), "WindowSeconds: 777")
+
+	keda := offline(t, "", "autoscale deploy/chat --ttft=2s --target=63 --keda --dry-run=client -o json")
+	var list struct{ Items []json.RawMessage }
+	if err := json.Unmarshal([]byte(keda), &list); err != nil {
+		t.Fatal(err)
+	}
+	api["/apis/keda.sh/v1alpha1/namespaces/ml/scaledobjects/chat"] = list.Items[len(list.Items)-1]
+	want(t, api.run(t, printChat+"--ttft=2s --keda"), `targetValue: "63"`)
+}
+
+func TestAutoscaleComparesTheGracePeriodWithTheRequests(t *testing.T) {
+	run := func(period *int64, requestSeconds float64) string {
+		api := clusterWithChat(1)
+		pod := corev1.PodSpec{Containers: []corev1.Container{{Name: "server"}}, TerminationGracePeriodSeconds: period}
+		api[chatPath] = appsv1.Deployment{Spec: appsv1.DeploymentSpec{Template: corev1.PodTemplateSpec{Spec: pod}}}
+		measured := report.Item{Values: map[string]report.Value{gpu.DemandMetric: {Capacity: &report.Capacity{RequestSeconds: requestSeconds}}}}
+		api.reports(map[string]report.Value{gpu.DemandMetric: {Pods: []report.Item{measured, {}}}})
+		return api.run(t, printChat+"--profile=llm")
+	}
+	want(t, run(nil, 20), "get 30s to stop", "20s on average", "kubectl patch deployment/chat -n ml", `"terminationGracePeriodSeconds":120`, "exit 0")
+	wantNo(t, run(new(int64(120)), 20), "cut answers")
+	wantNo(t, run(nil, 0), "cut answers")
+}
