@@ -2,9 +2,16 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/sizing"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/history"
+	"k8s.io/apimachinery/pkg/version"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -70,6 +77,30 @@ func TestAutoscaleOnRules(t *testing.T) {
 	want(t, api.run(t, printChat+"--metric=neither --target=1"), "error: "+report.UnknownMetric)
 }
 
+func TestAutoscaleFollowsTheAdviceForWhatItMeasures(t *testing.T) {
+	created := metav1.NewTime(time.Now().Add(-2 * time.Hour).Truncate(time.Second))
+	ready := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(created.Add(7 * time.Minute))}
+	pod := corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodRunning, StartTime: &created, Conditions: []corev1.PodCondition{ready}}}
+	pod.CreationTimestamp = created
+	load := history.Load{Step: metav1.Duration{Duration: time.Minute}, BusyPods: slices.Repeat([]float64{20}, 1440)}
+	api := clusterWithChat(1)
+	api[podsPath] = corev1.PodList{Items: []corev1.Pod{pod}}
+	api[wire.Path("ml", wire.LoadRoute)] = load
+	for release, hasTolerance := range map[string]bool{"v1.34.2": false, "v1.35.0-gke.100": true} {
+		api["/version"] = version.Info{GitVersion: release}
+		advice := sizing.Advise(sizing.Facts{StartTime: 7 * time.Minute, Load: load.BusyPods, Step: time.Minute, HasGoals: true, HasTolerance: hasTolerance})
+		got := api.run(t, printChat+"--ttft=2s")
+		want(t, got, advice.Why.Target, advice.Why.ScaleUp, advice.Why.ScaleDown, advice.Why.Tolerance, fmt.Sprintf(`averageValue: "%g"`, advice.Target))
+		if strings.Contains(got, "  tolerance: ") != (advice.Tolerance != nil) {
+			t.Errorf("on %s, want the tolerance %v in:\n%s", release, advice.Tolerance, got)
+		}
+	}
+}
+
+func TestAutoscaleWarnsOfARawLatency(t *testing.T) {
+	want(t, clusterWithChat(1).run(t, printChat+"--metric=inference_time_to_first_token_seconds --target=2s"), "is a raw latency", "with --ttft", "exit 0")
+}
+
 func TestASecondRunKeepsWhatTheFirstDerived(t *testing.T) {
 	api := clusterWithChat(1)
 	var first autoscalingv2.HorizontalPodAutoscaler
@@ -92,9 +123,9 @@ func TestASecondRunKeepsWhatTheFirstDerived(t *testing.T) {
 }
 
 func TestAutoscaleComparesTheGracePeriodWithTheRequests(t *testing.T) {
-	run := func(period *int64, requestSeconds float64) string {
+	run := func(period *int64, requestSeconds float64, command ...string) string {
 		api := clusterWithChat(1)
-		pod := corev1.PodSpec{Containers: []corev1.Container{{Name: "server"}}, TerminationGracePeriodSeconds: period}
+		pod := corev1.PodSpec{Containers: []corev1.Container{{Name: "server", Command: command}}, TerminationGracePeriodSeconds: period}
 		api[chatPath] = appsv1.Deployment{Spec: appsv1.DeploymentSpec{Template: corev1.PodTemplateSpec{Spec: pod}}}
 		measured := report.Item{Values: map[string]report.Value{gpu.DemandMetric: {Capacity: &report.Capacity{RequestSeconds: requestSeconds}}}}
 		api.reports(map[string]report.Value{gpu.DemandMetric: {Pods: []report.Item{measured, {}}}})
@@ -103,4 +134,6 @@ func TestAutoscaleComparesTheGracePeriodWithTheRequests(t *testing.T) {
 	want(t, run(nil, 20), "get 30s to stop", "20s on average", "kubectl patch deployment/chat -n ml", `"terminationGracePeriodSeconds":120`, "exit 0")
 	wantNo(t, run(new(int64(120)), 20), "cut answers")
 	wantNo(t, run(nil, 0), "cut answers")
+	want(t, run(new(int64(120)), 20, "vllm", "serve"), "drops its requests", "--shutdown-timeout=120")
+	wantNo(t, run(new(int64(120)), 20, "vllm", "serve", "--shutdown-timeout=110"), "answers")
 }

@@ -10,10 +10,14 @@ spec:
     metadata:
       labels: {app: gpu-workload}
     spec:
+      # A pod that is removed has this long to finish its requests.
+      terminationGracePeriodSeconds: 120
       containers:
         - name: server
-          # Give it a readiness probe that passes once the model has loaded: readings count from then on.
           image: your-model-server
+          # Use a port and a path that answer only once the model has loaded. Readings count from then on.
+          readinessProbe:
+            httpGet: {path: /health, port: 8000}
           resources:
             limits: {nvidia.com/gpu: 1, cpu: 2, memory: 8Gi}
             requests: {nvidia.com/gpu: 1, cpu: 1, memory: 4Gi}

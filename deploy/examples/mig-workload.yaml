@@ -11,9 +11,14 @@ spec:
     metadata:
       labels: {app: gpu-workload}
     spec:
+      # A pod that is removed has this long to finish its requests.
+      terminationGracePeriodSeconds: 120
       containers:
         - name: server
           image: your-model-server
+          # Use a port and a path that answer only once the model has loaded. Readings count from then on.
+          readinessProbe:
+            httpGet: {path: /health, port: 8000}
           resources:
             limits: {nvidia.com/mig-1g.10gb: 1}
       tolerations:

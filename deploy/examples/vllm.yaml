@@ -14,10 +14,17 @@ spec:
     spec:
       # Otherwise a Service called vllm sets VLLM_PORT, which vLLM reads as its own setting.
       enableServiceLinks: false
+      # This covers the preStop hook and --shutdown-timeout, with a little to spare.
+      terminationGracePeriodSeconds: 120
       containers:
         - name: server
           image: vllm/vllm-openai
-          args: [--model=Qwen/Qwen2.5-1.5B-Instruct]
+          # Without --shutdown-timeout, vLLM drops its requests as soon as it is told to stop.
+          args: [--model=Qwen/Qwen2.5-1.5B-Instruct, --shutdown-timeout=105]
+          # Keep serving until the Service has stopped sending new requests.
+          lifecycle:
+            preStop:
+              exec: {command: [sleep, "10"]}
           ports:
             # vLLM serves its API and its metrics on the same port.
             - {name: metrics, containerPort: 8000}

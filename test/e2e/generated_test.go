@@ -57,6 +57,14 @@ func TestAutoscaleSeesAnLLMServer(t *testing.T) {
 	w.pluginSays(line+" --dry-run=client -o yaml", "name: gpu_demand")
 	w.pluginSays(line, "created")
 	w.await(func() error { return w.sized(3) })
+	w.pluginSays(line, "keeps its behavior", "unchanged")
+	w.pluginSays(line+" --ttft=2s --overwrite", "configured")
+	w.pluginSays(line+" --ttft=2s", "unchanged")
+	reports := "/apis/custom.metrics.k8s.io/v1beta2/namespaces/" + w.namespace + "/gpureports/"
+	w.must(contains(w.kubectl("get", "--raw", reports+"load?workload=Deployment/"+name), `"busyPods":[`))
+	w.await(func() error {
+		return contains(w.kubectl("get", "--raw", reports+"v1?kind=Pod&metric=gpu_demand"), `"requestSeconds":`)
+	})
 }
 
 // kedaReader creates the account that a command writes with --keda. It returns a way to read as that account, and the path that KEDA would read.

@@ -68,6 +68,11 @@ func (o *options) warnOfMistakes(m chosenMetric, isLLM bool) {
 	if misleading, misleads := hpa.MisleadsOnLLMServer(m.traits); isLLM && misleads {
 		fmt.Fprintf(o.ErrOut, "Warning: %s runs an LLM server. %s Leave out --profile and --metric to scale on gpu_demand.\n", o.plan.Workload, misleading.Why)
 	}
+	if len(m.traits.Signals) > 0 {
+		if option, isRawLatency := hpa.GoalOptionFor(m.traits.Signals[0]); isRawLatency {
+			fmt.Fprintf(o.ErrOut, "Warning: %s is a raw latency. %s Use --metric=gpu_demand with --%s instead.\n", m.Name, hpa.WhyRawLatencySwings, option)
+		}
+	}
 	if m.traits.Unit == gpu.Percent && m.Target > 0 && m.Target <= 1 {
 		fmt.Fprintf(o.ErrOut, "Warning: the target is %g%%. If you mean a ratio, write --target=%g%%.\n", m.Target, math.Round(100*m.Target))
 	}

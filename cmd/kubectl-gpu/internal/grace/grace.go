@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,7 +28,7 @@ const (
 	patience = 5 * time.Second
 )
 
-// Check warns if the grace period is too short for the workload's requests. It says nothing if their length is unknown.
+// Check warns if a pod that is removed would not finish its requests. It says nothing if their length is unknown.
 func Check(ctx context.Context, e *env.Env, target env.Target, findings *show.Findings) {
 	mean, known := requestSeconds(ctx, e, target)
 	if !known {
@@ -36,12 +38,18 @@ func Check(ctx context.Context, e *env.Env, target env.Target, findings *show.Fi
 	if err != nil || len(workload.Examples()) == 0 {
 		return
 	}
-	period := *cmp.Or(workload.Examples()[0].Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
+	pod := workload.Examples()[0].Spec
+	period := *cmp.Or(pod.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
 	long := longOverMean * mean
+	advised := int(roundTo * math.Ceil(long/roundTo))
+	if slices.ContainsFunc(pod.Containers, abortsOnStop) {
+		findings.Add(show.Warning, "AbortsOnStop",
+			fmt.Sprintf("Scaling down cuts answers: %s runs vLLM, which drops its requests as soon as it is told to stop.", target),
+			fmt.Sprintf("add --shutdown-timeout=%d to its arguments, or a preStop hook that sleeps that long if your vLLM lacks the flag", advised))
+	}
 	if float64(period) >= long {
 		return
 	}
-	advised := int(roundTo * math.Ceil(long/roundTo))
 	fix := fmt.Sprintf("set terminationGracePeriodSeconds to %d in its pods", advised)
 	if workload.Template != nil {
 		const patch = `run kubectl patch %s -n %s --type=merge -p '{"spec":{"template":{"spec":{"terminationGracePeriodSeconds":%d}}}}', which replaces the pods`
@@ -49,7 +57,17 @@ func Check(ctx context.Context, e *env.Env, target env.Target, findings *show.Fi
 	}
 	findings.Add(show.Warning, "ShortGracePeriod",
 		fmt.Sprintf("Scaling down may cut answers: the pods of %s get %ds to stop, and a request takes %.0fs on average, so a long one about %.0fs.", target, period, mean, long),
-		fmt.Sprintf("%s; if the server drops its requests on SIGTERM, also add a preStop hook that sleeps for that time", fix))
+		fix)
+}
+
+// abortsOnStop reports whether a container plainly runs vLLM, with nothing that lets its requests finish.
+// A command that does not name vLLM, or a config file, may hide the flag.
+func abortsOnStop(c corev1.Container) bool {
+	line := strings.Join(slices.Concat(c.Command, c.Args), " ")
+	runsVLLM := strings.Contains(line, "vllm serve") || len(c.Command) == 0 && strings.Contains(c.Image, "vllm-openai")
+	hasHook := c.Lifecycle != nil && c.Lifecycle.PreStop != nil
+	mayDrain := strings.Contains(strings.ReplaceAll(line, "_", "-"), "--shutdown-timeout") || strings.Contains(line, "--config")
+	return runsVLLM && !hasHook && !mayDrain
 }
 
 // requestSeconds is the mean over the pods that have measured it.
