@@ -61,6 +61,13 @@ func symptoms(t *testing.T) []symptom {
 			},
 		},
 		{
+			title: "Scaling down cuts answers",
+			entries: []entry{
+				{reason: "ShortGracePeriod", cause: "A pod is killed before its long requests end.", next: "[Raise `terminationGracePeriodSeconds`](../scale-llm.md#let-answers-finish)."},
+				{reason: "AbortsOnStop", cause: "vLLM drops its requests as soon as it is told to stop.", next: "Add `--shutdown-timeout` to its arguments."},
+			},
+		},
+		{
 			title: "It does not scale up",
 			entries: []entry{
 				{reason: "UnreachableTarget", cause: "The metric stops at 100, and the HPA ignores 10% over its target.", next: "Lower the target to 90 or less. The usual target is 70."},
