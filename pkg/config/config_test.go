@@ -63,7 +63,7 @@ var mistakes = map[string]string{
 	clean + "gateways: [{name: dynamo}]":                                             `give only its namespace`,
 	clean + "gateways: [{name: own}]":                                                `gateways[0].witness`,
 	clean + ownGateway + "namespace: edge}]":                                         `needs a key with {namespace}`,
-	clean + ownGateway + "keys: {route: '{nmae}'}}]":                                 `only {namespace} and {name} are filled in`,
+	clean + ownGateway + "keys: {route: '{model}'}}]":                                `only {namespace} and {name} are filled in`,
 	clean + "dialects: {enable: [tek]}":                                              `f:7: dialects.enable[0]: "tek" is not a dialect`,
 	"version: 1\nprometheus:\n  exporterMatch: []":                                   `did you mean "exporter_match"?`,
 	"version: 1\nprometheus: {http: {basic_auth: hunter2}}":                          `prometheus.http.basic_auth: must be a set of`,

@@ -56,7 +56,7 @@ func (r *Reader) poolOf(pod *cluster.Pod, name Name, q Options) *Pool {
 	if known, isKnown := r.pools[key]; isKnown {
 		return known
 	}
-	front := r.Gateways.Find(r.view, pod, name.Ref.Name)
+	front := r.Gateways.Find(r.view, pod, name.Name)
 	if front == nil {
 		return nil
 	}

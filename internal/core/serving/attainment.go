@@ -68,7 +68,7 @@ func (m *Moment) commonGateway(subjects []lookup.Subject) *gateway.Front {
 		for _, pod := range s.Pods {
 			if !seen[pod.Labels] {
 				seen[pod.Labels] = true
-				find(pod, offered.NameOf(pod).Ref.Name)
+				find(pod, offered.NameOf(pod).Name)
 			}
 		}
 	}
