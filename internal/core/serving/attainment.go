@@ -17,7 +17,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
-// GoalSignals returns those that Attainments reads. Buckets are many series, so a query with no goal needs none.
+// GoalSignals returns the signals that Attainments reads. Buckets are many series, so a query with no goal needs none.
 func (m *Moment) GoalSignals(subjects []lookup.Subject, q rollup.Query) []gpu.Signal {
 	goals := q.LatencyGoals()
 	if len(goals) == 0 {
@@ -54,6 +54,19 @@ func (m *Moment) Attainments(subjects []lookup.Subject, q rollup.Query) []rollup
 
 // commonGateway is nil unless all the subjects are behind the same one.
 func (m *Moment) commonGateway(subjects []lookup.Subject) *gateway.Front {
+	fronts := m.frontsOf(subjects)
+	if len(fronts) == 0 || slices.Contains(fronts, nil) {
+		return nil
+	}
+	isOther := func(f *gateway.Front) bool { return f.Kind.Name != fronts[0].Kind.Name || f.Name != fronts[0].Name }
+	if slices.ContainsFunc(fronts, isOther) {
+		return nil
+	}
+	return fronts[0]
+}
+
+// frontsOf looks for a gateway once for each blueprint, and once for each set of pod labels. An entry is nil where there is none.
+func (m *Moment) frontsOf(subjects []lookup.Subject) []*gateway.Front {
 	var fronts []*gateway.Front
 	find := func(pod *cluster.Pod, workload string) {
 		fronts = append(fronts, m.aggregator.Offered.Gateways.Find(&m.aggregator.View, pod, workload))
@@ -72,14 +85,7 @@ func (m *Moment) commonGateway(subjects []lookup.Subject) *gateway.Front {
 			}
 		}
 	}
-	if len(fronts) == 0 || slices.Contains(fronts, nil) {
-		return nil
-	}
-	isOther := func(f *gateway.Front) bool { return f.Kind.Name != fronts[0].Kind.Name || f.Name != fronts[0].Name }
-	if slices.ContainsFunc(fronts, isOther) {
-		return nil
-	}
-	return fronts[0]
+	return fronts
 }
 
 // reportAttainments asks for the buckets apart from the metric's own signals, so that a fault in them costs no value.

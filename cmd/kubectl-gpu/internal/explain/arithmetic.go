@@ -18,15 +18,15 @@ type workload struct {
 }
 
 // propose works out the size that a metric asks for, and says how.
-func (m *Metric) propose(g goal, w workload) {
-	if g.onObject {
-		m.proposeForObject(g, w)
+func (m *Metric) propose(target hpaTarget, w workload) {
+	if target.onObject {
+		m.proposeForObject(target, w)
 	} else {
-		m.proposeForPods(g, w)
+		m.proposeForPods(target, w)
 	}
 }
 
-func (m *Metric) proposeForPods(g goal, w workload) {
+func (m *Metric) proposeForPods(target hpaTarget, w workload) {
 	seen := hpa.Pods{Replicas: w.replicas}
 	values := m.podValues()
 	for _, pod := range w.pods {
@@ -48,7 +48,7 @@ func (m *Metric) proposeForPods(g goal, w workload) {
 		m.say("With no value, the HPA shows <unknown> and holds its count.")
 		return
 	}
-	p := seen.Propose(g.target, g.tolerance)
+	p := seen.Propose(target.value, target.tolerance)
 	m.say("The mean of %s is %s, which is %.2f times the target.", show.Count(len(seen.Values), "pod"), show.Amount(&p.Mean, m.Unit), p.Ratio)
 	if p.Filled > 0 {
 		m.say("To be cautious the HPA counts %s without a value as %s, which makes that %.2f.", show.Count(p.Filled, "pod"), show.Amount(&p.Fill, m.Unit), p.Adjusted)
@@ -56,7 +56,7 @@ func (m *Metric) proposeForPods(g goal, w workload) {
 	m.conclude(p, fmt.Sprintf("%.2f x %d", p.Adjusted, len(seen.Values)+p.Filled))
 }
 
-func (m *Metric) proposeForObject(g goal, w workload) {
+func (m *Metric) proposeForObject(target hpaTarget, w workload) {
 	if len(m.Items) != 1 || m.Items[0].Values[m.Name].Value == nil {
 		return
 	}
@@ -66,9 +66,9 @@ func (m *Metric) proposeForObject(g goal, w workload) {
 			seen.Ready++
 		}
 	}
-	formula := show.Amount(&seen.Value, m.Unit) + " / " + show.Amount(&g.target, m.Unit)
-	if g.averaged {
-		p := seen.ProposeForAverage(g.target, g.tolerance)
+	formula := show.Amount(&seen.Value, m.Unit) + " / " + show.Amount(&target.value, m.Unit)
+	if target.averaged {
+		p := seen.ProposeForAverage(target.value, target.tolerance)
 		if w.existing > 0 {
 			perPod := seen.Value / float64(w.existing)
 			m.say("Divided by %s that is %s, which is %.2f times the target.", show.Count(w.existing, "pod"), show.Amount(&perPod, m.Unit), p.Ratio)
@@ -79,7 +79,7 @@ func (m *Metric) proposeForObject(g goal, w workload) {
 	if w.replicas > 0 {
 		formula += fmt.Sprintf(" x %d ready", seen.Ready)
 	}
-	m.conclude(seen.ProposeForValue(g.target, g.tolerance), formula)
+	m.conclude(seen.ProposeForValue(target.value, target.tolerance), formula)
 }
 
 func (m *Metric) say(format string, args ...any) {

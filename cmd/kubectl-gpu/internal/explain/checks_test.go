@@ -52,20 +52,20 @@ func summary(findings show.Findings) string {
 	return strings.Join(words, ", ")
 }
 
-func TestCheckGoal(t *testing.T) {
-	perPod := goal{target: 70, averaged: true}
-	averaged := goal{target: 70, onObject: true, averaged: true}
-	plain := goal{target: 70, onObject: true}
+func TestCheckTarget(t *testing.T) {
+	perPod := hpaTarget{value: 70, averaged: true}
+	averaged := hpaTarget{value: 70, onObject: true, averaged: true}
+	plain := hpaTarget{value: 70, onObject: true}
 	sharer := podAt("a", 80, report.Device{Sharing: "copy"})
 	for title, test := range map[string]struct {
 		metric *Metric
-		goal   goal
+		target hpaTarget
 		want   string
 	}{
 		"a usual target":              {metricOf(percent, podAt("a", 70)), perPod, ""},
-		"too near the ceiling":        {metricOf(percent), goal{target: 91, averaged: true}, "problem UnreachableTarget"},
-		"no ceiling":                  {metricOf(report.Metric{Name: name, Unit: gpu.Percent}), goal{target: 150, averaged: true}, ""},
-		"a ratio":                     {metricOf(percent), goal{target: 0.7, averaged: true}, "warning RatioTarget"},
+		"too near the ceiling":        {metricOf(percent), hpaTarget{value: 91, averaged: true}, "problem UnreachableTarget"},
+		"no ceiling":                  {metricOf(report.Metric{Name: name, Unit: gpu.Percent}), hpaTarget{value: 150, averaged: true}, ""},
+		"a ratio":                     {metricOf(percent), hpaTarget{value: 0.7, averaged: true}, "warning RatioTarget"},
 		"a total that is divided":     {metricOf(percent, deployment(gpu.Total, 140, sharer)), averaged, ""},
 		"a mean that is divided":      {metricOf(percent, deployment(gpu.Mean, 70)), averaged, "problem MeanWithAverageValue"},
 		"a total that is not divided": {metricOf(percent, deployment(gpu.Total, 140)), plain, "problem SumWithValue"},
@@ -73,8 +73,8 @@ func TestCheckGoal(t *testing.T) {
 		"a sum over whole cards":      {metricOf(percent, deployment(gpu.Sum, 80, podAt("a", 80))), averaged, ""},
 	} {
 		var findings show.Findings
-		test.goal.tolerance = hpa.Stock()
-		checkGoal(&findings, test.metric, test.goal)
+		test.target.tolerance = hpa.Stock()
+		checkTarget(&findings, test.metric, test.target)
 		if got := summary(findings); got != test.want {
 			t.Errorf("%s: got %q, want %q", title, got, test.want)
 		}
@@ -86,7 +86,7 @@ func TestAdviceSuitsTheAdapter(t *testing.T) {
 		m := metricOf(percent, deployment(gpu.Mean, 70))
 		m.adapter.PodCombines = combines
 		var findings show.Findings
-		checkGoal(&findings, m, goal{target: 70, onObject: true, averaged: true, tolerance: hpa.Stock()})
+		checkTarget(&findings, m, hpaTarget{value: 70, onObject: true, averaged: true, tolerance: hpa.Stock()})
 		if !strings.Contains(findings[0].NextStep, want) {
 			t.Errorf("got %q, want %q in it", findings[0].NextStep, want)
 		}
@@ -124,17 +124,17 @@ func TestPropose(t *testing.T) {
 	}
 	for want, test := range map[string]struct {
 		metric *Metric
-		goal   goal
+		target hpaTarget
 	}{
-		"ceil(1.43 x 3) = 5 replicas":   {metricOf(percent, podAt("a", 100), podAt("b", 100), podAt("c", 100)), goal{averaged: true}},
-		"so it stays at 3 replicas":     {metricOf(percent, podAt("a", 100), podAt("b", 100)), goal{averaged: true}},
-		"shows <unknown>":               {metricOf(percent), goal{averaged: true}},
-		"ceil(300% / 70%) = 5":          {metricOf(percent, deployment(gpu.Total, 300)), goal{onObject: true, averaged: true}},
-		"ceil(35% / 70% x 3 ready) = 2": {metricOf(percent, deployment(gpu.Mean, 35)), goal{onObject: true}},
+		"ceil(1.43 x 3) = 5 replicas":   {metricOf(percent, podAt("a", 100), podAt("b", 100), podAt("c", 100)), hpaTarget{averaged: true}},
+		"so it stays at 3 replicas":     {metricOf(percent, podAt("a", 100), podAt("b", 100)), hpaTarget{averaged: true}},
+		"shows <unknown>":               {metricOf(percent), hpaTarget{averaged: true}},
+		"ceil(300% / 70%) = 5":          {metricOf(percent, deployment(gpu.Total, 300)), hpaTarget{onObject: true, averaged: true}},
+		"ceil(35% / 70% x 3 ready) = 2": {metricOf(percent, deployment(gpu.Mean, 35)), hpaTarget{onObject: true}},
 	} {
-		test.goal.target = 70
-		test.goal.tolerance = hpa.Stock()
-		test.metric.propose(test.goal, w)
+		test.target.value = 70
+		test.target.tolerance = hpa.Stock()
+		test.metric.propose(test.target, w)
 		if got := strings.Join(test.metric.Arithmetic, " "); !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q in it", got, want)
 		}

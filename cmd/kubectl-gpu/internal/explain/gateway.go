@@ -16,8 +16,11 @@ func gatewaysOf(metrics []*Metric) []*report.Gateway {
 	for _, m := range metrics {
 		for _, item := range m.Items {
 			gateway := item.Values[m.Name].Gateway
+			if gateway == nil {
+				continue
+			}
 			isSame := func(known *report.Gateway) bool { return known.Kind == gateway.Kind && known.Name == gateway.Name }
-			if gateway != nil && !slices.ContainsFunc(gateways, isSame) {
+			if !slices.ContainsFunc(gateways, isSame) {
 				gateways = append(gateways, gateway)
 			}
 		}

@@ -35,8 +35,8 @@ func (a *analysis) explainMetric(spec autoscalingv2.MetricSpec, scale *autoscali
 	case err != nil:
 		return err
 	}
-	g := goal{target: asked.TargetValue(), onObject: !asked.IsPerPod(), averaged: asked.IsAveraged(), tolerance: tolerance}
-	m := &Metric{Name: asked.Name, Options: asked.Selector.String(), Target: &g.target, isPerPod: asked.IsPerPod(), workload: scale.Name}
+	target := hpaTarget{value: asked.TargetValue(), onObject: !asked.IsPerPod(), averaged: asked.IsAveraged(), tolerance: tolerance}
+	m := &Metric{Name: asked.Name, Options: asked.Selector.String(), Target: &target.value, isPerPod: asked.IsPerPod(), workload: scale.Name}
 
 	// If this fails, reading a built-in metric fails in the same way, and says why.
 	if rules, err := a.env.ExplainRule(a.ctx, asked.RuleRequest()); err == nil {
@@ -60,13 +60,13 @@ func (a *analysis) explainMetric(spec autoscalingv2.MetricSpec, scale *autoscali
 		if err := a.read(m, asked.Request()); err != nil {
 			return a.unreadable(m, err)
 		}
-		a.checkBuiltin(m, g, scale)
+		a.checkBuiltin(m, target, scale)
 	}
-	m.propose(g, workload{replicas: int(scale.Spec.Replicas), existing: int(scale.Status.Replicas), pods: a.pods})
+	m.propose(target, workload{replicas: int(scale.Spec.Replicas), existing: int(scale.Status.Replicas), pods: a.pods})
 	return nil
 }
 
-func (a *analysis) checkBuiltin(m *Metric, g goal, scale *autoscalingv1.Scale) {
+func (a *analysis) checkBuiltin(m *Metric, target hpaTarget, scale *autoscalingv1.Scale) {
 	if m.info.Left {
 		a.noteLeft(m.Name)
 	}
@@ -76,7 +76,7 @@ func (a *analysis) checkBuiltin(m *Metric, g goal, scale *autoscalingv1.Scale) {
 			"check the HPA's describedObject, and that the workload has pods")
 	}
 	checkValues(&a.Findings, m)
-	checkGoal(&a.Findings, m, g)
+	checkTarget(&a.Findings, m, target)
 	checkRawLatency(&a.Findings, m)
 }
 

@@ -30,8 +30,12 @@ const (
 // isResting reports whether it is normal that no pod has a value.
 func (s State) isResting() bool { return s == asleep || s == waking }
 
-// longestWake is how long a first pod may take before its missing values count again. The alert GPUAutoscalerHasNoValue waits as long.
-const longestWake = 20 * time.Minute
+const (
+	// longestWake is how long a first pod may take before its missing values count again. The alert GPUAutoscalerHasNoValue waits as long.
+	longestWake = 20 * time.Minute
+	// podAppearsWithin is how long a workload may have no pod after its HPA has asked for one.
+	podAppearsWithin = time.Minute
+)
 
 // scaler is an HPA, with the KEDA object that has made it, if that can be read.
 type scaler struct {
@@ -39,7 +43,7 @@ type scaler struct {
 	keda *env.ScaledObject
 }
 
-func (s scaler) isKEDAs() bool { return env.ScaledObjectName(s.HorizontalPodAutoscaler) != "" }
+func (s scaler) isMadeByKEDA() bool { return env.ScaledObjectName(s.HorizontalPodAutoscaler) != "" }
 
 func (s scaler) canSleep() bool {
 	if s.keda != nil {
@@ -61,7 +65,7 @@ func (a *analysis) stateOf(s scaler) State {
 		return waking
 	case replicas > 0:
 		return awake
-	case s.isKEDAs() && (s.keda == nil || s.canSleep()): // its HPA is always disabled at zero
+	case s.isMadeByKEDA() && (s.keda == nil || s.canSleep()): // its HPA is always disabled at zero
 		return asleep
 	case s.canSleep() && !s.isDisabled():
 		return asleep
@@ -74,7 +78,7 @@ func (a *analysis) stateOf(s scaler) State {
 func (a *analysis) isStarting(s scaler) bool {
 	if len(a.pods) == 0 {
 		changed := s.Status.LastScaleTime
-		return changed != nil && time.Since(changed.Time) < time.Minute
+		return changed != nil && time.Since(changed.Time) < podAppearsWithin
 	}
 	return !slices.ContainsFunc(a.pods, a.isPastItsStart)
 }
@@ -94,7 +98,8 @@ func (a *analysis) isPastItsStart(pod corev1.Pod) bool {
 
 // cannotStart finds a container that waits for a bad reason, such as ImagePullBackOff.
 func cannotStart(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(status corev1.ContainerStatus) bool {
+	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	return slices.ContainsFunc(statuses, func(status corev1.ContainerStatus) bool {
 		waiting := status.State.Waiting
 		return waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason)
 	})
@@ -118,14 +123,16 @@ func (a *analysis) checkSleep(s scaler) {
 	}
 }
 
-// sayItRests comes last, so that it never stands beside a problem.
+// sayItRests must run after all checks, so that it never stands beside a problem.
 func (a *analysis) sayItRests(s scaler) {
-	switch target := a.Autoscaler.Target; {
-	case a.Findings.Err() != nil:
-	case a.Autoscaler.State == asleep:
+	if a.Findings.Err() != nil {
+		return
+	}
+	switch target := a.Autoscaler.Target; a.Autoscaler.State {
+	case asleep:
 		a.Findings.Add(show.OK, "Asleep", target+" sleeps: it has no pods, and the next request wakes it.", "")
 		a.checkWhoPutItToZero(s)
-	case a.Autoscaler.State == waking:
+	case waking:
 		a.Findings.Add(show.OK, "Waking", target+" is waking from its sleep: its first pod is starting.", "")
 	}
 }

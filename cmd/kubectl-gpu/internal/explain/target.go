@@ -13,9 +13,9 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
-// goal is what an HPA wants of one metric.
-type goal struct {
-	target float64
+// hpaTarget is what an HPA wants of one metric.
+type hpaTarget struct {
+	value float64
 	// onObject is set for a metric of type Object, and averaged for a target of type AverageValue.
 	onObject, averaged bool
 	tolerance          hpa.Tolerance
@@ -37,32 +37,33 @@ func toleranceOf(autoscaler *autoscalingv2.HorizontalPodAutoscaler) hpa.Toleranc
 
 const ratioTarget = "RatioTarget"
 
-// checkGoal finds the targets that cannot work with the value that the adapter serves.
-func checkGoal(findings *show.Findings, m *Metric, g goal) {
+// checkTarget finds the targets that cannot work with the value that the adapter serves.
+func checkTarget(findings *show.Findings, m *Metric, target hpaTarget) {
 	var combine gpu.Combine
-	if g.onObject && len(m.Items) == 1 {
+	if target.onObject && len(m.Items) == 1 {
 		combine = m.Items[0].Values[m.Name].Combine
 	}
 	if combine != "" {
-		checkCombine(findings, m, g, combine)
+		checkCombine(findings, m, target, combine)
 	}
 
-	isPerPod := !measure.AddsUp(combine) || g.averaged
-	if isPerPod && !g.tolerance.CanRise(g.target, m.info.Ceiling) {
+	isPerPod := !measure.AddsUp(combine) || target.averaged
+	if isPerPod && !target.tolerance.CanRise(target.value, m.info.Ceiling) {
 		const message = "%s stops at %g and the HPA ignores %g%% over its target, so a target of %g can never scale up."
-		findings.Add(show.Problem, "UnreachableTarget", fmt.Sprintf(message, m.Name, m.info.Ceiling, 100*g.tolerance.Up, g.target),
-			fmt.Sprintf("lower the target, to %g or less", min(hpa.HighestTargetUnder(m.info.Ceiling), math.Ceil(m.info.Ceiling/(1+g.tolerance.Up))-1)))
+		highestThatRises := math.Ceil(m.info.Ceiling/(1+target.tolerance.Up)) - 1
+		findings.Add(show.Problem, "UnreachableTarget", fmt.Sprintf(message, m.Name, m.info.Ceiling, 100*target.tolerance.Up, target.value),
+			fmt.Sprintf("lower the target, to %g or less", min(hpa.HighestTargetUnder(m.info.Ceiling), highestThatRises)))
 	}
-	if m.Unit == gpu.Percent && g.target <= 1 {
-		findings.Add(show.Warning, ratioTarget, fmt.Sprintf("%s runs from 0 to 100, and the target is %g.", m.Name, g.target),
+	if m.Unit == gpu.Percent && target.value <= 1 {
+		findings.Add(show.Warning, ratioTarget, fmt.Sprintf("%s runs from 0 to 100, and the target is %g.", m.Name, target.value),
 			"if that is a ratio, multiply it by 100")
 	}
 }
 
 // checkCombine compares an Object metric's type of target with how its value was combined.
-func checkCombine(findings *show.Findings, m *Metric, g goal, combine gpu.Combine) {
+func checkCombine(findings *show.Findings, m *Metric, target hpaTarget, combine gpu.Combine) {
 	fromPods := m.info.Object == ""
-	mistake := hpa.ObjectMetric{Unit: m.Unit, AddsUp: measure.AddsUp(combine), FromPods: fromPods, Averaged: g.averaged}.Mistake()
+	mistake := hpa.ObjectMetric{Unit: m.Unit, AddsUp: measure.AddsUp(combine), FromPods: fromPods, Averaged: target.averaged}.Mistake()
 	tooLowToDivide := combine == gpu.Sum && m.Unit == gpu.Percent && m.hasCopies()
 	switch {
 	case mistake == hpa.MeanWithAverageValue:
@@ -73,7 +74,7 @@ func checkCombine(findings *show.Findings, m *Metric, g goal, combine gpu.Combin
 		findings.Add(show.Problem, mistake,
 			fmt.Sprintf("An AverageValue target divides by the replicas, but %s is already a %s, so the workload stays too small.", m.Name, combine),
 			"add "+option+" to the metric's selector.matchLabels")
-	case g.averaged && tooLowToDivide:
+	case target.averaged && tooLowToDivide:
 		findings.Add(show.Problem, "SharedCardInSum",
 			"Some pods share a GPU, and a sum counts that GPU once. An AverageValue target divides it among them, so the workload stays too small.",
 			fmt.Sprint("change the option to pods: ", gpu.Total))
