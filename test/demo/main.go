@@ -112,8 +112,13 @@ func lookBack(l *lab.Lab, since time.Duration) error {
 	return nil
 }
 
+// showCommand tries until the command succeeds. explain fails while a value is withheld, as after a sidecar's restart.
 func showCommand(l *lab.Lab, line string) error {
-	output, err := l.Run("", "kubectl", strings.Fields(line)...)
+	var output string
+	err := l.Await(time.Minute, func() (err error) {
+		output, err = l.Run("", "kubectl", strings.Fields(line)...)
+		return err
+	})
 	fmt.Printf("\n$ kubectl %s\n%s", line, output)
 	return err
 }
