@@ -19,7 +19,19 @@ import (
 )
 
 // ValidOptions lists the options, for messages.
-const ValidOptions = "window, stat, gpus, pods, container and, for gpu_demand, capacity, tpot, ttft and percentile"
+const ValidOptions = "window, stat, gpus, pods, container, source and, for gpu_demand, capacity, tpot, ttft and percentile"
+
+// The option source=builtin picks the built-in metric, even if a rule or another adapter has the same name.
+const (
+	SourceOption  = "source"
+	BuiltinSource = "builtin"
+)
+
+// AsksForBuiltin reports whether the options have source=builtin.
+func AsksForBuiltin(options labels.Selector) bool {
+	source, _ := options.RequiresExactMatch(SourceOption)
+	return source == BuiltinSource
+}
 
 // ParseQuery reads the options in an HPA's metric selector. Nothing is ignored:
 // an option that had no effect would scale the workload on the wrong number.
@@ -62,6 +74,8 @@ func setOption(q *Query, name, value string, rules timing.Rules) (err error) {
 		q.Pods, err = oneOf(name, value, PodCombines(), q.Metric, formula.Pods)
 	case "container":
 		q.Container, err = parseContainer(value, q.Metric)
+	case SourceOption:
+		_, err = oneOf(name, value, []string{BuiltinSource}, q.Metric, []string{BuiltinSource})
 	case "capacity":
 		q.Capacity, err = parseCapacity(value)
 	case "tpot":

@@ -13,6 +13,7 @@ import (
 func TestBadOptionsAreRefused(t *testing.T) {
 	w := scene.Scenario{}.Build(t)
 	for question, want := range map[string]string{
+		"gpu_utilization?source=rule":         "source=rule is not valid: valid values are builtin",
 		"gpu_utilization?windw=5m":            `unknown option "windw": valid options are window, stat`,
 		"gpu_utilization?stat=avrg":           "stat=avrg is not valid: valid values are mean, max",
 		"gpu_utilization?window=16m":          "window=16m is not valid",
