@@ -66,7 +66,7 @@ func newAdapter(ctx context.Context, o *options, files loaded, kubeconfig *rest.
 	}
 	a.left = o.leftMetrics
 	a.floors = forecast.NewFloors(watcher.Mirror, a.past)
-	engineOptions := promrules.Options{Cluster: rulesCluster{api, watcher}, RelistInterval: o.relistInterval, IsBuiltin: a.inCatalog}
+	engineOptions := promrules.Options{Cluster: rulesCluster{api, watcher}, RelistInterval: o.relistInterval, MaxAge: o.metricsMaxAge, IsBuiltin: a.inCatalog}
 	a.rules = promrules.NewEngine(engineOptions, files.rules, promQL(files.setup))
 
 	a.samples = poll.Start(ctx, poll.Options{Rules: o.rules, Interval: o.pollInterval, Observe: a.monitor.polled, InUse: a.builtinsInUse}, files.setup)

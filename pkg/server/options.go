@@ -30,6 +30,7 @@ type options struct {
 
 	rulesFile      string
 	relistInterval time.Duration
+	metricsMaxAge  time.Duration
 
 	forward        bool
 	forwardTimeout time.Duration
@@ -56,6 +57,7 @@ func newOptions(flags *pflag.FlagSet) *options {
 	flags.DurationVar(&o.rules.Warmup, "warmup", defaults.Warmup, "Time after a pod's start in which its samples are ignored, as they may be its predecessor's.")
 	flags.DurationVar(&o.shutdownDelay, "shutdown-delay-duration", 0, "How long to keep serving, but unready, after SIGTERM.")
 	flags.StringVar(&o.rulesFile, "rules", "", "File of rules in prometheus-adapter's format, for further custom and external metrics.")
+	flags.DurationVar(&o.metricsMaxAge, "metrics-max-age", 10*time.Minute, "How long a rule's metric stays listed after its last sample. Raise it for series that come late. It counts as at least the relist interval.")
 	flags.DurationVar(&o.relistInterval, "metrics-relist-interval", time.Minute, "How often Prometheus is asked which series the rules match.")
 	flags.BoolVar(&o.forward, "forward-unknown-metrics", false, "Ask the adapter that owns v1beta1 for metric names that are not ours.")
 	flags.DurationVar(&o.forwardTimeout, "forward-timeout", 5*time.Second, "Time limit of a forwarded request.")
@@ -86,6 +88,7 @@ func (o *options) validate() (loaded, error) {
 	check(r.Warmup >= 0, "--warmup must not be negative")
 	check(o.shutdownDelay >= 0, "--shutdown-delay-duration must not be negative")
 	check(o.relistInterval > 0, "--metrics-relist-interval must be positive")
+	check(o.metricsMaxAge >= 0, "--metrics-max-age must not be negative")
 	check(o.forwardTimeout > 0, "--forward-timeout must be positive")
 	check(o.forward || len(o.leftMetrics) == 0, "--leave-metrics needs --forward-unknown-metrics")
 

@@ -29,6 +29,8 @@ type Options struct {
 	Cluster Cluster
 	// RelistInterval is the time between two looks at a rule's series.
 	RelistInterval time.Duration
+	// MaxAge is how long a metric stays listed after its last sample. It counts as at least RelistInterval.
+	MaxAge time.Duration
 	// IsBuiltin reports whether the core has a metric of that name.
 	IsBuiltin func(name string) bool
 }
@@ -159,7 +161,7 @@ func (e *Engine) claimDueListings() map[string]*listing {
 
 func (e *Engine) relist(ctx context.Context, query string, l *listing) {
 	pause := e.options.RelistInterval
-	shapes, err := listShapes(ctx, e.fetcher.Load().backend, query, max(seriesMemory, pause))
+	shapes, err := listShapes(ctx, e.fetcher.Load().backend, query, max(e.options.MaxAge, pause))
 	if ctx.Err() != nil {
 		return
 	}

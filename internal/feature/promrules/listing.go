@@ -41,8 +41,6 @@ type listing struct {
 }
 
 const (
-	// seriesMemory is how long a metric stays listed after its last sample.
-	seriesMemory = 10 * time.Minute
 	// retryPause follows a look that failed through no fault of the query.
 	retryPause = 5 * time.Second
 	// firstLookWait is how long a slow first look may hold back the names that its rule could define.
