@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/autoscale"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/sizing"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/history"
 	"k8s.io/apimachinery/pkg/version"
@@ -40,7 +41,10 @@ func TestAutoscaleReadsGoalsAndSeveralMetrics(t *testing.T) {
 	for flags, phrases := range map[string][]string{
 		"--ttft=1.5s --percentile=99":                 {"name: gpu_demand", "ttft: 1s500ms", `percentile: "99"`},
 		"--options=ttft=2s":                           {"name: gpu_demand", "ttft: 2s"},
-		"--percentile=99":                             {"error: option percentile needs a goal"},
+		"--percentile=99":                             {"error: --percentile applies only to the first token"},
+		"--tpot=50ms --percentile=99":                 {"error: --percentile applies only to the first token"},
+		"--ttft=0":                                    {"error: --ttft must be a positive"},
+		"--ttft=2s --percentile=0":                    {"error: --percentile must be"},
 		"--ttft=2s --profile=training":                {"error: --ttft goes with"},
 		"--ttft=2s --options=ttft=3s":                 {"two values for one option"},
 		"--options=colour=red":                        {`unknown option "colour"`},
@@ -112,6 +116,10 @@ func TestASecondRunKeepsWhatTheFirstDerived(t *testing.T) {
 	want(t, api.run(t, printChat+"--ttft=2s"), "keeps its behavior and its target of 63", `averageValue: "63"`, "777")
 	want(t, api.run(t, printChat+"--ttft=2s --target=50"), `averageValue: "50"`, "777")
 	wantNo(t, api.run(t, printChat+"--ttft=2s --overwrite"), "WindowSeconds: 777")
+	delete(api, "POST "+hpasPath)
+	failed := api.run(t, "autoscale deploy/chat --ttft=3s")
+	want(t, failed, "error: ")
+	wantNo(t, failed, "keeps its behavior")
 
 	keda := offline(t, "", "autoscale deploy/chat --ttft=2s --target=63 --keda --dry-run=client -o json")
 	var list struct{ Items []json.RawMessage }
@@ -131,9 +139,62 @@ func TestAutoscaleComparesTheGracePeriodWithTheRequests(t *testing.T) {
 		api.reports(map[string]report.Value{gpu.DemandMetric: {Pods: []report.Item{measured, {}}}})
 		return api.run(t, printChat+"--profile=llm")
 	}
-	want(t, run(nil, 20), "get 30s to stop", "20s on average", "kubectl patch deployment/chat -n ml", `"terminationGracePeriodSeconds":120`, "exit 0")
+	want(t, run(nil, 20), "get 30s to stop", "20s on average", "kubectl patch deployment/chat -n ml", `"terminationGracePeriodSeconds":135`, "exit 0")
 	wantNo(t, run(new(int64(120)), 20), "cut answers")
 	wantNo(t, run(nil, 0), "cut answers")
 	want(t, run(new(int64(120)), 20, "vllm", "serve"), "drops its requests", "--shutdown-timeout=120")
+	want(t, run(new(int64(330)), 66, "vllm", "serve", "--shutdown-timeout=5"), "5s after it is told", "66s on average", "--shutdown-timeout=330", "terminationGracePeriodSeconds to 345")
 	wantNo(t, run(new(int64(120)), 20, "vllm", "serve", "--shutdown-timeout=110"), "answers")
+}
+
+func TestAutoscaleSaysEachThingOnce(t *testing.T) {
+	for _, bad := range []string{"500us", "-1s"} {
+		if got := offline(t, "", printChat+"--ttft="+bad); got != "error: --ttft must be a positive number of whole milliseconds, such as 2s" {
+			t.Errorf("--ttft=%s: got %q", bad, got)
+		}
+	}
+	got := offline(t, "", printChat+"--metric=gpu_demand --target=50 --metric=gpu_demand --target=60")
+	want(t, got, `averageValue: "60"`)
+	wantNo(t, got, `averageValue: "50"`)
+}
+
+func TestAutoscaleWarnsOfTargetsAndGoals(t *testing.T) {
+	api := clusterWithChat(1)
+	slow := &report.Capacity{Goal: report.Goal{Seconds: 2, Percentile: 95, SecondsAlone: 3, Unreachable: true}}
+	api.reports(map[string]report.Value{gpu.DemandMetric: {Pods: []report.Item{{Values: map[string]report.Value{gpu.DemandMetric: {Capacity: slow}}}}}})
+	want(t, api.run(t, printChat+"--metric=gpu_demand --target=150"), "keeps the pods overloaded", "exit 0")
+	want(t, api.run(t, printChat+"--metric=gpu_demand --target=2"), "50 times the pods", "exit 0")
+	wantNo(t, api.run(t, printChat+"--metric=gpu_demand --target=70"), "Warning")
+	want(t, api.run(t, printChat+"--ttft=2s"), "No number of pods can meet the ttft option", "exit 0")
+}
+
+// scaleChatOn gives the Deployment an HPA on one metric of its pods.
+func (api apiServer) scaleChatOn(metric string) {
+	autoscaler := autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: metav1.ObjectMeta{Name: "chat", Namespace: "ml"}}
+	autoscaler.Spec.ScaleTargetRef = autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: "chat"}
+	autoscaler.Spec.Metrics = []autoscalingv2.MetricSpec{autoscale.PodsMetric(metric, nil, 70)}
+	api[hpasPath] = autoscalingv2.HorizontalPodAutoscalerList{Items: []autoscalingv2.HorizontalPodAutoscaler{autoscaler}}
+}
+
+func TestALatencyFromARuleIsARawLatency(t *testing.T) {
+	api := clusterWithChat(1)
+	api[reportPath] = &apierrors.StatusError{ErrStatus: metav1.Status{Status: "Failure", Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound, Message: report.UnknownMetric}}
+	api[wire.Path("ml", wire.RulesRoute)] = ruled.Explanation{Metric: &ruled.MetricExplanation{Defined: true, Series: "vllm:time_to_first_token_seconds_bucket"}}
+	want(t, api.run(t, printChat+"--metric=p95 --target=2s"), "p95 is a raw latency", `averageValue: "2"`, "exit 0")
+	api.scaleChatOn("p95")
+	want(t, api.run(t, "explain deploy/chat"), "The HPA scales on p95. A latency")
+}
+
+func TestDoctorChecksTheGracePeriod(t *testing.T) {
+	api := clusterWithChat(1)
+	api.scaleChatOn(gpu.DemandMetric)
+	pod := corev1.PodSpec{Containers: []corev1.Container{{Name: "server"}}}
+	api[chatPath] = appsv1.Deployment{Spec: appsv1.DeploymentSpec{Template: corev1.PodTemplateSpec{Spec: pod}}}
+	measured := report.Item{Values: map[string]report.Value{gpu.DemandMetric: {Capacity: &report.Capacity{RequestSeconds: 66}}}}
+	api.reports(map[string]report.Value{gpu.DemandMetric: {Pods: []report.Item{measured}}})
+	forbidden := &apierrors.StatusError{ErrStatus: metav1.Status{Status: "Failure", Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden}}
+	api["/api/v1/nodes"] = forbidden
+	api[wire.Path("", wire.RulesRoute)] = forbidden
+	api[wire.Path("ml", wire.RulesRoute)] = ruled.Explanation{Metric: &ruled.MetricExplanation{}}
+	want(t, api.run(t, "doctor"), "HPA ml/chat: Scaling down may cut answers")
 }

@@ -64,7 +64,7 @@ func symptoms(t *testing.T) []symptom {
 			title: "Scaling down cuts answers",
 			entries: []entry{
 				{reason: "ShortGracePeriod", cause: "A pod is killed before its long requests end.", next: "[Raise `terminationGracePeriodSeconds`](../scale-llm.md#let-answers-finish)."},
-				{reason: "AbortsOnStop", cause: "vLLM drops its requests as soon as it is told to stop.", next: "Add `--shutdown-timeout` to its arguments."},
+				{reason: "AbortsOnStop", cause: "vLLM drops its requests before the long ones end.", next: "Add `--shutdown-timeout` to its arguments, or raise it."},
 			},
 		},
 		{
@@ -77,9 +77,9 @@ func symptoms(t *testing.T) []symptom {
 				{reason: "RawLatency", cause: "A latency stays flat until the pods are full, so an HPA on it swings.", next: "Use `gpu_demand` with [`ttft` or `tpot`](../demand.md#a-goal-for-the-first-token)."},
 				{reason: "UnreachableLatency", cause: "No number of pods can meet the `tpot` option, so it is ignored."},
 				{reason: "UnreachableGoal", cause: "Even an idle pod misses the `ttft` option, so it is ignored.", next: "Raise `ttft`, or use a faster GPU."},
-				{reason: "GoalAtLimit", cause: "The `ttft` option needs more pods than a goal may add.", next: "Raise `ttft`, or lower the HPA's target."},
+				{reason: "GoalAtLimit", cause: "The `ttft` option may be out of reach even on an idle pod, or needs more pods than a goal may add.", next: "Raise `ttft`."},
 				{reason: "GoalNotMeasured", cause: "The pods are no LLM server, or too few of their first tokens have been timed.", next: "Let Prometheus keep the server's series, or remove the option."},
-				{reason: "GoalMissed", cause: "Fewer requests met `ttft` than its percentile asks for.", next: "If it lasts once new pods are Ready, lower the HPA's target."},
+				{reason: "GoalMissed", cause: "Fewer requests met `ttft` than its percentile asks for, or most tokens were slower than `tpot`.", next: "If it lasts once new pods are Ready, lower the HPA's target."},
 				{reason: "NoLatencyBuckets", cause: "No histogram shows how many requests meet a goal.", next: "Let Prometheus keep the `_bucket` series of the server's latencies."},
 				{reason: "PinnedUtilization", cause: "Utilization stops at 100, so the workload grows in small steps that each wait for new pods. On an LLM server, it also does not fall when the load does.", next: "Use `gpu_demand`."},
 				{reason: "NoQueueSignal"},

@@ -14,6 +14,8 @@ const (
 	UtilizationTarget = 55
 	// HighestTarget is the highest that lets a metric that stops at 100 pass the HPA's tolerance.
 	HighestTarget = 90
+	// LowestSaneTarget already runs ten times the pods that the load needs.
+	LowestSaneTarget = 10
 )
 
 // UsualLoad is UsualTarget as a fraction, where 1 is a fully busy pod.

@@ -13,9 +13,9 @@ type Goal struct {
 	Share float64
 }
 
-// percentileOverMean is the wait at the goal's percentile, as a multiple of the mean wait: 3 for 95%.
+// PercentileOverMean is the wait at the goal's percentile, as a multiple of the mean wait: 3 for 95%.
 // Waits are taken to be exponential, as in a random queue.
-func (g Goal) percentileOverMean() float64 { return -math.Log(1 - g.Share) }
+func (g Goal) PercentileOverMean() float64 { return -math.Log(1 - g.Share) }
 
 // GoalCapacity is a goal, turned into the load at which a pod still meets it. That load
 // does not move with the present latency, so an HPA on it does not swing as one on a latency does.
@@ -56,7 +56,7 @@ func (c *Capacity) usableForSteps(now load) float64 {
 	if now.growing == 0 {
 		return 1
 	}
-	mostGrowing := 1 - c.Goal.percentileOverMean()*c.Goal.Alone/c.Goal.Within.Seconds()
+	mostGrowing := 1 - c.Goal.PercentileOverMean()*c.Goal.Alone/c.Goal.Within.Seconds()
 	return now.busy() * mostGrowing / now.growing
 }
 
@@ -73,7 +73,7 @@ func (c *Capacity) usableForRoom(typical Interval) float64 {
 	slowdown := c.baseShare(typical.Generating) / c.baseShare(c.Batch-1)
 	secondsInPlace := slowdown * typical.Generating / typical.Requests
 	patience := c.Goal.Within.Seconds() / secondsInPlace // t / d
-	freePlaces := c.Batch * (math.Sqrt(square(patience)+2*c.Goal.percentileOverMean()/c.Batch) - patience)
+	freePlaces := c.Batch * (math.Sqrt(square(patience)+2*c.Goal.PercentileOverMean()/c.Batch) - patience)
 	return c.speed(max(0, c.Batch-freePlaces)) / c.speed(c.Batch)
 }
 

@@ -57,7 +57,7 @@ func (o *options) keep(earlier choice, demand chosenMetric) {
 		demand.Target = earlier.target
 		kept += fmt.Sprintf(" and its target of %g", earlier.target)
 	}
-	fmt.Fprintf(o.ErrOut, "The autoscaler keeps %s. Add --overwrite to choose anew from today's start time and traffic.\n", kept)
+	o.kept = fmt.Sprintf("The autoscaler keeps %s. Add --overwrite to choose anew from today's start time and traffic.\n", kept)
 }
 
 func (o *options) follow(advice sizing.Advice, demand chosenMetric) {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/goal"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/grace"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
@@ -33,6 +34,18 @@ func (r *refusals) addIf(wrong bool, format string, args ...any) {
 	}
 }
 
+// checkOptionFlags comes before all else, so that a bad value is not refused a second time as an option.
+func (o *options) checkOptionFlags() error {
+	var r refusals
+	f := o.optionFlags
+	r.addIf(f.capacity < 0, "--capacity must be positive")
+	r.addIf(f.tokenTime < 0 || f.tokenTime%time.Millisecond != 0, "--tpot must be a positive number of whole milliseconds, such as 50ms")
+	r.addIf(o.flags.Changed("ttft") && (f.firstTokenTime <= 0 || f.firstTokenTime%time.Millisecond != 0), "--ttft must be a positive number of whole milliseconds, such as 2s")
+	r.addIf(o.flags.Changed("percentile") && !(f.percentile > 0), "--percentile must be a percent of the requests, such as 95")
+	r.addIf(f.window < 0 || f.window%time.Second != 0, "--window must be a positive number of whole seconds")
+	return errors.Join(r...)
+}
+
 // check refuses an autoscaler that could not work, giving every reason at once.
 func (o *options) check(metrics []chosenMetric) error {
 	var r refusals
@@ -49,10 +62,6 @@ func (o *options) check(metrics []chosenMetric) error {
 	for _, flag := range slices.Sorted(maps.Keys(f.forDemand())) {
 		r.addIf(p.metric(gpu.DemandMetric) == nil, "--%s goes with --profile=llm or --metric=gpu_demand", flag)
 	}
-	r.addIf(f.capacity < 0, "--capacity must be positive")
-	r.addIf(f.tokenTime < 0 || f.tokenTime%time.Millisecond != 0, "--tpot must be a positive number of whole milliseconds, such as 50ms")
-	r.addIf(f.firstTokenTime < 0 || f.firstTokenTime%time.Millisecond != 0, "--ttft must be a positive number of whole milliseconds, such as 2s")
-	r.addIf(f.window < 0 || f.window%time.Second != 0, "--window must be a positive number of whole seconds")
 	r.addIf(f.window != 0 && onlyRules, "--window does not apply to a rule's metric: its query sets the window")
 	return errors.Join(append(r, o.checkForecast())...)
 }
@@ -77,9 +86,9 @@ func (o *options) checkMetric(r *refusals, m chosenMetric) {
 		"--min=0 needs a signal from outside the pods, or gpu_demand behind a gateway: with no pod there is no %s to wake the workload", m.Name)
 }
 
-// isInSeconds goes by the name where the adapter knows no unit.
+// isInSeconds goes by the name where the adapter knows no unit. For a rule it takes the user's word.
 func (m chosenMetric) isInSeconds() bool {
-	return m.traits.Unit == gpu.Seconds || m.traits.Unit == "" && strings.Contains(m.Name, "_seconds") && !strings.Contains(m.Name, "per_second")
+	return m.isRule || m.traits.Unit == gpu.Seconds || m.traits.Unit == "" && strings.Contains(m.Name, "_seconds") && !strings.Contains(m.Name, "per_second")
 }
 
 // checkOptions reads them as the adapter will. Only the cluster knows the longest window.
@@ -87,6 +96,9 @@ func (o *options) checkOptions(r *refusals, m chosenMetric) rollup.Query {
 	rules := timing.Default()
 	rules.MaxWindow = math.MaxInt64
 	query, err := rollup.ParseQuery(m.traits, labels.SelectorFromValidatedSet(m.Options), rules)
+	if m.Name == gpu.DemandMetric && m.Options["percentile"] != "" && m.Options["ttft"] == "" {
+		err = errors.New("--percentile applies only to the first token: add --ttft, or leave it out")
+	}
 	r.addIf(err != nil, "%w", err)
 	r.addIf(labels.Conflicts(m.asked.options, o.optionFlags.of(m.Name)), "--options and a flag give %s two values for one option", m.Name)
 	r.addIf(m.asked.options.Has("pods"), "leave out the option pods: this command chooses it to suit the target")
@@ -106,12 +118,21 @@ func (o *options) checkWindow(ctx context.Context, m chosenMetric) error {
 	return nil
 }
 
-func (o *options) warnOfGracePeriod(ctx context.Context) {
+// warnOfMeasurements says what the running pods show to be wrong.
+func (o *options) warnOfMeasurements(ctx context.Context) {
 	if !o.HasCluster() {
 		return
 	}
 	var findings show.Findings
 	grace.Check(ctx, o.Env, o.plan.Workload, &findings)
+	for _, m := range o.plan.Metrics {
+		if m.Name != gpu.DemandMetric || !hasGoal(m.Options) {
+			continue
+		}
+		for _, capacity := range o.Capacities(ctx, o.plan.Workload, labels.Set(m.Options).String()) {
+			goal.CheckReach(&findings, capacity)
+		}
+	}
 	for _, f := range findings {
 		fmt.Fprintf(o.ErrOut, "Warning: %s Next: %s.\n", f.Message, f.NextStep)
 	}

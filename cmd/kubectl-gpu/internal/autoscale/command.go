@@ -27,6 +27,8 @@ type options struct {
 	overwrite       bool
 	activation      float64
 	format          *show.Format
+	// kept says what stays from an earlier run. It is true only once this run has succeeded.
+	kept string
 }
 
 // Command returns the subcommand.
@@ -87,6 +89,9 @@ func (o *options) run(ctx context.Context) error {
 	if _, known := dryRunNotes[o.dryRun]; !known {
 		return fmt.Errorf("--dry-run must be none, client or server, not %q", o.dryRun)
 	}
+	if err := o.checkOptionFlags(); err != nil {
+		return err
+	}
 	metrics, err := o.chooseMetrics(ctx)
 	if err != nil {
 		return err
@@ -97,7 +102,7 @@ func (o *options) run(ctx context.Context) error {
 	}
 	o.applyBehavior(ctx, metrics)
 	o.applySleep(ctx)
-	o.warnOfGracePeriod(ctx)
+	o.warnOfMeasurements(ctx)
 	objects := []Object{o.plan.HPA()}
 	if o.keda {
 		objects = o.plan.keda(o.activation, o.podsOption(ctx))
@@ -117,6 +122,7 @@ func (o *options) run(ctx context.Context) error {
 }
 
 func (o *options) print(objects []Object, outcomes []outcome) error {
+	fmt.Fprint(o.ErrOut, o.kept)
 	switch {
 	case o.format.String() == "name":
 		for _, object := range objects {

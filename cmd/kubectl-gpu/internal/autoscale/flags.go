@@ -3,6 +3,7 @@ package autoscale
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -75,6 +76,20 @@ func (a *askedMetrics) addOptions(text string) error {
 		a.last().options = labels.Merge(a.last().options, option)
 	}
 	return nil
+}
+
+// mergeRepeats leaves one of the metrics that have the same name and options, with the last target that was given.
+func (a *askedMetrics) mergeRepeats() {
+	var distinct []askedMetric
+	for _, m := range a.list {
+		i := slices.IndexFunc(distinct, func(other askedMetric) bool { return other.name == m.name && labels.Equals(other.options, m.options) })
+		if i < 0 {
+			distinct = append(distinct, m)
+		} else if m.target != nil {
+			distinct[i].target = m.target
+		}
+	}
+	a.list = distinct
 }
 
 func (a *askedMetrics) checkOrder() error {

@@ -23,10 +23,13 @@ type chosenMetric struct {
 	// traits has only a name for a rule's metric.
 	traits gpu.Metric
 	isRule bool
+	// goalOption is set for a raw latency. It is the option of gpu_demand to use instead.
+	goalOption string
 }
 
 // chooseMetrics fills in the plan's metrics from the flags, and from the profile where they are silent.
 func (o *options) chooseMetrics(ctx context.Context) ([]chosenMetric, error) {
+	o.asked.mergeRepeats()
 	if err := o.asked.checkOrder(); err != nil {
 		return nil, err
 	}
@@ -68,13 +71,17 @@ func (o *options) warnOfMistakes(m chosenMetric, isLLM bool) {
 	if misleading, misleads := hpa.MisleadsOnLLMServer(m.traits); isLLM && misleads {
 		fmt.Fprintf(o.ErrOut, "Warning: %s runs an LLM server. %s Leave out --profile and --metric to scale on gpu_demand.\n", o.plan.Workload, misleading.Why)
 	}
-	if len(m.traits.Signals) > 0 {
-		if option, isRawLatency := hpa.GoalOptionFor(m.traits.Signals[0]); isRawLatency {
-			fmt.Fprintf(o.ErrOut, "Warning: %s is a raw latency. %s Use --metric=gpu_demand with --%s instead.\n", m.Name, hpa.WhyRawLatencySwings, option)
-		}
+	if m.goalOption != "" {
+		fmt.Fprintf(o.ErrOut, "Warning: %s is a raw latency. %s Use --metric=gpu_demand with --%s instead.\n", m.Name, hpa.WhyRawLatencySwings, m.goalOption)
 	}
-	if m.traits.Unit == gpu.Percent && m.Target > 0 && m.Target <= 1 {
+	switch isDemand := m.Name == gpu.DemandMetric; {
+	case m.Target <= 0, m.asked.target != nil && m.asked.target.isTime: // check has the word on these
+	case m.traits.Unit == gpu.Percent && m.Target <= 1:
 		fmt.Fprintf(o.ErrOut, "Warning: the target is %g%%. If you mean a ratio, write --target=%g%%.\n", m.Target, math.Round(100*m.Target))
+	case isDemand && m.Target < hpa.LowestSaneTarget:
+		fmt.Fprintf(o.ErrOut, "Warning: gpu_demand is a percentage, so a target of %g runs %.0f times the pods that the load needs. For a time, use --ttft.\n", m.Target, 100/m.Target)
+	case isDemand && m.Target > 100:
+		fmt.Fprintf(o.ErrOut, "Warning: a pod is full at a gpu_demand of 100, so a target of %g keeps the pods overloaded. Use %d or less.\n", m.Target, hpa.HighestTarget)
 	}
 }
 
@@ -82,6 +89,9 @@ func (o *options) warnOfMistakes(m chosenMetric, isLLM bool) {
 func (o *options) resolve(ctx context.Context, m *chosenMetric) error {
 	if builtin, found := gpu.LookupMetric(m.Name); found {
 		m.traits = builtin
+		if len(builtin.Signals) > 0 {
+			m.goalOption, _ = hpa.GoalOptionFor(builtin.Signals[0])
+		}
 		return nil
 	}
 	w := o.plan.Workload
@@ -106,7 +116,11 @@ func (o *options) resolve(ctx context.Context, m *chosenMetric) error {
 func (o *options) resolveRule(ctx context.Context, m *chosenMetric) bool {
 	isDefined := func(request promrules.Request) bool {
 		x, err := o.ExplainRule(ctx, request)
-		return err == nil && x.Metric != nil && x.Metric.Defined
+		if err != nil || x.Metric == nil || !x.Metric.Defined {
+			return false
+		}
+		m.goalOption, _ = hpa.GoalOptionForRule(x.Metric.Series, x.Metric.Query)
+		return true
 	}
 	external := promrules.Request{Namespace: o.plan.Workload.Namespace, Metric: m.Name, Series: m.asked.options.AsSelector()}
 	ofPods := external

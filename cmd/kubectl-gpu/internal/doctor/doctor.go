@@ -133,11 +133,11 @@ func (c *checkup) checkHPAs(namespace string) error {
 				c.Findings.Add(show.Warning, "NotChecked", fmt.Sprintf("%s was not checked: %v.", name, err), "try kubectl gpu explain on it")
 				continue
 			}
+			if target, err := c.env.TargetOf(hpa.Namespace, hpa.Spec.ScaleTargetRef); err == nil {
+				grace.Check(c.ctx, c.env, target, &x.Findings)
+			}
 			for _, f := range x.Findings {
 				c.Findings.Add(f.Severity, f.Reason, name+": "+f.Message, f.NextStep)
-			}
-			if target, err := c.env.TargetOf(hpa.Namespace, hpa.Spec.ScaleTargetRef); err == nil {
-				grace.Check(c.ctx, c.env, target, &c.Findings)
 			}
 		}
 	}

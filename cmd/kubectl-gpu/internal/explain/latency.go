@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/goal"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -15,7 +16,11 @@ import (
 
 // checkRawLatency is for an HPA's metric. To look at a latency is no mistake.
 func checkRawLatency(findings *show.Findings, m *Metric) {
-	if option, isRawLatency := hpa.GoalOptionFor(m.info.Signal); isRawLatency {
+	option, isRawLatency := hpa.GoalOptionFor(m.info.Signal)
+	if m.Rule != nil {
+		option, isRawLatency = hpa.GoalOptionForRule(m.Rule.Series, m.Rule.Query)
+	}
+	if isRawLatency {
 		findings.Add(show.Warning, hpa.RawLatency, "The HPA scales on "+m.Name+". "+hpa.WhyRawLatencySwings,
 			"scale on gpu_demand, and give your goal as its "+option+" option")
 	}
@@ -24,7 +29,8 @@ func checkRawLatency(findings *show.Findings, m *Metric) {
 // checkLatencyGoals finds the goals that have no effect, too little, or none that can be seen.
 func checkLatencyGoals(findings *show.Findings, m *Metric) {
 	for _, learned := range m.capacities() {
-		checkFirstTokenGoal(findings, learned)
+		goal.CheckReach(findings, learned.Capacity)
+		checkFirstTokenGoal(findings, m, learned)
 	}
 	notLLM := m.podsWhere(func(v report.Value) bool { return v.Problem != nil && v.Problem.Reason == string(gpu.NoServerSeries) })
 	untimed := m.podsWhere(func(v report.Value) bool {
@@ -44,28 +50,57 @@ func checkLatencyGoals(findings *show.Findings, m *Metric) {
 			findings.Add(show.Note, "NoLatencyBuckets", "No histogram shows how many requests meet the "+a.Option+" option.",
 				"if the pods have served requests, let Prometheus keep the _bucket series of the server's latencies")
 		}
-		if a.Share != nil && a.Share.AtMost < a.Percentile {
-			const message = "In the last %s, %s of the requests got their first token within %s. The goal is %s%%."
-			findings.Add(show.Warning, "GoalMissed",
-				fmt.Sprintf(message, model.Duration(a.Window.Duration), describeRange(a.Share), seconds(a.Seconds), show.Number(a.Percentile, 1)),
-				"if this lasts once new pods are Ready, lower the HPA's target")
-		}
+		checkMissed(findings, m, a)
 	}
 }
 
+// checkMissed leaves out a goal that no pod can meet, which has a finding of its own.
+func checkMissed(findings *show.Findings, m *Metric, a report.Attainment) {
+	if a.Share == nil {
+		return
+	}
+	onAnyPod := func(holds func(report.Capacity) bool) bool {
+		return slices.ContainsFunc(m.capacities(), func(c learned) bool { return holds(c.Capacity) })
+	}
+	measured := fmt.Sprintf("In the last %s, %s of the", model.Duration(a.Window.Duration), describeRange(a.Share))
+	next := "if this lasts once new pods are Ready, " + m.howToAddPods()
+	if a.Option == "tpot" {
+		// The option is about the usual token, so it is missed if most are slower.
+		const half = 50
+		if a.Share.AtMost < half && !onAnyPod(goal.TokenTimeIsUnreachable) {
+			findings.Add(show.Warning, goalMissed, fmt.Sprintf("%s token times were within the tpot option of %s.", measured, seconds(a.Seconds)), next)
+		}
+		return
+	}
+	if a.Share.AtMost >= a.Percentile || onAnyPod(func(c report.Capacity) bool { return c.Goal.Unreachable }) {
+		return
+	}
+	if onAnyPod(func(c report.Capacity) bool { return goal.MayBeOutOfReach(c.Goal) }) {
+		next = "raise ttft, since more pods may not help"
+	}
+	const message = "%s requests got their first token within %s. The goal is %s%%."
+	findings.Add(show.Warning, goalMissed, fmt.Sprintf(message, measured, seconds(a.Seconds), show.Number(a.Percentile, 1)), next)
+}
+
+// howToAddPods speaks of an HPA only for an HPA's metric.
+func (m *Metric) howToAddPods() string {
+	if m.Target == nil {
+		return "add replicas"
+	}
+	return "lower the HPA's target"
+}
+
+const goalMissed = "GoalMissed"
+
 const goalNotMeasured = "GoalNotMeasured"
 
-func checkFirstTokenGoal(findings *show.Findings, c learned) {
+func checkFirstTokenGoal(findings *show.Findings, m *Metric, c learned) {
 	switch g := c.Goal; {
-	case g.Seconds == 0:
-	case g.Unreachable:
-		const message = "A first token takes %s even on an idle pod. No number of pods can meet the ttft option of %s, so it is ignored."
-		findings.Add(show.Warning, "UnreachableGoal", fmt.Sprintf(message, seconds(g.SecondsAlone), seconds(g.Seconds)),
-			"raise ttft, shorten the prompts, or use a faster GPU")
+	case g.Seconds == 0, g.Unreachable, goal.MayBeOutOfReach(g):
 	case g.AtLimit:
-		const message = "The ttft option of %s needs more pods than a goal may add. It stops at %s times the pods, so the goal may be missed."
-		findings.Add(show.Warning, "GoalAtLimit", fmt.Sprintf(message, seconds(g.Seconds), show.Number(1/g.Usable, 2)),
-			"raise ttft or lower percentile; to add still more pods, lower the HPA's target")
+		const message = "The ttft option of %s needs more pods than a goal may add, so it may be missed."
+		findings.Add(show.Warning, "GoalAtLimit", fmt.Sprintf(message, seconds(g.Seconds)),
+			"raise ttft or lower percentile; for still more pods, "+m.howToAddPods())
 	case g.SecondsAlone == 0 && c.isBusy:
 		findings.Add(show.Warning, goalNotMeasured,
 			"Too few first tokens of "+show.Some(c.pods)+" have been timed, so the ttft option does not lower their capacity.",

@@ -77,3 +77,33 @@ func TestTheMinimumIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAdviceOnAMissedGoal(t *testing.T) {
+	slowTokens := report.Attainment{Option: "tpot", Seconds: 0.05, Source: report.AtPods, Share: &report.Share{AtLeast: 10, AtMost: 30}}
+	for _, test := range []struct {
+		metric       *Metric
+		want, wantNo string
+	}{
+		{withGoal(report.Goal{SecondsAlone: 1.9, Usable: 0.95, AtLimit: true}, measuredAt(50, 60)), "may be out of reach", "add replicas"},
+		{withGoal(report.Goal{SecondsAlone: 3, Usable: 1, Unreachable: true}, measuredAt(0, 5)), "it is ignored", "The goal is"},
+		{withGoal(inForce, measuredAt(72, 76)), "add replicas", "HPA"},
+		{withGoal(inForce, slowTokens), "within the tpot option", "first token"},
+	} {
+		var findings show.Findings
+		var out strings.Builder
+		checkLatencyGoals(&findings, test.metric)
+		findings.Print(&out)
+		if !strings.Contains(out.String(), test.want) || strings.Contains(out.String(), test.wantNo) {
+			t.Errorf("want %q and no %q in:\n%s", test.want, test.wantNo, &out)
+		}
+	}
+}
+
+func TestPodsShareACapacityWhateverTheirRequestsTake(t *testing.T) {
+	pod := func(name string, seconds float64) report.Item {
+		return item("Pod", name, report.Value{Value: new(50.0), Capacity: &report.Capacity{Batch: 8, RequestSeconds: seconds}})
+	}
+	if got := metricOf(percent, pod("a", 5), pod("b", 6)).capacities(); len(got) != 1 {
+		t.Errorf("got %v, want one capacity", got)
+	}
+}

@@ -41,11 +41,6 @@ func checkCapacity(findings *show.Findings, m *Metric) {
 				"The tpot option is barely over the "+seconds(learned.TokenSecondsAlone)+" of a request alone. It allows only tiny batches, and so needs many pods.",
 				"raise tpot")
 		}
-		if learned.TokensPerSecond > 0 && learned.TargetIgnored {
-			findings.Add(show.Warning, "UnreachableLatency",
-				"A token takes "+seconds(learned.TokenSecondsAlone)+" even with one request on a pod. No number of pods can meet the tpot option, so it is ignored.",
-				"raise tpot, or use a faster GPU")
-		}
 	}
 }
 
@@ -64,10 +59,12 @@ func (m *Metric) capacities() []learned {
 		if value.Capacity == nil {
 			continue
 		}
-		i := slices.IndexFunc(all, func(known learned) bool { return known.Capacity == *value.Capacity })
+		shared := *value.Capacity
+		shared.RequestSeconds = 0 // each pod measures its own
+		i := slices.IndexFunc(all, func(known learned) bool { return known.Capacity == shared })
 		if i < 0 {
 			i = len(all)
-			all = append(all, learned{Capacity: *value.Capacity})
+			all = append(all, learned{Capacity: shared})
 		}
 		all[i].pods = append(all[i].pods, name)
 		all[i].isBusy = all[i].isBusy || value.Value != nil && *value.Value > 0

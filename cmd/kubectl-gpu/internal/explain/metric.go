@@ -43,6 +43,7 @@ func (a *analysis) explainMetric(spec autoscalingv2.MetricSpec, scale *autoscali
 		m.unlisted = rules.Metric.Problem
 		if rules.Metric.Defined {
 			a.explainRule(m, rules.Metric, asked.IsPerPod())
+			checkRawLatency(&a.Findings, m)
 		}
 	}
 	switch {

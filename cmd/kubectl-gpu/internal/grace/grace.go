@@ -6,17 +6,12 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
-	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
 const (
@@ -24,8 +19,8 @@ const (
 	longOverMean = 5
 	// roundTo is the step, in seconds, of the period that is advised.
 	roundTo = 30
-	// patience bounds the wait for the adapter's first poll, which only this question may have started.
-	patience = 5 * time.Second
+	// margin is the time, in seconds, that a server gets to exit after its timeout.
+	margin = 15
 )
 
 // Check warns if a pod that is removed would not finish its requests. It says nothing if their length is unknown.
@@ -41,52 +36,44 @@ func Check(ctx context.Context, e *env.Env, target env.Target, findings *show.Fi
 	pod := workload.Examples()[0].Spec
 	period := *cmp.Or(pod.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
 	long := longOverMean * mean
-	advised := int(roundTo * math.Ceil(long/roundTo))
-	if slices.ContainsFunc(pod.Containers, abortsOnStop) {
+	advised := roundTo * int64(math.Ceil(long/roundTo))
+	lengths := fmt.Sprintf("A request takes %.0fs on average, so a long one about %.0fs.", mean, long)
+
+	advisedPeriod := advised + margin
+	for _, container := range pod.Containers {
+		d, known := drainOf(container)
+		if !known {
+			continue
+		}
+		if float64(d.seconds()) >= long {
+			advisedPeriod = max(advisedPeriod, d.seconds()+margin)
+			continue
+		}
+		advisedPeriod = max(advisedPeriod, d.sleep+advised+margin)
+		fix := fmt.Sprintf("set --shutdown-timeout=%d in its arguments, or a preStop hook that sleeps that long if your vLLM lacks the flag", advised)
+		if period < advisedPeriod {
+			fix += fmt.Sprintf(", and set terminationGracePeriodSeconds to %d", advisedPeriod)
+		}
 		findings.Add(show.Warning, "AbortsOnStop",
-			fmt.Sprintf("Scaling down cuts answers: %s runs vLLM, which drops its requests as soon as it is told to stop.", target),
-			fmt.Sprintf("add --shutdown-timeout=%d to its arguments, or a preStop hook that sleeps that long if your vLLM lacks the flag", advised))
+			fmt.Sprintf("Scaling down cuts answers: %s runs vLLM, which drops its requests %s it is told to stop. %s", target, d.when(), lengths), fix)
 	}
 	if float64(period) >= long {
 		return
 	}
-	fix := fmt.Sprintf("set terminationGracePeriodSeconds to %d in its pods", advised)
+	fix := fmt.Sprintf("set terminationGracePeriodSeconds to %d in its pods", advisedPeriod)
 	if workload.Template != nil {
 		const patch = `run kubectl patch %s -n %s --type=merge -p '{"spec":{"template":{"spec":{"terminationGracePeriodSeconds":%d}}}}', which replaces the pods`
-		fix = fmt.Sprintf(patch, target, target.Namespace, advised)
+		fix = fmt.Sprintf(patch, target, target.Namespace, advisedPeriod)
 	}
 	findings.Add(show.Warning, "ShortGracePeriod",
-		fmt.Sprintf("Scaling down may cut answers: the pods of %s get %ds to stop, and a request takes %.0fs on average, so a long one about %.0fs.", target, period, mean, long),
-		fix)
-}
-
-// abortsOnStop reports whether a container plainly runs vLLM, with nothing that lets its requests finish.
-// A command that does not name vLLM, or a config file, may hide the flag.
-func abortsOnStop(c corev1.Container) bool {
-	line := strings.Join(slices.Concat(c.Command, c.Args), " ")
-	runsVLLM := strings.Contains(line, "vllm serve") || len(c.Command) == 0 && strings.Contains(c.Image, "vllm-openai")
-	hasHook := c.Lifecycle != nil && c.Lifecycle.PreStop != nil
-	mayDrain := strings.Contains(strings.ReplaceAll(line, "_", "-"), "--shutdown-timeout") || strings.Contains(line, "--config")
-	return runsVLLM && !hasHook && !mayDrain
+		fmt.Sprintf("Scaling down may cut answers: the pods of %s get %ds to stop. %s", target, period, lengths), fix)
 }
 
 // requestSeconds is the mean over the pods that have measured it.
 func requestSeconds(ctx context.Context, e *env.Env, target env.Target) (mean float64, known bool) {
-	request := target.Request()
-	request.Metrics = []string{gpu.DemandMetric}
-	request.Detail = true
-	var demand report.Value
-	_ = wait.PollUntilContextTimeout(ctx, time.Second, patience, true, func(ctx context.Context) (bool, error) {
-		result, err := e.Report(ctx, request)
-		if err != nil || len(result.Items) == 0 {
-			return true, err
-		}
-		demand = result.Items[0].Values[gpu.DemandMetric]
-		return demand.Problem == nil || demand.Problem.Reason != report.Loading, nil
-	})
 	var lengths []float64
-	for _, pod := range demand.Pods {
-		if capacity := pod.Values[gpu.DemandMetric].Capacity; capacity != nil && capacity.RequestSeconds > 0 {
+	for _, capacity := range e.Capacities(ctx, target, "") {
+		if capacity.RequestSeconds > 0 {
 			lengths = append(lengths, capacity.RequestSeconds)
 		}
 	}
