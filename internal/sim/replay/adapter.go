@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -45,9 +46,15 @@ var template = cluster.TrimPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{
 	OwnerReferences: []metav1.OwnerReference{{Kind: string(cluster.StatefulSet), Name: "replay", Controller: new(true)}},
 }}).Template
 
+// nextRevision owns the pods of a rollout, so that the adapter can tell them from the old ones.
+var nextRevision = cluster.TrimPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+	OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Name: "replay-2", Controller: new(true)}},
+}}).Owner
+
 // adapter is a Scaler made of the real aggregator and the model of a stock HPA.
 type adapter struct {
 	target     float64
+	tolerance  hpa.Tolerance
 	query      rollup.Query
 	view       attribution.View
 	memory     *offered.Memory
@@ -72,6 +79,7 @@ func newAdapter(terms Terms, policy Policy) *adapter {
 	metric, _ := catalog.Metric(policy.Metric)
 	a := &adapter{
 		target:     policy.Target,
+		tolerance:  *cmp.Or(policy.Tolerance, new(hpa.Stock())),
 		query:      rollup.NewQuery(metric, timing.Default()),
 		view:       attribution.View{Snapshot: samples.Snapshot{}, Rules: timing.Default()},
 		controller: hpa.Controller{Min: terms.Min, Max: terms.Max, Behavior: policy.Behavior},
@@ -179,11 +187,11 @@ func (a *adapter) decide(now int, f *Fleet) int {
 	if len(seen.Values) == 0 {
 		return f.Replicas()
 	}
-	wish := seen.Propose(a.target, hpa.Stock()).Replicas
+	wish := seen.Propose(a.target, a.tolerance).Replicas
 	if a.floor != nil {
 		a.floor.record(now, gpu.Sum.Of(seen.Values))
 		expected := hpa.Object{Replicas: f.Replicas(), Existing: f.Replicas(), Value: a.floor.at(now)}
-		wish = max(wish, expected.ProposeForAverage(a.target, hpa.Stock()).Replicas)
+		wish = max(wish, expected.ProposeForAverage(a.target, a.tolerance).Replicas)
 	}
 	return a.controller.Decide(time.Duration(now)*time.Second, f.Replicas(), wish)
 }

@@ -19,9 +19,12 @@ const (
 
 // arrivals turns a trace into requests for one kind of server, second by second. The same seed gives the same ones.
 type arrivals struct {
-	spec   servermodel.Spec
-	random *rand.Rand
-	load   []float64
+	spec  servermodel.Spec
+	drift Drift
+	// driftStart is in seconds.
+	driftStart float64
+	random     *rand.Rand
+	load       []float64
 	// listed are the trace's own requests that have not arrived yet. It is nil if it has none.
 	listed []trace.Request
 	// copies is how often each of those arrives at an LLM server, on average, to make up the trace's load.
@@ -29,12 +32,12 @@ type arrivals struct {
 	buffer []servermodel.Request
 }
 
-func newArrivals(t *trace.Trace, spec servermodel.Spec, seed uint64) *arrivals {
-	a := &arrivals{spec: spec, random: rand.New(rand.NewPCG(seed, 1)), load: t.Load, listed: t.Requests}
+func newArrivals(t *trace.Trace, terms Terms, seed uint64) *arrivals {
+	a := &arrivals{spec: terms.Server, drift: terms.Drift, driftStart: terms.WarmUp.Seconds(), random: rand.New(rand.NewPCG(seed, 1)), load: t.Load, listed: t.Requests}
 	var wanted, once float64
 	for _, r := range t.Requests {
 		wanted += r.Work
-		once += spec.Work(tokensOf(r))
+		once += a.spec.Work(tokensOf(r))
 	}
 	a.copies = wanted / once
 	return a
@@ -72,7 +75,7 @@ func (a *arrivals) play(listed trace.Request) {
 	for range int(a.copies + a.random.Float64()) {
 		r := tokensOf(listed)
 		r.At = math.Floor(listed.At) + a.random.Float64()
-		a.buffer = append(a.buffer, r)
+		a.buffer = append(a.buffer, a.drift.apply(r, a.driftStart))
 	}
 }
 
@@ -92,5 +95,6 @@ func (a *arrivals) drawRequest(at float64) servermodel.Request {
 	if !a.spec.Batches() {
 		return a.plain(at, meanWork*a.random.ExpFloat64())
 	}
-	return servermodel.Request{At: at, Prompt: meanPrompt * a.random.ExpFloat64(), Output: max(1, meanOutput*a.random.ExpFloat64())}
+	r := servermodel.Request{At: at, Prompt: meanPrompt * a.random.ExpFloat64(), Output: max(1, meanOutput*a.random.ExpFloat64())}
+	return a.drift.apply(r, a.driftStart)
 }

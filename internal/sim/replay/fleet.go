@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -18,13 +19,15 @@ type Fleet struct {
 	pods    []*pod
 	servers []*servermodel.Server
 	// draining servers have been removed, and finish what they hold.
-	draining        []*servermodel.Server
-	gateway         servermodel.Gateway
-	created, routed int
+	draining []*servermodel.Server
+	gateway  servermodel.Gateway
+	// replicas is the size asked for. During a rollout there are more pods, of which the first outdated are to go.
+	replicas, outdated, created int
+	// spec and owner are those of a new pod.
+	spec  servermodel.Spec
+	owner cluster.Owner
 
-	podSeconds float64
-	// offered is the work that has arrived, and late that which waited too long. Both are in pod-seconds.
-	offered, late float64
+	ledger ledger
 	// These two hold the times of the servers that are gone.
 	firstToken, tokenTime servermodel.Histogram
 }
@@ -38,25 +41,38 @@ type pod struct {
 }
 
 func newFleet(terms Terms, replicas int, seed uint64) *Fleet {
-	f := &Fleet{terms: terms, random: rand.New(rand.NewPCG(seed, 2)), firstToken: servermodel.NewHistogram(), tokenTime: servermodel.NewHistogram()}
-	f.gateway = servermodel.Gateway{Timeout: terms.GatewayTimeout.Seconds(), OnShed: f.noteShed}
+	f := &Fleet{
+		terms:      terms,
+		random:     rand.New(rand.NewPCG(seed, 2)),
+		spec:       terms.Server,
+		ledger:     ledger{terms: terms},
+		firstToken: servermodel.NewHistogram(),
+		tokenTime:  servermodel.NewHistogram(),
+	}
+	f.gateway = servermodel.Gateway{Timeout: terms.GatewayTimeout.Seconds(), OnShed: f.noteLost}
+	if terms.Patience > 0 {
+		f.gateway.Timeout = min(f.gateway.Timeout, terms.Patience.Seconds())
+	}
 	const anHourAgo = -3600
 	f.resize(replicas, anHourAgo-int(terms.ColdStart.Seconds()))
 	f.turnReady(0)
 	return f
 }
 
-// Replicas counts the pods, starting ones included.
-func (f *Fleet) Replicas() int { return len(f.pods) }
+// Replicas is the size that was last asked for.
+func (f *Fleet) Replicas() int { return f.replicas }
 
 // Servers are those of the Ready pods. They must not be changed.
 func (f *Fleet) Servers() []*servermodel.Server { return f.servers }
 
-// Held counts the requests that wait in the gateway.
-func (f *Fleet) Held() int { return len(f.gateway.Held()) }
+// Held are the requests that wait in the gateway, oldest first. They must not be changed.
+func (f *Fleet) Held() []servermodel.Request { return f.gateway.Held() }
+
+// Arrived counts the requests so far.
+func (f *Fleet) Arrived() float64 { return f.ledger.total().Requests }
 
 // Offered is the work that has arrived so far, in pod-seconds. No real autoscaler knows it.
-func (f *Fleet) Offered() float64 { return f.offered }
+func (f *Fleet) Offered() float64 { return f.ledger.total().Work }
 
 // Latencies returns the times to first token and per token of all requests so far.
 func (f *Fleet) Latencies() (firstToken, tokenTime servermodel.Histogram) {
@@ -70,16 +86,37 @@ func (f *Fleet) Latencies() (firstToken, tokenTime servermodel.Histogram) {
 	return firstToken, tokenTime
 }
 
-// resize removes the newest pods first, as a ReplicaSet does.
+// resize removes the newest pods first, as a ReplicaSet does. In a rollout it adds up to a quarter
+// more pods, and removes an outdated one only when a new one is Ready in its place.
 func (f *Fleet) resize(replicas, now int) {
-	for len(f.pods) < replicas {
+	f.replicas = replicas
+	for f.outdated > 0 && len(f.servers) > replicas {
+		f.outdated--
+		f.remove(f.outdated)
+	}
+	surge := min(f.outdated, (replicas+3)/4)
+	for len(f.pods) < replicas+surge {
 		f.pods = append(f.pods, f.newPod(now))
 	}
-	f.pods = f.pods[:replicas]
-	if len(f.servers) > replicas {
-		f.draining = append(f.draining, f.servers[replicas:]...)
-		f.servers = f.servers[:replicas]
+	for len(f.pods) > replicas+surge {
+		f.remove(len(f.pods) - 1)
 	}
+}
+
+func (f *Fleet) remove(i int) {
+	f.pods = slices.Delete(f.pods, i, i+1)
+	if i < len(f.servers) {
+		f.draining = append(f.draining, f.servers[i])
+		f.servers = slices.Delete(f.servers, i, i+1)
+	}
+}
+
+// rollOut begins to replace the pods. Those that are still starting go at once.
+func (f *Fleet) rollOut(spec servermodel.Spec, now int) {
+	f.spec, f.owner = spec, nextRevision
+	f.outdated = len(f.servers)
+	f.pods = f.pods[:f.outdated]
+	f.resize(f.replicas, now)
 }
 
 func (f *Fleet) newPod(now int) *pod {
@@ -88,6 +125,7 @@ func (f *Fleet) newPod(now int) *pod {
 	p.Pod = cluster.Pod{
 		Ref:         gpu.Ref{Namespace: namespace, Name: strconv.Itoa(p.id)},
 		Template:    template,
+		Owner:       f.owner,
 		State:       cluster.Loading,
 		Started:     clock(now),
 		HoldsDevice: true,
@@ -104,26 +142,24 @@ func (f *Fleet) turnReady(now int) {
 		}
 		p.State = cluster.Ready
 		p.ReadySince = clock(p.readyAt)
-		server := servermodel.New(f.terms.Server, float64(p.readyAt))
+		server := servermodel.New(f.spec, float64(p.readyAt))
 		server.OnFirstToken = f.noteWait
+		server.OnAnswer = f.ledger.noteAnswer
 		f.servers = append(f.servers, server)
 	}
 }
 
 func (f *Fleet) noteWait(r servermodel.Request, waited float64) {
-	if r.Held+waited > f.terms.LateAfter.Seconds() {
-		f.late += f.terms.Server.Work(r)
-	}
+	f.ledger.noteWait(r, r.Held+waited, &f.spec)
 }
 
-func (f *Fleet) noteShed(r servermodel.Request) { f.late += f.terms.Server.Work(r) }
+func (f *Fleet) noteLost(r servermodel.Request) { f.ledger.noteWait(r, math.Inf(1), &f.spec) }
 
 // advance plays the second that ends at now.
 func (f *Fleet) advance(now int, arrivals []servermodel.Request) {
 	f.gateway.Use(f.servers)
 	for _, r := range arrivals {
-		f.routed++
-		f.offered += f.terms.Server.Work(r)
+		f.ledger.noteArrival(r, f.spec.Work(r))
 		f.gateway.Send(r)
 	}
 	f.gateway.Advance(float64(now))
@@ -133,9 +169,26 @@ func (f *Fleet) advance(now int, arrivals []servermodel.Request) {
 			p.utilization = 100 * float64(min(1, server.Running()))
 		}
 	}
+	f.loseImpatient(now)
 	f.drain(now)
-	f.podSeconds += float64(len(f.pods) + len(f.draining))
+	f.ledger.at(float64(now - 1)).PodSeconds += float64(len(f.pods) + len(f.draining))
 	f.turnReady(now)
+	if f.outdated > 0 {
+		f.resize(f.replicas, now)
+	}
+}
+
+func (f *Fleet) loseImpatient(now int) {
+	if f.terms.Patience == 0 {
+		return
+	}
+	for _, servers := range [][]*servermodel.Server{f.servers, f.draining} {
+		for _, server := range servers {
+			for _, r := range server.Abandon(float64(now) - f.terms.Patience.Seconds()) {
+				f.noteLost(r)
+			}
+		}
+	}
 }
 
 func (f *Fleet) drain(now int) {
@@ -155,11 +208,11 @@ func (f *Fleet) backlog() float64 {
 	for _, server := range f.servers {
 		waiting += len(server.Queue())
 	}
-	return float64(waiting) * f.offered / float64(max(1, f.routed))
+	return float64(waiting) * f.Offered() / max(1, f.Arrived())
 }
 
-// lateShare ends the replay, counting what is still waiting by how long it has.
-func (f *Fleet) lateShare(end int) float64 {
+// end counts what is still waiting by how long it has.
+func (f *Fleet) end(end int) {
 	for _, server := range slices.Concat(f.servers, f.draining) {
 		for _, r := range server.Queue() {
 			f.noteWait(r, float64(end)-r.At)
@@ -168,8 +221,4 @@ func (f *Fleet) lateShare(end int) float64 {
 	for _, r := range f.gateway.Held() {
 		f.noteWait(r, float64(end)-r.At)
 	}
-	if f.offered == 0 {
-		return 0
-	}
-	return f.late / f.offered
 }

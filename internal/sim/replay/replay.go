@@ -23,6 +23,14 @@ type Terms struct {
 	// TellsCapacity gives gpu_demand the server's MaxBatch as its capacity option.
 	TellsCapacity bool
 	Min, Max      int
+	// Patience, if it is not 0, is how long a client waits in a queue before it gives up.
+	Patience time.Duration
+	// Goals judge each request. They are not told to any autoscaler.
+	Goals Goals
+	// WarmUp is the first part of the trace, which Result.Judged leaves out.
+	WarmUp time.Duration
+	// Drift changes the work in a request, from the end of the WarmUp.
+	Drift Drift
 }
 
 // DefaultTerms are for a server that does not batch.
@@ -39,6 +47,8 @@ type Policy struct {
 	FirstTokenTime, TokenTime time.Duration
 	// Behavior is nil for an HPA that has none.
 	Behavior *hpa.Behavior
+	// Tolerance is nil for the stock one.
+	Tolerance *hpa.Tolerance
 	// Lead, if it is not 0, adds the forecast as a second metric.
 	Lead time.Duration
 }
@@ -75,6 +85,8 @@ type Result struct {
 	// FirstToken and TokenTime are the 90th percentiles, in seconds.
 	FirstToken, TokenTime float64
 	Events                int
+	// WarmUp and Judged split the replay at the end of Terms.WarmUp. The fields above cover both.
+	WarmUp, Judged Tally
 	// Timeline has a point for each HPA period.
 	Timeline []Point
 }
@@ -96,10 +108,13 @@ func (s *Scenario) Run(policy Policy) Result {
 // RunScaler replays the scenario under any autoscaler.
 func (s *Scenario) RunScaler(scaler Scaler) Result {
 	fleet := newFleet(s.Terms, s.firstSize(), s.seed)
-	arrivals := newArrivals(s.Trace, s.Server, s.seed)
+	arrivals := newArrivals(s.Trace, s.Terms, s.seed)
 	var result Result
 	for second := range s.Trace.Load {
 		now := second + 1
+		if s.Drift.Slowdown > 0 && second == int(s.WarmUp.Seconds()) {
+			fleet.rollOut(s.Server.Faster(1/s.Drift.Slowdown), second)
+		}
 		fleet.advance(now, arrivals.in(second))
 		if next := s.withinLimits(scaler.Scale(now, fleet)); next != fleet.Replicas() {
 			result.Events++
@@ -109,8 +124,10 @@ func (s *Scenario) RunScaler(scaler Scaler) Result {
 			result.Timeline = append(result.Timeline, Point{Replicas: fleet.Replicas(), Ready: len(fleet.servers), Backlog: fleet.backlog()})
 		}
 	}
-	result.PodHours = fleet.podSeconds / 3600
-	result.Late = fleet.lateShare(len(s.Trace.Load))
+	fleet.end(len(s.Trace.Load))
+	result.WarmUp, result.Judged = fleet.ledger.warmUp, fleet.ledger.judged
+	result.PodHours = fleet.ledger.total().PodSeconds / 3600
+	result.Late = fleet.ledger.total().Late()
 	firstToken, tokenTime := fleet.Latencies()
 	result.FirstToken, _ = firstToken.Buckets().Quantile(0.9)
 	result.TokenTime, _ = tokenTime.Buckets().Quantile(0.9)

@@ -14,7 +14,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
-func scenario(t *testing.T, terms Terms, steps ...trace.Reading) *Scenario {
+func scenario(t testing.TB, terms Terms, steps ...trace.Reading) *Scenario {
 	t.Helper()
 	history, err := trace.FromSteps(steps)
 	if err != nil {

@@ -12,6 +12,8 @@ import (
 type Server struct {
 	// OnFirstToken, if set, is told how long each request waited for its first token.
 	OnFirstToken func(r Request, waited float64)
+	// OnAnswer, if set, is told of each answer of several tokens when it ends.
+	OnAnswer func(Answer)
 
 	spec    Spec
 	started float64
@@ -40,7 +42,14 @@ type generation struct {
 	// lastStep is the count of steps at which the request is done.
 	lastStep                          float64
 	context, tokensPerStep, ownTokens float64
+	answer                            Answer
 }
+
+// Answer is how a client saw its request served. The times are in seconds.
+type Answer struct{ Sent, FirstToken, LastToken, LaterTokens float64 }
+
+// TokenTime is the mean time between the answer's tokens.
+func (a Answer) TokenTime() float64 { return (a.LastToken - a.FirstToken) / a.LaterTokens }
 
 // New returns a server that becomes ready at the given time.
 func New(spec Spec, now float64) *Server {
@@ -71,6 +80,18 @@ func (s *Server) Add(r Request) {
 		return
 	}
 	s.endRunAt(s.steps + 1)
+}
+
+// Abandon takes the requests that were sent before a time out of the queue, as when their clients hang up, and returns them.
+func (s *Server) Abandon(sentBefore float64) []Request {
+	count := 0
+	for count < len(s.queue) && s.queue[count].Sent() < sentBefore {
+		count++
+	}
+	abandoned := s.queue[:count]
+	s.queue = s.queue[count:]
+	s.turnedAway = max(0, s.turnedAway-count)
+	return abandoned
 }
 
 // Advance works until the given time.
@@ -127,6 +148,7 @@ func (s *Server) startGenerating(r Request) {
 		return
 	}
 	g := generation{lastStep: s.steps + steps, context: r.meanContext(), tokensPerStep: (math.Floor(r.Output) - 1) / steps, ownTokens: r.ownTokens()}
+	g.answer = Answer{Sent: r.Sent(), FirstToken: s.stepStart, LaterTokens: math.Floor(r.Output) - 1}
 	place := sort.Search(len(s.generating), func(i int) bool { return s.generating[i].lastStep > g.lastStep })
 	s.generating = slices.Insert(s.generating, place, g)
 	s.context += g.context
@@ -140,6 +162,10 @@ func (s *Server) retireFinished() {
 		s.context -= g.context
 		s.tokensPerStep -= g.tokensPerStep
 		s.finish(g.ownTokens)
+		if s.OnAnswer != nil {
+			g.answer.LastToken = s.stepStart
+			s.OnAnswer(g.answer)
+		}
 	}
 	s.generating = slices.Delete(s.generating, 0, done)
 }

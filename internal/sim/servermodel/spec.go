@@ -72,6 +72,9 @@ type Request struct {
 	Held float64
 }
 
+// Sent is when the client sent the request.
+func (r Request) Sent() float64 { return r.At - r.Held }
+
 // ownTokens is the room that the request needs in the cache. It gets all of it at once, so none is ever preempted.
 func (r Request) ownTokens() float64 { return r.Prompt - r.Shared + r.Output }
 
