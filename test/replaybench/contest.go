@@ -3,141 +3,96 @@ package main
 import (
 	"math"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/sizing"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/replay"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/servermodel"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/trace"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
-// contest is one load on one kind of server.
+// contest is one load under one set of terms.
 type contest struct {
-	load, server string
-	terms        replay.Terms
-	// scenarios differ only in their seed.
-	scenarios []*replay.Scenario
+	load
+	terms              replay.Terms
+	isTooLongForRivals bool
 }
 
-func newContest(l load, server string, spec servermodel.Spec, start time.Duration) *contest {
-	c := &contest{load: l.name, server: server, terms: replay.DefaultTerms()}
-	c.terms.Server = spec
-	c.terms.ColdStart = start
-	seeds := uint64(3)
-	if l.Duration() > 6*time.Hour {
-		seeds = 1 // a long trace averages its own luck
-	}
-	for seed := range seeds {
-		scenario, err := replay.NewScenario(l.Trace, c.terms, seed)
-		exitOn(err)
-		c.scenarios = append(c.scenarios, scenario)
-	}
-	return c
+// outcome is how gpu_demand did, and each rival with all the constants that were tried.
+type outcome struct {
+	contest
+	ours   replay.Result
+	rivals []*trial
 }
 
-// score is the mean over the seeds. Only peak is the highest of them.
-type score struct {
-	hours, late           float64
-	firstToken, tokenTime float64
-	peak                  int
-}
-
-// entry plays one policy on a scenario.
-type entry func(*replay.Scenario) replay.Result
-
-// scores plays the entries on all cores.
-func (c *contest) scores(entries ...entry) []score {
-	scores := make([]score, len(entries))
-	cores := make(chan struct{}, runtime.GOMAXPROCS(0))
-	var running sync.WaitGroup
-	for i, play := range entries {
-		cores <- struct{}{}
-		running.Go(func() {
-			scores[i] = c.score(play)
-			<-cores
-		})
-	}
-	running.Wait()
-	return scores
-}
-
-func (c *contest) score(play entry) score {
-	var s score
-	seeds := float64(len(c.scenarios))
-	for _, scenario := range c.scenarios {
-		result := play(scenario)
-		s.hours += result.PodHours / seeds
-		s.late += result.Late / seeds
-		s.firstToken += result.FirstToken / seeds
-		s.tokenTime += result.TokenTime / seeds
-		for _, point := range result.Timeline {
-			s.peak = max(s.peak, point.Replicas)
-		}
+// scenario caps the size at twice the work of the busiest minute, unless the terms have a cap.
+func (c contest) scenario() *replay.Scenario {
+	s, err := replay.NewScenario(c.trace, c.terms, 1)
+	exitOn(err)
+	if s.Max == 0 {
+		s.Max = 100
+		var meter workMeter
+		s.RunScaler(&meter)
+		s.Max = max(1, int(math.Round(2*meter.busiest)))
 	}
 	return s
 }
 
-// tune plays a rival as shipped, then with its list of constants, and then narrows in on the given cost.
-func (c *contest) tune(r rival, hours float64) []score {
-	constants := append([]float64{r.shipped(c.terms.Server)}, r.tried...)
-	scores := c.scores(r.with(constants...)...)
-	for range 2 {
-		closer := constantsAround(constants, scores, hours)
-		constants = append(constants, closer...)
-		scores = append(scores, c.scores(r.with(closer...)...)...)
+// workMeter finds the work of the busiest minute, in pods. The trace does not show it, if the requests drift.
+type workMeter struct{ before, busiest float64 }
+
+func (m *workMeter) Scale(now int, f *replay.Fleet) int {
+	if now%minute == 0 {
+		m.busiest = max(m.busiest, (f.Offered()-m.before)/minute)
+		m.before = f.Offered()
 	}
-	return scores
+	return roundUp(m.busiest)
 }
 
-// constantsAround returns two between the lowest constant that costs no more than hours, and the one below it.
-func constantsAround(constants []float64, scores []score, hours float64) []float64 {
-	cheap, dear := math.Inf(1), 0.0
-	for i, constant := range constants {
-		if scores[i].hours <= hours {
-			cheap = min(cheap, constant)
-		}
+// advised is the one setting of gpu_demand: what the sizing rule makes of the history, with the goals as options.
+func (c contest) advised() replay.Policy {
+	policy := replay.Policy{Metric: gpu.DemandMetric, Window: time.Minute}
+	if c.terms.Server.Batches() {
+		policy.FirstTokenTime, policy.TokenTime = c.terms.Goals.FirstToken, c.terms.Goals.TokenTime
 	}
-	for _, constant := range constants {
-		if constant < cheap {
-			dear = max(dear, constant)
-		}
+	facts := sizing.Facts{StartTime: c.terms.ColdStart, Step: time.Minute, HasGoals: policy.FirstTokenTime > 0, HasTolerance: true}
+	facts.HasTokenTime = policy.TokenTime > 0
+	for seconds := range slices.Chunk(c.history, minute) {
+		facts.Load = append(facts.Load, trace.Mean(seconds))
 	}
-	if dear == 0 || math.IsInf(cheap, 1) {
-		return nil
-	}
-	step := math.Cbrt(cheap / dear)
-	return []float64{dear * step, cheap / step}
+	advice := sizing.Advise(facts)
+	policy.Target, policy.Behavior, policy.Tolerance = advice.Target, &advice.Behavior, advice.Tolerance
+	return policy
 }
 
-// bestAt gives a rival the benefit of every doubt: the least late of its settings that cost no
-// more, or of any straight line from one of those to a dearer one. It fails if all of them cost more.
-func bestAt(scores []score, hours float64) (best score, ok bool) {
-	best.late = math.Inf(1)
-	consider := func(s score) {
-		if s.late < best.late {
-			best, ok = s, true
-		}
+func (c contest) hold(withRivals bool) outcome {
+	s := c.scenario()
+	c.terms = s.Terms
+	o := outcome{contest: c, ours: s.Run(c.advised())}
+	if !withRivals || c.isTooLongForRivals {
+		return o
 	}
-	for _, cheap := range scores {
-		if cheap.hours > hours {
-			continue
-		}
-		consider(cheap)
-		for _, dear := range scores {
-			if dear.hours > hours {
-				consider(between(cheap, dear, (hours-cheap.hours)/(dear.hours-cheap.hours)))
-			}
-		}
+	for _, r := range rivalsFor(s, o.ours) {
+		o.rivals = append(o.rivals, &trial{rival: r})
 	}
-	return best, ok
+	onAllCores(len(o.rivals), func(i int) { o.rivals[i].tune(o) })
+	return o
 }
 
-func between(a, b score, part float64) score {
-	mix := func(a, b float64) float64 { return a + part*(b-a) }
-	return score{
-		hours:      mix(a.hours, b.hours),
-		late:       mix(a.late, b.late),
-		firstToken: mix(a.firstToken, b.firstToken),
-		tokenTime:  mix(a.tokenTime, b.tokenTime),
-		peak:       max(a.peak, b.peak),
+// drifts reports whether a constant that was tuned on the warm-up can go stale.
+func (c contest) drifts() bool { return c.terms.Drift != replay.Drift{} }
+
+func onAllCores(count int, do func(i int)) {
+	cores := make(chan struct{}, runtime.GOMAXPROCS(0))
+	var running sync.WaitGroup
+	for i := range count {
+		cores <- struct{}{}
+		running.Go(func() {
+			do(i)
+			<-cores
+		})
 	}
+	running.Wait()
 }

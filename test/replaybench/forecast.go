@@ -2,45 +2,44 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/forecast"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/replay"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/servermodel"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
 // compareForecasts sets the forecast against two simpler ways to be ready: a lower target, and a longer scale-down window.
-func compareForecasts(loads []load) {
+func compareForecasts(traces []recorded) {
 	fmt.Println("| Load | Days | Pod-hours without | Late without | Pod-hours with | Late with | A lower target | A longer scale-down window |")
 	fmt.Println("|---|--:|--:|--:|--:|--:|--:|--:|")
-	for _, l := range loads {
-		compareForecast(newContest(l, "plain", servermodel.Plain(), 10*time.Minute))
+	for _, t := range traces {
+		compareForecast(t)
 	}
 }
 
-func compareForecast(c *contest) {
-	plain := replay.Policy{Metric: gpu.DemandMetric, Window: time.Minute, Target: 70}
-	forecasting := plain
-	forecasting.Lead = forecast.DefaultLead
-	both := c.scores(onMetric(plain, forecasting)...)
-	without, with := both[0], both[1]
+func compareForecast(t recorded) {
+	terms := replay.DefaultTerms()
+	terms.ColdStart = 10 * time.Minute
+	s, err := replay.NewScenario(t.whole, terms, 0)
+	exitOn(err)
 
-	lowerTargets := replay.Grid(plain.Metric, []time.Duration{plain.Window}, []float64{60, 50})
-	var longerWindows []replay.Policy
-	for _, window := range []time.Duration{30 * time.Minute, time.Hour} {
-		waiting := plain
-		waiting.Behavior = hpa.WithScaleDownWindow(window)
-		longerWindows = append(longerWindows, waiting)
-	}
-	lateAtSameCost := func(policies []replay.Policy) string {
-		return lateAt(append(c.scores(onMetric(policies...)...), without), max(with.hours, without.hours))
-	}
+	policies := replay.Grid(gpu.DemandMetric, []time.Duration{time.Minute}, []float64{70, 70, 60, 50, 70, 70})
+	policies[1].Lead = forecast.DefaultLead
+	policies[4].Behavior = hpa.WithScaleDownWindow(30 * time.Minute)
+	policies[5].Behavior = hpa.WithScaleDownWindow(time.Hour)
+	runs := make([]run, len(policies))
+	onAllCores(len(policies), func(i int) { runs[i].judged = s.Run(policies[i]).Judged })
+	without, with, lowerTargets, longerWindows := runs[0].judged, runs[1].judged, runs[2:4], runs[4:]
 
-	days := c.scenarios[0].Trace.Duration().Hours() / 24
-	printRow(c.load, fmt.Sprintf("%.0f", days),
-		fmt.Sprintf("%.0f", without.hours), percent(without.late),
-		fmt.Sprintf("%.0f", with.hours), percent(with.late),
+	lateAtSameCost := func(others []run) string {
+		simpler := trial{runs: slices.Concat(runs[:1], others)}
+		return percent(simpler.lateAt(max(with.Cost(), without.Cost())))
+	}
+	printRow(t.name, number(t.whole.Duration().Hours()/24, 0),
+		number(without.PodSeconds/hour, 0), percent(without.Late()),
+		number(with.PodSeconds/hour, 0), percent(with.Late()),
 		lateAtSameCost(lowerTargets), lateAtSameCost(longerWindows))
 }

@@ -1,55 +1,60 @@
-// Command replaybench compares gpu_demand with other autoscalers, in simulation.
+// Command replaybench compares gpu_demand with other autoscalers, in simulation. docs/comparison.md has the method.
 //
-// usage: replaybench [-detail | -forecast] TRACE...
+// usage: replaybench [-only REGEXP] [-rivals=false] [-out PREFIX] [-gateway | -forecast] TRACE...
 package main
 
 import (
 	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
-	"time"
-
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/replay"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/servermodel"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/trace"
-)
-
-const (
-	meanPods = 10
-	// longest is how much of a trace is played, in seconds.
-	longest = 24 * 3600
+	"regexp"
+	"runtime/debug"
+	"slices"
 )
 
 var (
-	detail       = flag.Bool("detail", false, "Add the latencies of each rival.")
+	only         = flag.String("only", "", "Play only the loads whose names match this regular expression.")
+	withRivals   = flag.Bool("rivals", true, "Tune the rivals too. Without them, a change to gpu_demand is tried in seconds.")
+	out          = flag.String("out", "", "Write the full table to this path plus .csv, and the picture to this path plus .svg.")
+	onlyGateway  = flag.Bool("gateway", false, "Measure what a gateway's queue costs instead.")
 	onlyForecast = flag.Bool("forecast", false, "Measure the forecast instead, on the whole of each trace.")
 )
 
-type load struct {
-	name string
-	*trace.Trace
-}
-
 func main() {
 	flag.Parse()
-	loads, err := readLoads(flag.Args())
-	exitOn(err)
-	if *onlyForecast {
-		compareForecasts(loads[1:]) // the step is only an hour long
-		return
+	debug.SetGCPercent(1000) // a replay keeps little and makes much garbage
+	traces := readTraces(flag.Args())
+	switch {
+	case *onlyForecast:
+		compareForecasts(traces)
+	case *onlyGateway:
+		compareQueues(chosen(wholeContests(traces)))
+	default:
+		compareRivals(chosen(contests(traces)))
 	}
+}
 
-	fmt.Println(llmHeading())
-	for _, l := range loads {
-		for _, start := range []time.Duration{2 * time.Minute, 8 * time.Minute} {
-			compareLLM(newContest(l, "small", servermodel.Small(), start))
-			compareLLM(newContest(l, "large", servermodel.Large(), start))
-		}
+func chosen(all []contest) []contest {
+	names, err := regexp.Compile(*only)
+	exitOn(err)
+	return slices.DeleteFunc(all, func(c contest) bool { return !names.MatchString(c.name) })
+}
+
+func compareRivals(contests []contest) {
+	fmt.Println(summaryHeading)
+	var outcomes []outcome
+	for _, c := range contests {
+		o := c.hold(*withRivals)
+		o.printSummary()
+		outcomes = append(outcomes, o)
+		save(outcomes) // after each, so that a run that is stopped loses little
 	}
-	fmt.Println("\n" + plainHeading)
-	for _, l := range loads {
-		comparePlain(newContest(l, "plain", servermodel.Plain(), replay.DefaultTerms().ColdStart))
+}
+
+func save(outcomes []outcome) {
+	if *out != "" {
+		exitOn(os.WriteFile(*out+".csv", fullTable(outcomes), 0o644))
+		exitOn(os.WriteFile(*out+".svg", picture(outcomes), 0o644))
 	}
 }
 
@@ -58,25 +63,4 @@ func exitOn(err error) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-}
-
-func readLoads(paths []string) ([]load, error) {
-	// 48 of 60 minutes at 12 and the rest at 2 make a mean of 10.
-	step, err := trace.FromSteps([]trace.Reading{{At: 0, Load: 2}, {At: 360, Load: 12}, {At: 3240, Load: 2}, {At: 3599, Load: 2}})
-	if err != nil {
-		return nil, err
-	}
-	loads := []load{{"step", step}}
-	for _, path := range paths {
-		t, err := trace.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		if !*onlyForecast {
-			t.Load = t.Load[:min(len(t.Load), longest)]
-		}
-		t.ScaleTo(meanPods)
-		loads = append(loads, load{filepath.Base(path), t})
-	}
-	return loads, nil
 }

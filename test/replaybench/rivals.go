@@ -10,36 +10,15 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/servermodel"
 )
 
-// rival is another way to scale, modelled from its published rule. It has one constant to tune.
-type rival struct {
-	name  string
-	build func(constant float64, terms replay.Terms) replay.Scaler
-	// shipped is the constant that it comes with. A higher one is cheaper.
-	shipped func(servermodel.Spec) float64
-	tried   []float64
-}
+// The rules in this file are modelled from what their projects publish.
 
-func always(constant float64) func(servermodel.Spec) float64 {
-	return func(servermodel.Spec) float64 { return constant }
-}
-
-var requestsPerPod = []float64{4, 12, 32, 80, 300, 1500}
-
-var rivals = []rival{
-	{name: "llm-d", build: newInFlight, shipped: always(16), tried: requestsPerPod},
-	{name: "llm-d, guarded", build: newGuardedQueue, shipped: always(16), tried: requestsPerPod},
-	{name: "llm-d, latency", build: newLatency, shipped: always(1), tried: []float64{0.6, 1.5, 3, 30}},
-	{name: "Knative", build: newKnative, shipped: func(s servermodel.Spec) float64 { return 0.7 * float64(s.MaxBatch) }, tried: requestsPerPod},
-	{name: "Ray Serve", build: newRay, shipped: always(2), tried: requestsPerPod},
-}
-
-// countRequests returns the fleet's totals.
+// countRequests returns the fleet's totals. A gateway's queue counts as waiting.
 func countRequests(f *replay.Fleet) (running, waiting float64) {
 	for _, server := range f.Servers() {
 		running += float64(server.Running())
 		waiting += float64(len(server.Queue()))
 	}
-	return running, waiting
+	return running, waiting + float64(len(f.Held()))
 }
 
 func roundUp(pods float64) int { return int(math.Ceil(pods)) }
@@ -74,17 +53,47 @@ func after(stabilization time.Duration) hpa.Rules {
 	return rules
 }
 
-func newInFlight(perPod float64, terms replay.Terms) replay.Scaler {
-	return newUnderHPA(terms, after(5*time.Minute), after(5*time.Minute), func(f *replay.Fleet) float64 {
-		running, waiting := countRequests(f)
-		return (running + waiting) / perPod
-	})
+const scrapesPerMinute = minute / replay.Period
+
+func inFlight(f *replay.Fleet) float64 {
+	running, waiting := countRequests(f)
+	return running + waiting
+}
+
+// newArrivalMeter returns a function that counts the requests since its last call.
+func newArrivalMeter() func(*replay.Fleet) float64 {
+	before := 0.0
+	return func(f *replay.Fleet) float64 {
+		arrived := f.Arrived() - before
+		before = f.Arrived()
+		return arrived
+	}
+}
+
+func onInFlight(behavior *hpa.Behavior) func(float64, replay.Terms) replay.Scaler {
+	return func(perPod float64, terms replay.Terms) replay.Scaler {
+		return newUnderHPA(terms, behavior.Up, behavior.Down, func(f *replay.Fleet) float64 { return inFlight(f) / perPod })
+	}
+}
+
+// onRate divides the arrivals of the last minute by a rate for each pod.
+func onRate(behavior *hpa.Behavior) func(float64, replay.Terms) replay.Scaler {
+	return func(perPod float64, terms replay.Terms) replay.Scaler {
+		arrived, rates := newArrivalMeter(), &recent{limit: scrapesPerMinute}
+		return newUnderHPA(terms, behavior.Up, behavior.Down, func(f *replay.Fleet) float64 {
+			rates.add(arrived(f) / replay.Period)
+			return rates.mean(scrapesPerMinute) / perPod
+		})
+	}
 }
 
 // newGuardedQueue ships with one pod for each waiting request. Its constant scales both of its terms.
 func newGuardedQueue(perPod float64, terms replay.Terms) replay.Scaler {
 	return newUnderHPA(terms, after(0), after(5*time.Minute), func(f *replay.Fleet) float64 {
 		running, waiting := countRequests(f)
+		if terms.GatewayTimeout > 0 {
+			waiting = float64(len(f.Held())) // it reads the router's queue, where there is one
+		}
 		wish := max(16*waiting, running) / perPod
 		size := float64(f.Replicas())
 		if wish <= size {
@@ -98,14 +107,16 @@ func newGuardedQueue(perPod float64, terms replay.Terms) replay.Scaler {
 // newLatency has goals of 3 s to the first token and 100 ms a token. Its constant multiplies both.
 func newLatency(slack float64, terms replay.Terms) replay.Scaler {
 	const high, low = 0.55, 0.40
-	firstBefore, tokenBefore := servermodel.NewHistogram(), servermodel.NewHistogram()
+	// These hold the scrapes of the last minute.
+	firsts, tokens := []servermodel.Histogram{servermodel.NewHistogram()}, []servermodel.Histogram{servermodel.NewHistogram()}
+	up := hpa.Rules{Stabilization: 30 * time.Second, Policies: []hpa.Policy{{Percent: 100, Period: time.Minute}, {Pods: 4, Period: time.Minute}}}
 	strains := &recent{limit: 3}
 	down := hpa.Rules{Stabilization: 3 * time.Minute, Policies: []hpa.Policy{{Pods: 1, Period: 2 * time.Minute}}}
 
-	return newUnderHPA(terms, after(30*time.Second), down, func(f *replay.Fleet) float64 {
+	return newUnderHPA(terms, up, down, func(f *replay.Fleet) float64 {
 		first, token := f.Latencies()
-		strain := max(p90Between(firstBefore, first)/3, p90Between(tokenBefore, token)/0.1) / slack
-		firstBefore, tokenBefore = first, token
+		strain := max((heldFor(f)+p90Between(firsts[0], first))/3, p90Between(tokens[0], token)/0.1) / slack
+		firsts, tokens = keepLast(firsts, first, scrapesPerMinute), keepLast(tokens, token, scrapesPerMinute)
 		strains.add(min(2, strain))
 
 		size, ready := float64(f.Replicas()), float64(len(f.Servers()))
@@ -118,6 +129,15 @@ func newLatency(slack float64, terms replay.Terms) replay.Scaler {
 			return size
 		}
 	})
+}
+
+// heldFor stands for the part of the first token's time that passes in the gateway: the age of its queue.
+func heldFor(f *replay.Fleet) float64 {
+	held := f.Held()
+	if len(held) == 0 {
+		return 0
+	}
+	return held[len(held)-1].At - held[0].At
 }
 
 func p90Between(before, after servermodel.Histogram) float64 {
@@ -134,9 +154,11 @@ type recent struct {
 	values []float64
 }
 
-func (r *recent) add(value float64) {
-	r.values = append(r.values[max(0, len(r.values)-r.limit+1):], value)
+func keepLast[T any](values []T, value T, limit int) []T {
+	return append(values[max(0, len(values)-limit+1):], value)
 }
+
+func (r *recent) add(value float64) { r.values = keepLast(r.values, value, r.limit) }
 
 func (r *recent) mean(last int) float64 {
 	values := r.values[max(0, len(r.values)-last):]
@@ -147,30 +169,31 @@ func (r *recent) mean(last int) float64 {
 	return sum / float64(len(values))
 }
 
-func (r *recent) quantile(rank float64) float64 {
-	sorted := slices.Sorted(slices.Values(r.values))
-	return sorted[int(rank*float64(len(sorted)-1))]
-}
+func (r *recent) highest() float64 { return slices.Max(r.values) }
 
 type knative struct {
 	perPod     float64
-	inFlight   recent
+	read       func(*replay.Fleet) float64
+	readings   recent
 	panicUntil int
 }
 
 func newKnative(perPod float64, _ replay.Terms) replay.Scaler {
-	return &knative{perPod: perPod, inFlight: recent{limit: 60}}
+	return &knative{perPod: perPod, read: inFlight, readings: recent{limit: 60}}
+}
+
+func newKnativeOnRate(perPod float64, _ replay.Terms) replay.Scaler {
+	return &knative{perPod: perPod, read: newArrivalMeter(), readings: recent{limit: 60}}
 }
 
 func (k *knative) Scale(now int, f *replay.Fleet) int {
-	running, waiting := countRequests(f)
-	k.inFlight.add(running + waiting)
+	k.readings.add(k.read(f))
 	if now%2 != 0 {
 		return f.Replicas()
 	}
 	ready := len(f.Servers())
-	stable := roundUp(k.inFlight.mean(60) / k.perPod)
-	burst := roundUp(k.inFlight.mean(6) / k.perPod)
+	stable := roundUp(k.readings.mean(60) / k.perPod)
+	burst := roundUp(k.readings.mean(6) / k.perPod)
 	if burst >= 2*ready {
 		k.panicUntil = now + 60
 	}
@@ -192,8 +215,7 @@ func newRay(perPod float64, _ replay.Terms) replay.Scaler {
 }
 
 func (r *ray) Scale(_ int, f *replay.Fleet) int {
-	running, waiting := countRequests(f)
-	r.inFlight.add(running + waiting)
+	r.inFlight.add(inFlight(f))
 	wish := max(1, roundUp(r.inFlight.mean(30)/r.perPod))
 	r.wantedMore++
 	r.wantedFewer++
@@ -210,15 +232,7 @@ func (r *ray) Scale(_ int, f *replay.Fleet) int {
 	return wish
 }
 
-// newOracle knows the arriving work exactly. It aims at a utilization for the latest work,
-// or for the 90th percentile of the last scrapes if that is higher.
-func newOracle(utilization float64, scrapes int, terms replay.Terms) replay.Scaler {
-	offeredBefore := 0.0
-	loads := &recent{limit: scrapes}
-	return newUnderHPA(terms, after(0), after(5*time.Minute), func(f *replay.Fleet) float64 {
-		load := (f.Offered() - offeredBefore) / replay.Period
-		offeredBefore = f.Offered()
-		loads.add(load)
-		return max(load, loads.quantile(0.9)) / utilization
-	})
-}
+// fixedSize does not scale, after its first second.
+type fixedSize int
+
+func (size fixedSize) Scale(int, *replay.Fleet) int { return int(size) }
