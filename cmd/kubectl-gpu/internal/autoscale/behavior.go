@@ -101,7 +101,7 @@ func quantityOf(value float64) *resource.Quantity {
 
 // gatherFacts leaves out what cannot be read, since a dry run needs no cluster and the adapter may be installed later.
 func (o *options) gatherFacts(ctx context.Context, demand chosenMetric) sizing.Facts {
-	facts := sizing.Facts{HasGoals: hasGoal(demand.Options)}
+	facts := sizing.Facts{HasGoals: hasGoal(demand.Options), HasTokenTime: demand.Options["tpot"] != ""}
 	if !o.HasCluster() {
 		return facts
 	}
