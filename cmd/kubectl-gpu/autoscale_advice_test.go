@@ -86,6 +86,7 @@ func TestAutoscaleFollowsTheAdviceForWhatItMeasures(t *testing.T) {
 	ready := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(created.Add(7 * time.Minute))}
 	pod := corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodRunning, StartTime: &created, Conditions: []corev1.PodCondition{ready}}}
 	pod.CreationTimestamp = created
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: created}}}}
 	load := history.Load{Step: metav1.Duration{Duration: time.Minute}, BusyPods: slices.Repeat([]float64{20}, 1440)}
 	api := clusterWithChat(1)
 	api[podsPath] = corev1.PodList{Items: []corev1.Pod{pod}}
@@ -99,6 +100,7 @@ func TestAutoscaleFollowsTheAdviceForWhatItMeasures(t *testing.T) {
 			t.Errorf("on %s, want the tolerance %v in:\n%s", release, advice.Tolerance, got)
 		}
 	}
+	want(t, api.run(t, printChat+"--ttft=2s --tpot=100ms"), "tpot is a mean", `averageValue: "70"`)
 }
 
 func TestAutoscaleWarnsOfARawLatency(t *testing.T) {
