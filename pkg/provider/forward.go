@@ -24,6 +24,7 @@ import (
 	"k8s.io/metrics/pkg/apis/custom_metrics/v1beta1"
 	cmprovider "sigs.k8s.io/custom-metrics-apiserver/pkg/provider"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/serving"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
@@ -58,20 +59,17 @@ func (f *Forwarder) leftNames() []string {
 	return f.left
 }
 
-// owns reports whether the other adapter answers for a name.
-func (f *Forwarder) owns(metric string, ours bool) bool {
-	claims := serving.Claims{Left: slices.Contains(f.leftNames(), metric), Catalog: ours, Forwarding: f != nil}
-	return claims.Owner() == serving.OtherAdapter
-}
-
-// takes is false for any request that came in on v1beta1, so there can be no
+// ownerOf never gives the other adapter a request that came in on v1beta1, so there can be no
 // loop even if we own that version too.
-func (f *Forwarder) takes(ctx context.Context, metric string, ours bool) bool {
-	if !f.owns(metric, ours) {
-		return false
-	}
+func (f *Forwarder) ownerOf(ctx context.Context, metric string, ours bool, options labels.Selector) serving.Owner {
 	info, known := request.RequestInfoFrom(ctx)
-	return known && info.APIVersion != v1beta1.SchemeGroupVersion.Version
+	return serving.Claims{
+		AsksForBuiltin: rollup.AsksForBuiltin(options),
+		Left:           slices.Contains(f.leftNames(), metric),
+		InOthersPlace:  !known || info.APIVersion == v1beta1.SchemeGroupVersion.Version,
+		Catalog:        ours,
+		Forwarding:     f != nil,
+	}.Owner()
 }
 
 func (f *Forwarder) get(ctx context.Context, info cmprovider.CustomMetricInfo, t lookup.Target, options labels.Selector) (*custom_metrics.MetricValueList, error) {
@@ -144,19 +142,21 @@ func (f *Forwarder) Run(ctx context.Context) {
 
 // merge lists each name under the adapter that answers for it.
 func (f *Forwarder) merge(ours []cmprovider.CustomMetricInfo) []cmprovider.CustomMetricInfo {
-	if f == nil || f.discovered.Load() == nil {
+	if f == nil {
 		return ours
 	}
 	served := map[string]bool{}
 	var merged []cmprovider.CustomMetricInfo
 	for _, info := range ours {
-		if !f.owns(info.Metric, true) {
+		if !slices.Contains(f.left, info.Metric) {
 			served[info.Metric], merged = true, append(merged, info)
 		}
 	}
-	for _, info := range *f.discovered.Load() {
-		if !served[info.Metric] {
-			merged = append(merged, info)
+	if theirs := f.discovered.Load(); theirs != nil {
+		for _, info := range *theirs {
+			if !served[info.Metric] {
+				merged = append(merged, info)
+			}
 		}
 	}
 	if len(merged) == 0 {

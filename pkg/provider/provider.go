@@ -119,10 +119,12 @@ func (p *Provider) GetMetricBySelector(ctx context.Context, namespace string, se
 
 func (p *Provider) get(ctx context.Context, info cmprovider.CustomMetricInfo, t lookup.Target, options labels.Selector) (*custom_metrics.MetricValueList, error) {
 	metric, ours := p.Samples.Catalog().Metric(info.Metric)
-	if p.Forwarder.takes(ctx, info.Metric, ours) {
+	switch p.Forwarder.ownerOf(ctx, info.Metric, ours, options) {
+	case serving.OtherAdapter:
 		return p.Forwarder.get(ctx, info, t, options)
-	}
-	if !ours {
+	case serving.InDoubt:
+		return nil, wire.Error(http.StatusServiceUnavailable, "no %.128s: the name is left to the other adapter, so it is not served on v1beta1", info.Metric)
+	case serving.Nobody:
 		return nil, serving.UnknownMetric(info.Metric)
 	}
 	q, err := ParseQuery(metric, options, p.Rules)

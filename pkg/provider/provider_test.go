@@ -13,6 +13,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	cmprovider "sigs.k8s.io/custom-metrics-apiserver/pkg/provider"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/serving"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
@@ -75,13 +76,18 @@ func TestForwardingCannotLoop(t *testing.T) {
 	p.Forwarder = &Forwarder{left: []string{gpu.TemperatureMetric}}
 	for _, test := range []struct {
 		version, metric string
-		ours, want      bool
+		ours            bool
+		want            serving.Owner
 	}{
-		{"v1beta2", "theirs", false, true}, {"v1beta2", gpu.TemperatureMetric, true, true}, {"v1beta2", gpu.UtilizationMetric, true, false},
-		{"v1beta1", "theirs", false, false}, {"v1beta1", gpu.TemperatureMetric, true, false},
+		{"v1beta2", "theirs", false, serving.OtherAdapter},
+		{"v1beta2", gpu.TemperatureMetric, true, serving.OtherAdapter},
+		{"v1beta2", gpu.UtilizationMetric, true, serving.Catalog},
+		{"v1beta1", "theirs", false, serving.Nobody},
+		{"v1beta1", gpu.TemperatureMetric, true, serving.InDoubt},
 	} {
-		if ctx := request.WithRequestInfo(t.Context(), &request.RequestInfo{APIVersion: test.version}); p.Forwarder.takes(ctx, test.metric, test.ours) != test.want {
-			t.Errorf("%+v", test)
+		ctx := request.WithRequestInfo(t.Context(), &request.RequestInfo{APIVersion: test.version})
+		if got := p.Forwarder.ownerOf(ctx, test.metric, test.ours, labels.Everything()); got != test.want {
+			t.Errorf("%+v: got %d", test, got)
 		}
 	}
 }

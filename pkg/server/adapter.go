@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -66,10 +65,12 @@ func newAdapter(ctx context.Context, o *options, files loaded, kubeconfig *rest.
 	}
 	a.left = o.leftMetrics
 	a.floors = forecast.NewFloors(watcher.Mirror, a.past)
-	engineOptions := promrules.Options{Cluster: rulesCluster{api, watcher}, RelistInterval: o.relistInterval, MaxAge: o.metricsMaxAge, IsBuiltin: a.inCatalog}
+	engineOptions := promrules.Options{Cluster: rulesCluster{api, watcher}, RelistInterval: o.relistInterval, MaxAge: o.metricsMaxAge, IsBuiltin: a.isBuiltin}
 	a.rules = promrules.NewEngine(engineOptions, files.rules, promQL(files.setup))
+	a.claimant = promrules.NewClaimant(a.rules)
+	a.hasRules = o.rulesFile != ""
 
-	a.samples = poll.Start(ctx, poll.Options{Rules: o.rules, Interval: o.pollInterval, Observe: a.monitor.polled, InUse: a.builtinsInUse}, files.setup)
+	a.samples = poll.Start(ctx, poll.Options{Rules: o.rules, Interval: o.pollInterval, Observe: a.monitor.polled, InUse: a.holdOwners}, files.setup)
 	a.core.Samples = a.samples
 	legacyregistry.RawMustRegister(a.monitor.collectors()...)
 	legacyregistry.RawMustRegister(&census{samples: a.samples, server: a.observer()})
@@ -88,10 +89,6 @@ func (a *adapter) observer() *serving.Server {
 	}
 }
 
-func (a *adapter) builtinsInUse() []string {
-	return slices.DeleteFunc(a.watcher.MetricsInUse(), func(name string) bool { return a.ownerOf(name) != serving.Catalog })
-}
-
 // run does the work in the background until ctx ends.
 func (a *adapter) run(ctx context.Context) {
 	o := a.options
@@ -108,6 +105,7 @@ func (a *adapter) run(ctx context.Context) {
 	running.Go(func() { rulesFile.watch(ctx, reloadInterval) })
 	if o.rulesFile != "" {
 		running.Go(func() { a.rules.Run(ctx) })
+		running.Go(func() { a.claimant.Run(ctx) })
 	}
 	if o.forward {
 		running.Go(func() { a.core.Forwarder.Run(ctx) })

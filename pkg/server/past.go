@@ -82,15 +82,15 @@ func (a *adapter) newHPALog() *hpalog.Collector {
 		Server:    a.observer(),
 		State:     a.samples.State,
 		Poll:      a.samples.Use,
-		IsBuiltin: func(name string) bool { return a.ownerOf(name) == serving.Catalog },
+		IsBuiltin: func(h *hpa.Autoscaler, m hpa.Metric) bool { return a.ownerOfMetric(h, m) == serving.Catalog },
 		IsOurs:    a.isOurs,
 	}
 }
 
-func (a *adapter) isOurs(m hpa.Metric) bool {
+func (a *adapter) isOurs(autoscaler *hpa.Autoscaler, m hpa.Metric) bool {
 	if m.Type == autoscalingv2.ExternalMetricSourceType {
 		return a.rules.DefinesExternal(m.Name)
 	}
-	owner := a.ownerOf(m.Name)
+	owner := a.ownerOfMetric(autoscaler, m)
 	return m.IsCustom() && owner != serving.Nobody && owner != serving.OtherAdapter
 }

@@ -3,13 +3,18 @@ package server
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/metrics/pkg/apis/custom_metrics"
+	"k8s.io/metrics/pkg/apis/custom_metrics/v1beta1"
 	"k8s.io/metrics/pkg/apis/external_metrics"
 	cmprovider "sigs.k8s.io/custom-metrics-apiserver/pkg/provider"
 
@@ -28,51 +33,61 @@ type router struct {
 	core   *provider.Provider
 	floors *forecast.Floors
 	// rules has no names without a rules file.
-	rules *promrules.Engine
-	left  []string
+	rules    *promrules.Engine
+	claimant *promrules.Claimant
+	hasRules bool
+	left     []string
+	held     atomic.Pointer[holdings]
 }
 
 var _ cmprovider.MetricsProvider = (*router)(nil)
 
-func (r *router) inCatalog(name string) bool {
-	_, found := r.core.Samples.Catalog().Metric(name)
-	return found
-}
-
-func (r *router) ownerOf(name string) serving.Owner {
-	return serving.Claims{
-		Left:       slices.Contains(r.left, name),
-		Rule:       r.rules.Claims(name),
-		Catalog:    r.inCatalog(name),
-		Forecast:   name == wire.ForecastMetric,
-		Forwarding: r.core.Forwarder != nil,
-	}.Owner()
-}
-
-// ListAllMetrics lists each name under the one that answers for it.
+// ListAllMetrics lists each name under those that answer for it.
 func (r *router) ListAllMetrics() []cmprovider.CustomMetricInfo {
-	all := slices.DeleteFunc(r.core.ListAllMetrics(), func(info cmprovider.CustomMetricInfo) bool {
-		// A rule that is still being listed has no entries of its own yet, and the list must never be empty.
-		return r.ownerOf(info.Metric) == serving.Rule && r.rules.Defines(info.Metric)
+	fromCore := r.core.ListAllMetrics()
+	all := slices.Clone(fromCore)
+	for _, entry := range forecast.Listed() {
+		all = append(all, cmprovider.CustomMetricInfo(entry))
+	}
+	all = slices.DeleteFunc(all, func(info cmprovider.CustomMetricInfo) bool {
+		return r.isReplaced(info.Metric) && !slices.Contains(r.left, info.Metric)
 	})
-	add := func(owner serving.Owner, entries []wire.Listed) {
-		for _, entry := range entries {
-			if r.ownerOf(entry.Metric) == owner {
-				all = append(all, cmprovider.CustomMetricInfo(entry))
-			}
+	listed := sets.New(all...)
+	for _, entry := range r.rules.ListCustom() {
+		if info := cmprovider.CustomMetricInfo(entry); !listed.Has(info) && !slices.Contains(r.left, info.Metric) {
+			all = append(all, info)
 		}
 	}
-	add(serving.Forecast, forecast.Listed())
-	add(serving.Rule, r.rules.ListCustom())
+	if len(all) == 0 { // an empty list upsets discovery clients
+		return fromCore
+	}
 	return all
 }
 
+// isReplaced reports whether a rule has a name in every namespace.
+func (r *router) isReplaced(name string) bool {
+	return r.rules.Defines(name) && (!r.isBuiltin(name) || r.claimant.ClaimsEverywhere(name))
+}
+
+// cameOnV1beta1 reports whether a request came on the version that the other adapter keeps, if there is one.
+func cameOnV1beta1(ctx context.Context) bool {
+	info, known := request.RequestInfoFrom(ctx)
+	return !known || info.APIVersion == v1beta1.SchemeGroupVersion.Version
+}
+
 func (r *router) GetMetricByName(ctx context.Context, name types.NamespacedName, info cmprovider.CustomMetricInfo, options labels.Selector) (*custom_metrics.MetricValue, error) {
-	switch r.ownerOf(info.Metric) {
+	asked := promrules.Request{Namespace: name.Namespace, Metric: info.Metric, Resource: info.GroupResource, Name: name.Name, Series: options}
+	switch decided := r.ruleOn(asked, cameOnV1beta1(ctx)); decided.owner {
 	case serving.Rule:
-		return r.rules.Value(ctx, promrules.Request{Namespace: name.Namespace, Metric: info.Metric, Resource: info.GroupResource, Name: name.Name, Series: options})
+		value, err := r.rules.Value(ctx, asked)
+		if err != nil {
+			return nil, err
+		}
+		return value, r.checkScale(decided, info.Metric, *value)
 	case serving.Forecast:
 		return r.floor(ctx, gpu.Ref(name), info, options)
+	case serving.InDoubt:
+		return nil, noValue(info.Metric, r.doubt(decided))
 	default:
 		return r.core.GetMetricByName(ctx, name, info, options)
 	}
@@ -90,9 +105,16 @@ func (r *router) floor(ctx context.Context, workload gpu.Ref, info cmprovider.Cu
 }
 
 func (r *router) GetMetricBySelector(ctx context.Context, namespace string, objects labels.Selector, info cmprovider.CustomMetricInfo, options labels.Selector) (*custom_metrics.MetricValueList, error) {
-	switch r.ownerOf(info.Metric) {
+	asked := promrules.Request{Namespace: namespace, Metric: info.Metric, Resource: info.GroupResource, Objects: objects, Series: options}
+	switch decided := r.ruleOn(asked, cameOnV1beta1(ctx)); decided.owner {
 	case serving.Rule:
-		return r.rules.Values(ctx, promrules.Request{Namespace: namespace, Metric: info.Metric, Resource: info.GroupResource, Objects: objects, Series: options})
+		list, err := r.rules.Values(ctx, asked)
+		if err != nil {
+			return nil, err
+		}
+		return list, r.checkScale(decided, info.Metric, list.Items...)
+	case serving.InDoubt:
+		return nil, noValue(info.Metric, r.doubt(decided))
 	case serving.Forecast:
 		return nil, wire.Error(http.StatusNotFound, "%s is of one workload: use a metric of type Object that names the HPA's target", wire.ForecastMetric)
 	default:
@@ -113,11 +135,36 @@ func (r *router) GetExternalMetric(ctx context.Context, namespace string, series
 }
 
 // explainRules adds to the rules' own account what only the owner of a name decides.
+// For a left name, it tells what this adapter would serve, so that the two can be compared.
 func (r *router) explainRules(ctx context.Context, asked promrules.Request, wholeCluster bool) *ruled.Explanation {
 	x := r.rules.Explain(ctx, asked, wholeCluster)
-	x.Replaced = slices.DeleteFunc(x.Replaced, func(name string) bool { return r.ownerOf(name) != serving.Rule })
+	x.Replaced = slices.DeleteFunc(x.Replaced, func(name string) bool {
+		appliesToCaller := wholeCluster || r.claimsOn(namespaceOf(asked), name).Rule
+		return slices.Contains(r.left, name) || !appliesToCaller
+	})
 	if x.Metric != nil && !asked.IsExternal() {
-		x.Metric.Left = slices.Contains(r.left, asked.Metric)
+		x.Metric = r.explainOwner(asked, x.Metric)
 	}
+	return x
+}
+
+func (r *router) explainOwner(asked promrules.Request, x *ruled.MetricExplanation) *ruled.MetricExplanation {
+	decided := r.ruleOn(asked, false)
+	isLeft := decided.claims.Left && decided.owner == serving.OtherAdapter
+	decided.claims.Left = false
+	switch r.commonOwner(decided.claims, decided.askers) {
+	case serving.Rule:
+		x.Defined = true
+		if problem := r.doubtOfScale(decided, slices.Collect(maps.Values(x.Values))); problem != nil {
+			x.Values, x.Missing, x.Problem = nil, nil, problem
+		}
+	case serving.Catalog:
+		x = &ruled.MetricExplanation{}
+	case serving.Forecast:
+		x = &ruled.MetricExplanation{Forecast: true}
+	case serving.InDoubt:
+		x = &ruled.MetricExplanation{Defined: true, Problem: r.doubt(decided)}
+	}
+	x.Left = isLeft
 	return x
 }

@@ -98,12 +98,15 @@ func newRouter(t *testing.T) *router {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r.rules = promrules.NewEngine(promrules.Options{Cluster: rulesWorld{}, RelistInterval: time.Minute, IsBuiltin: r.inCatalog}, file, rulesWorld{})
+	r.rules = promrules.NewEngine(promrules.Options{Cluster: rulesWorld{}, RelistInterval: time.Minute, IsBuiltin: r.isBuiltin}, file, rulesWorld{})
+	r.claimant, r.hasRules = promrules.NewClaimant(r.rules), true
 	return r
 }
 
 func listRules(t *testing.T, r *router) {
 	go r.rules.Run(t.Context())
+	synctest.Wait()
+	go r.claimant.Run(t.Context())
 	synctest.Wait()
 }
 
@@ -147,6 +150,11 @@ func TestEachNameGoesToItsOwner(t *testing.T) {
 			"team/pods/*/gpu_power_watts":   other,
 			"team/pods/*/apples":            other,
 
+			"team/pods/*/gpu_utilization?source=builtin": catalog,
+			"team/pods/*/gpu_power_watts?source=builtin": catalog,
+			"team/pods/*/requests?source=builtin":        rule,
+			"elsewhere/pods/web/gpu_utilization":         "404",
+
 			"team/deployments.apps/web/gpu_load_forecast": `404 no HPA scales "deployments" "web"`,
 			"team/deployments.apps/*/gpu_load_forecast":   "404 gpu_load_forecast is of one workload",
 		} {
@@ -181,8 +189,8 @@ func TestEachNameIsListedUnderItsOwner(t *testing.T) {
 			{"pods", "gpu_temperature", 1},
 			{"pods", "requests", 1},
 			{"pods", "gpu_utilization", 1},
-			{"deployments", "gpu_utilization", 0}, // the rule gives it only for pods and namespaces
-			{"pods", "gpu_power_watts", 1},        // the built-in entry stands until the other adapter has a list, and the rule adds none
+			{"deployments", "gpu_utilization", 1}, // other namespaces still have the built-in metric
+			{"pods", "gpu_power_watts", 0},        // only the other adapter's list can add a left name
 			{"deployments", wire.ForecastMetric, 1},
 		} {
 			if got := timesListed(r, test.resource, test.metric); got != test.want {

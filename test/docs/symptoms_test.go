@@ -56,6 +56,7 @@ func symptoms(t *testing.T) []symptom {
 				{reason: "NotANumber", cause: "The query gives NaN or infinity, as 0 / 0 does.", next: "Divide by `clamp_min(..., 1e-9)`."},
 				{reason: "SeveralSeries", cause: "The query gives several series for one object."},
 				{reason: "SlowQuery", cause: "Prometheus took too long.", next: "Make the query cheaper, for example with a recording rule."},
+				{reason: "OwnerInDoubt", cause: "The name is built in, and the HPA may mean a rule of the same name.", next: "[Choose one of the two](../rules.md#a-rule-with-a-built-in-name)."},
 				{reason: "NoObjectList", cause: "The adapter cannot list the objects.", next: "Add the right that it names to `rbac.extraResources`."},
 				{reason: "ExternalNotRegistered"},
 			},

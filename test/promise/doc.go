@@ -8,4 +8,6 @@
 // There are two worlds. That of world_test.go is smooth, and has every metric and many disturbances.
 // That of llmworld_test.go has simulated vLLM servers under random requests, for the properties of gpu_demand.
 // picker_test.go puts a simulated endpoint picker in front of them.
+//
+// pkg/server/promise_test.go has the same promise for rules and for two adapters side by side, since it needs the router.
 package promise

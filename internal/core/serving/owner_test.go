@@ -18,6 +18,15 @@ func TestANameHasOneOwner(t *testing.T) {
 		{Forwarding: true, Forecast: true, Catalog: true}:                         serving.Catalog,
 		{Forwarding: true, Forecast: true, Catalog: true, Rule: true}:             serving.Rule,
 		{Forwarding: true, Forecast: true, Catalog: true, Rule: true, Left: true}: serving.OtherAdapter,
+
+		{Catalog: true, Rule: true, Left: true, AsksForBuiltin: true}: serving.Catalog,
+		{Rule: true, AsksForBuiltin: true}:                            serving.Rule,
+		{Catalog: true, Left: true, InOthersPlace: true}:              serving.InDoubt,
+		{Catalog: true, Left: true, InOthersPlace: true, Rule: true}:  serving.Rule,
+		{Catalog: true, MayBeRule: true}:                              serving.InDoubt,
+		{Forwarding: true, MayBeRule: true}:                           serving.InDoubt,
+		{Catalog: true, Rule: true, Held: serving.Catalog}:            serving.Catalog,
+		{Catalog: true, Held: serving.Rule}:                           serving.InDoubt,
 	} {
 		if got := claims.Owner(); got != want {
 			t.Errorf("%+v: got owner %d, want %d", claims, got, want)

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 )
 
@@ -32,6 +33,7 @@ func ParseOptions(selector labels.Selector) (Options, error) {
 			options.Lead, err = parseLead(value)
 		case isExact && r.Key() == "timezone":
 			options.Zone, err = parseZone(value)
+		case isExact && r.Key() == rollup.SourceOption && value == rollup.BuiltinSource:
 		default:
 			err = fmt.Errorf("%.64q is not valid for %s: valid options are lead=DURATION and timezone=ZONE", r.String(), wire.ForecastMetric)
 		}

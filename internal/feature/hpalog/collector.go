@@ -21,9 +21,9 @@ type Collector struct {
 	State func() *poll.State
 	// Poll has the signals polled from now on, and does not wait for them.
 	Poll func(...gpu.Signal)
-	// IsBuiltin reports whether HPAs get a name from the core. IsOurs is also true for rules and forecasts.
-	IsBuiltin func(name string) bool
-	IsOurs    func(hpa.Metric) bool
+	// IsBuiltin reports whether an HPA gets a metric from the core. IsOurs is also true for rules and forecasts.
+	IsBuiltin func(*hpa.Autoscaler, hpa.Metric) bool
+	IsOurs    func(*hpa.Autoscaler, hpa.Metric) bool
 }
 
 const (
@@ -46,7 +46,8 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	defer cancel()
 	state := c.State()
 	for _, autoscaler := range c.Cluster.Autoscalers("") {
-		if slices.ContainsFunc(autoscaler.Metrics, c.IsOurs) {
+		isOurs := func(m hpa.Metric) bool { return c.IsOurs(autoscaler, m) }
+		if slices.ContainsFunc(autoscaler.Metrics, isOurs) {
 			entry{Collector: c, Autoscaler: autoscaler, state: state, out: out}.write(lookups)
 		}
 	}

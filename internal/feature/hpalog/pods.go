@@ -89,7 +89,7 @@ func (e entry) readPods(ctx context.Context, position int) *podCensus {
 
 func (e entry) queryOf(m hpa.Metric) (q rollup.Query, valid bool) {
 	metric, known := e.state.Catalog().Metric(m.Name)
-	if !known || !m.IsCustom() || !e.IsBuiltin(m.Name) {
+	if !known || !m.IsCustom() || !e.IsBuiltin(e.Autoscaler, m) {
 		return q, false
 	}
 	options, err := metav1.LabelSelectorAsSelector(cmp.Or(m.Selector, &metav1.LabelSelector{}))

@@ -69,7 +69,7 @@ func (e *Engine) SetFile(file *File) {
 		query := rule.Spec.SeriesQuery
 		listings[query] = e.listings[query]
 		if listings[query] == nil {
-			listings[query] = &listing{created: time.Now()}
+			listings[query] = &listing{}
 		}
 	}
 	e.file, e.listings = file, listings
@@ -83,27 +83,12 @@ func (e *Engine) rebuild() {
 	if previous == nil {
 		previous = &table{file: &File{}}
 	}
-	// A built-in name stays the rule's when its series end. Falling back would switch scales under an HPA.
-	for name, rule := range previous.owners {
-		if next.owners[name] == nil && e.options.IsBuiltin(name) {
-			next.keepOwner(name, rule)
-		}
-	}
 	for _, problem := range next.problems {
 		if !slices.Contains(previous.problems, problem) {
 			klog.InfoS("A part of the rules file does not work", "problem", problem)
 		}
 	}
 	e.table.Store(next)
-}
-
-// keepOwner gives a name to the rule that had it, if that rule is still in the file.
-func (t *table) keepOwner(name string, earlier *Rule) {
-	for _, rule := range t.file.Custom {
-		if rule.Spec.SeriesQuery == earlier.Spec.SeriesQuery && rule.Spec.Name == earlier.Spec.Name {
-			t.owners[name] = rule
-		}
-	}
 }
 
 // resourceInterval lets a rule work soon after its kind is installed.
@@ -191,19 +176,6 @@ func (e *Engine) Defines(name string) bool { return e.table.Load().owners[name] 
 
 // DefinesExternal is the same for an external metric.
 func (e *Engine) DefinesExternal(name string) bool { return e.table.Load().external[name] != nil }
-
-// mayYetDefine returns a rule that has not been listed yet and could give that name, or nil.
-func (e *Engine) mayYetDefine(name string) *Rule {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, rule := range e.file.Custom {
-		isPending := e.cluster == nil || e.listings[rule.Spec.SeriesQuery].mayYetBeListed()
-		if isPending && rule.MayGive(name) {
-			return rule
-		}
-	}
-	return nil
-}
 
 // listingOf returns a copy of what a rule's seriesQuery matches.
 func (e *Engine) listingOf(rule *Rule) listing {

@@ -25,11 +25,12 @@ const (
 	SlowQuery     = "SlowQuery"
 	NotANumber    = "NotANumber"
 	NoMatch       = "NoMatch"
+	OwnerInDoubt  = "OwnerInDoubt"
 )
 
 // Reasons lists them.
 func Reasons() []string {
-	return []string{BadRule, BadSelector, NoRule, NoRuleSeries, WrongResource, NoObjectList, SlowQuery, NotANumber, NoMatch}
+	return []string{BadRule, BadSelector, NoRule, NoRuleSeries, WrongResource, NoObjectList, SlowQuery, NotANumber, NoMatch, OwnerInDoubt}
 }
 
 // failure is why a request has no answer. Its code is the one that prometheus-adapter gives, except for a caller's mistake.

@@ -36,17 +36,13 @@ type listing struct {
 	listed bool
 	fault  querier.Fault
 
-	created, nextLook time.Time
-	underWay          bool
+	nextLook time.Time
+	underWay bool
 }
 
 const (
 	// retryPause follows a look that failed through no fault of the query.
-	retryPause = 5 * time.Second
-	// firstLookWait is how long a slow first look may hold back the names that its rule could define.
-	firstLookWait = 10 * time.Second
-	// outageWait is the same for first looks that fail because the backend does.
-	outageWait    = 2 * time.Minute
+	retryPause    = 5 * time.Second
 	maxShapeBytes = 8 << 20
 )
 
@@ -71,15 +67,4 @@ func listShapes(ctx context.Context, backend promql.Backend, seriesQuery string,
 // isOwnFault reports whether a fault is one query's, and not the whole backend's.
 func isOwnFault(fault querier.Fault) bool {
 	return fault == querier.Timeout || fault == querier.TooLarge || fault == querier.Refused
-}
-
-// mayYetBeListed reports whether a first result is still to be expected.
-func (l *listing) mayYetBeListed() bool {
-	if l.listed || isOwnFault(l.fault) {
-		return false
-	}
-	if l.fault != "" {
-		return time.Since(l.created) < outageWait
-	}
-	return time.Since(l.created) < firstLookWait
 }

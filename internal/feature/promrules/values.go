@@ -14,14 +14,6 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 )
 
-// Claims reports whether a rule gives a custom metric's name. While its series are not listed yet,
-// a rule that may give a built-in name claims it too, so that no HPA gets the built-in scale meanwhile.
-func (e *Engine) Claims(name string) bool {
-	// In this order, a listing that ends between the two questions is seen by the second.
-	mustWait := e.options.IsBuiltin(name) && e.mayYetDefine(name) != nil
-	return mustWait || e.Defines(name)
-}
-
 // ListCustom lists the names that the custom rules give. The caller must not change the list.
 func (e *Engine) ListCustom() []wire.Listed { return e.table.Load().customList }
 

@@ -21,6 +21,8 @@ type MetricExplanation struct {
 	Defined bool `json:"defined"`
 	// Left is set if HPAs get the name from another adapter all the same.
 	Left bool `json:"left,omitempty"`
+	// Forecast is set if the name is the forecast's. Adapters before 0.2.0 never set it, and give a Problem instead.
+	Forecast bool `json:"forecast,omitempty"`
 	// Rule is the rule's place in the file, and Series the name that it reads.
 	Rule   string `json:"rule,omitempty"`
 	Series string `json:"series,omitempty"`

@@ -15,6 +15,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -38,9 +39,15 @@ func (a *analysis) explainMetric(spec autoscalingv2.MetricSpec, scale *autoscali
 	target := hpaTarget{value: asked.TargetValue(), onObject: !asked.IsPerPod(), averaged: asked.IsAveraged(), tolerance: tolerance}
 	m := &Metric{Name: asked.Name, Options: asked.Selector.String(), Target: &target.value, isPerPod: asked.IsPerPod(), workload: scale.Name}
 
+	isForecast := m.Name == wire.ForecastMetric // all that is known without the adapter's word
 	// If this fails, reading a built-in metric fails in the same way, and says why.
 	if rules, err := a.env.ExplainRule(a.ctx, asked.RuleRequest()); err == nil {
+		isOldAdapter := rules.Metric.Problem != nil && !rules.Metric.Defined
+		isForecast = rules.Metric.Forecast || isForecast && isOldAdapter
 		m.unlisted = rules.Metric.Problem
+		if rules.Metric.Forecast && rules.Metric.Left {
+			a.noteLeft(m.Name)
+		}
 		if rules.Metric.Defined {
 			a.explainRule(m, rules.Metric, asked.IsPerPod())
 			checkRawLatency(&a.Findings, m)
@@ -53,13 +60,16 @@ func (a *analysis) explainMetric(spec autoscalingv2.MetricSpec, scale *autoscali
 		return nil
 	case asked.Object == nil:
 		a.checkExternalIsRegistered()
-	case m.Rule == nil && m.Name == wire.ForecastMetric:
+	case isForecast:
 		if hasValue, err := a.explainFloor(m, asked); !hasValue {
 			return err
 		}
 	case m.Rule == nil:
 		if err := a.read(m, asked.Request()); err != nil {
 			return a.unreadable(m, err)
+		}
+		if m.info.Left && !rollup.AsksForBuiltin(asked.Selector) {
+			a.noteLeft(m.Name)
 		}
 		a.checkBuiltin(m, target, scale)
 	}
@@ -68,9 +78,6 @@ func (a *analysis) explainMetric(spec autoscalingv2.MetricSpec, scale *autoscali
 }
 
 func (a *analysis) checkBuiltin(m *Metric, target hpaTarget, scale *autoscalingv1.Scale) {
-	if m.info.Left {
-		a.noteLeft(m.Name)
-	}
 	awaitsFirstPod := m.isPerPod && a.Autoscaler.Min == 0
 	if len(m.Items) == 0 && scale.Spec.Replicas > 0 && m.adapter.Problem == nil && !awaitsFirstPod {
 		a.Findings.Add(show.Problem, "NothingToRead", "There is no object to read "+m.Name+" from.",
