@@ -71,7 +71,7 @@ func (v *View) gatherPod(h *samples.History, scope PodScope) (tracks []Track, re
 			refusal = cmp.Or(refusal, gpu.NoContainer)
 			return
 		}
-		if filed.tracks == nil {
+		if filed.tracks == nil && h.Source().Scope.Hardware() {
 			filed.tracks = make([]Track, 0, min(scope.Pod.Devices, 8))
 		}
 		filed.add(origin, strand{Series: s, share: origin.Share})

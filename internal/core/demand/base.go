@@ -70,16 +70,18 @@ func withoutFarthest(all []observation, mean float64) []observation {
 // Generating is replaced by what that measure predicts for it.
 func batchesOf(timed []Interval, timing Timing) []float64 {
 	batches := make([]float64, len(timed))
+	if timing == PerToken {
+		for n, i := range timed {
+			batches[n] = i.Generating
+		}
+		return batches
+	}
 	observations := make([]observation, len(timed))
 	for n, i := range timed {
-		batches[n] = i.Generating
 		observations[n] = observation{y: i.Generating, x: i.MeanRunning}
 		if timing == Untimed {
 			observations[n].x = i.Tokens
 		}
-	}
-	if timing == PerToken {
-		return batches
 	}
 	p, _ := fitPlane(observations) // if it fails, all predictions are alike, and the fit of the base fails too
 	for n, o := range observations {

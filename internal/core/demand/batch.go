@@ -21,8 +21,9 @@ type peak struct {
 func (l Lesson) peak() peak {
 	var ofPods []peak
 	fullPods := 0
+	buffer := l.newBuffer()
 	for _, pod := range l.Pods {
-		scrapes := spaced(pod.Intervals, sliceOf(l.Window)) // more scrapes would catch a higher peak
+		scrapes := spaced(buffer, pod.Intervals, sliceOf(l.Window)) // more scrapes would catch a higher peak
 		own := peakOf(scrapes)
 		ofPods = append(ofPods, own)
 		isAtPeak := func(i Interval) bool { return i.Running >= nearly*own.batch }

@@ -67,7 +67,8 @@ func (b Batching) busyOver(width time.Duration, stat window.Stat) float64 {
 	var samples []gpu.Sample
 	var weighted float64
 	var total time.Duration
-	for _, slice := range inSlices(tail(b.History.Intervals, width), length) {
+	buffer := make([]Interval, 2*slicesPerWindow) // enough for most windows, and small enough for the stack
+	for _, slice := range inSlices(buffer, tail(b.History.Intervals, width), length) {
 		busy := b.busyIn(slice)
 		samples = append(samples, gpu.Sample{At: slice.At, Value: busy})
 		weighted += busy * slice.Length.Seconds()

@@ -86,8 +86,9 @@ func joined(intervals []Interval) Interval {
 
 // inSlices joins intervals into ones of about the given length, so that the result does not depend on
 // how often they were scraped. It counts back from the newest, so that it does not depend on the clock either.
-func inSlices(intervals []Interval, length time.Duration) []Interval {
-	joins := make([]Interval, 0, len(intervals))
+// The result overwrites buffer.
+func inSlices(buffer, intervals []Interval, length time.Duration) []Interval {
+	joins := buffer[:0]
 	for len(intervals) > 0 {
 		slice := tail(intervals, time.Duration(nearly*float64(length))) // scrapes are a few milliseconds off their times
 		joins = append(joins, joined(slice))
@@ -97,9 +98,9 @@ func inSlices(intervals []Interval, length time.Duration) []Interval {
 	return joins
 }
 
-// spaced keeps one scrape in each length, and lets it stand for all that time. Use only its gauges.
-func spaced(intervals []Interval, length time.Duration) []Interval {
-	kept := make([]Interval, 0, len(intervals))
+// spaced keeps one scrape in each length, and lets it stand for all that time. Use only its gauges. The result overwrites buffer.
+func spaced(buffer, intervals []Interval, length time.Duration) []Interval {
+	kept := buffer[:0]
 	for _, i := range slices.Backward(intervals) {
 		if len(kept) == 0 || kept[len(kept)-1].At.Sub(i.At).Seconds() >= nearly*length.Seconds() {
 			kept = append(kept, i)

@@ -38,6 +38,15 @@ type Lesson struct {
 	AreHeldBack bool
 }
 
+// newBuffer has room for any one pod's intervals. The pods take turns with it, as collecting garbage is a large part of learning's cost.
+func (l Lesson) newBuffer() []Interval {
+	longest := 0
+	for _, pod := range l.Pods {
+		longest = max(longest, len(pod.Intervals))
+	}
+	return make([]Interval, longest)
+}
+
 // After returns what is known after a lesson. What an earlier template knew fills in for what is not measured yet.
 func (k Knowledge) After(lesson Lesson, earlier Knowledge) Knowledge {
 	k.pods, k.intervals = len(lesson.Pods), 0
@@ -93,8 +102,9 @@ func (k Knowledge) guessedCrowding() float64 {
 // measureBase returns the pods' median fit, and the fastest token of each.
 func (l Lesson) measureBase() (median fit, fastest []float64) {
 	var fits []fit
+	buffer := l.newBuffer()
 	for _, pod := range l.Pods {
-		timed := pod.timedSlices(sliceOf(l.Window))
+		timed := pod.timedSlices(buffer, sliceOf(l.Window))
 		fastest = append(fastest, fastestToken(timed))
 		if f, ok := fitBase(timed, pod.Timing); ok {
 			fits = append(fits, f)
@@ -103,9 +113,9 @@ func (l Lesson) measureBase() (median fit, fastest []float64) {
 	return medianFit(fits), fastest
 }
 
-// timedSlices returns the slices that tell how long a token takes.
-func (h History) timedSlices(length time.Duration) []Interval {
-	return slices.DeleteFunc(inSlices(h.Intervals, length), func(i Interval) bool {
+// timedSlices returns the slices that tell how long a token takes. The result overwrites buffer.
+func (h History) timedSlices(buffer []Interval, length time.Duration) []Interval {
+	return slices.DeleteFunc(inSlices(buffer, h.Intervals, length), func(i Interval) bool {
 		// Some servers count the wait in the queue into a request's time.
 		mayIncludeWait := h.Timing != PerToken && i.hasLongQueue()
 		return !i.isTimed() || mayIncludeWait

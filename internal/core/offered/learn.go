@@ -51,6 +51,8 @@ type teachers struct {
 	container string
 	// areHeldBack is set if requests for them wait in a gateway.
 	areHeldBack bool
+	// finds receives their tracks.
+	finds finds
 }
 
 // after returns what is known once the pods' series in a view are learned from.
@@ -68,7 +70,7 @@ func (k knowledge) after(view *attribution.View, from teachers) knowledge {
 		}
 	}
 	for like, pods := range alike {
-		if lesson := lessonOf(view, from.container, pods); len(lesson.Pods) > 0 {
+		if lesson := from.lessonOf(view, pods); len(lesson.Pods) > 0 {
 			lesson.AreHeldBack = from.areHeldBack
 			next[like] = next[like].After(lesson, k.earlierThan(like))
 		}
@@ -77,10 +79,10 @@ func (k knowledge) after(view *attribution.View, from teachers) knowledge {
 }
 
 // lessonOf leaves out the pods' slow start. If no pod has been warm for as long again, it takes all that they have, as an early lesson.
-func lessonOf(view *attribution.View, container string, pods []*cluster.Pod) demand.Lesson {
+func (t teachers) lessonOf(view *attribution.View, pods []*cluster.Pod) demand.Lesson {
 	var settled, early []demand.History
 	for _, pod := range pods {
-		s := findServer(finderOf(view, pod, Options{Container: container}))
+		s := t.finds.server(view, scopeOf(view, pod, Options{Container: t.container}))
 		if s.alignSeries() != "" || s.isStalled(view.Rules) {
 			continue
 		}

@@ -114,7 +114,7 @@ func (m *Memory) requestCost(name Name) float64 {
 
 // Recall adds what a workload's pods show in a view of the past. The oldest pods must come first.
 func (m *Memory) Recall(name Name, past *attribution.View, pods []*cluster.Pod, now gpu.Time) {
-	recalled := knowledge{}.after(past, teachers{pods: pods})
+	recalled := knowledge{}.after(past, teachers{pods: pods, finds: finds{}})
 	r := m.of(memoryKey{Name: name}, now)
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -21,6 +21,7 @@ type Reader struct {
 	view      *attribution.View
 	workloads map[workloadKey]*workload
 	pools     map[poolKey]*Pool
+	finds     finds
 }
 
 // Finder returns what one pod has for a signal.

@@ -22,6 +22,9 @@ type server struct {
 	tokenSeconds, firstTokenSeconds   attribution.Found
 }
 
+// serverSignals is how many signals findServer looks for.
+const serverSignals = 10
+
 func findServer(find Finder) *server {
 	s := &server{
 		running:           find(gpu.Running),

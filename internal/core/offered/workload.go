@@ -22,6 +22,8 @@ type workload struct {
 
 	name   Name
 	memory *Memory
+	// finds are the Reader's.
+	finds finds
 
 	// These are nil until they are first needed.
 	anyBatches   *bool
@@ -46,21 +48,26 @@ func (r *Reader) workloadOf(of Pod, q Options) *workload {
 	if known := r.workloads[key]; known != nil {
 		return known
 	}
-	w := &workload{view: r.view, options: q, pods: r.view.Siblings(pod), memory: r.memory(), name: NameOf(pod)}
+	if r.workloads == nil {
+		r.workloads = map[workloadKey]*workload{}
+		r.finds = finds{}
+	}
+	w := &workload{view: r.view, options: q, pods: r.view.Siblings(pod), memory: r.memory(), finds: r.finds, name: NameOf(pod)}
 	slices.SortStableFunc(w.pods, func(a, b *cluster.Pod) int {
 		return cmp.Compare(attribution.ServingSince(a), attribution.ServingSince(b))
 	})
-	if r.workloads == nil {
-		r.workloads = map[workloadKey]*workload{}
-	}
 	r.workloads[key] = w
 	return w
 }
 
-// finderOf finds the samples that show a pod's work.
-func finderOf(view *attribution.View, pod *cluster.Pod, q Options) Finder {
+// scopeOf picks the samples that show a pod's work.
+func scopeOf(view *attribution.View, pod *cluster.Pod, q Options) attribution.PodScope {
 	period := view.ServingPeriod(pod).Within(attribution.Period{Until: q.Until})
-	scope := attribution.PodScope{Pod: pod, Container: q.Container, Period: period}
+	return attribution.PodScope{Pod: pod, Container: q.Container, Period: period}
+}
+
+func finderOf(view *attribution.View, pod *cluster.Pod, q Options) Finder {
+	scope := scopeOf(view, pod, q)
 	return func(signal gpu.Signal) attribution.Found { return view.Pod(scope, signal) }
 }
 
@@ -95,9 +102,11 @@ func (w *workload) queues() demand.Queues {
 func (w *workload) capacityOf(pod *cluster.Pod, own *server, pool *Pool) *Capacity {
 	like := likenessOf(w.view, pod)
 	if w.known == nil {
+		clear(w.finds)
 		w.known = w.memory.learnOnce(w.name, w.view, teachers{
 			pods:        w.pods,
 			container:   w.options.Container,
+			finds:       w.finds,
 			areHeldBack: pool.holdsBack() && w.options.isOfThePresent(),
 		})
 	}

@@ -107,7 +107,7 @@ func (a *Aggregator) podIn(pod *cluster.Pod, q Query, period attribution.Period)
 	scope := attribution.PodScope{Pod: pod, Container: q.Container, Period: period}
 	hasSeries := false
 	find := func(signal gpu.Signal) attribution.Found {
-		found := a.View.Pod(scope, signal)
+		found := a.Offered.Find(&a.View, scope, signal)
 		hasSeries = hasSeries || found.Absent == ""
 		return refuseFalseZeros(found, q.Window)
 	}
