@@ -12,7 +12,7 @@ import (
 )
 
 // history lines an LLM server's series up at the scrapes of its running gauge, for the last width. Align them first.
-func (s *server) history(width time.Duration) demand.History {
+func (s *server) history(width time.Duration, room *scratch) demand.History {
 	scrapes := firstUsable(s.running).Samples
 	first := len(scrapes) - len(window.Tail(scrapes, width))
 	// A counter's first rate is for the time up to its second scrape.
@@ -33,7 +33,7 @@ func (s *server) history(width time.Duration) demand.History {
 	finished := newCursor(s.finished)
 
 	history := demand.History{
-		Intervals:  make([]demand.Interval, 0, len(scrapes)-first),
+		Intervals:  room.take(len(scrapes) - first),
 		Timing:     s.timing(),
 		TimesStart: isReported(s.firstTokenSeconds),
 	}

@@ -69,8 +69,10 @@ func (k knowledge) after(view *attribution.View, from teachers) knowledge {
 			next[like] = known
 		}
 	}
+	room := borrowScratch()
+	defer room.release()
 	for like, pods := range alike {
-		if lesson := from.lessonOf(view, pods); len(lesson.Pods) > 0 {
+		if lesson := from.lessonOf(view, pods, room); len(lesson.Pods) > 0 {
 			lesson.AreHeldBack = from.areHeldBack
 			next[like] = next[like].After(lesson, k.earlierThan(like))
 		}
@@ -79,14 +81,14 @@ func (k knowledge) after(view *attribution.View, from teachers) knowledge {
 }
 
 // lessonOf leaves out the pods' slow start. If no pod has been warm for as long again, it takes all that they have, as an early lesson.
-func (t teachers) lessonOf(view *attribution.View, pods []*cluster.Pod) demand.Lesson {
+func (t teachers) lessonOf(view *attribution.View, pods []*cluster.Pod, room *scratch) demand.Lesson {
 	var settled, early []demand.History
 	for _, pod := range pods {
 		s := t.finds.server(view, scopeOf(view, pod, Options{Container: t.container}))
 		if s.alignSeries() != "" || s.isStalled(view.Rules) {
 			continue
 		}
-		history := s.history(view.Rules.MaxWindow)
+		history := s.history(view.Rules.MaxWindow, room)
 		history.Intervals = withoutChangesOfReadiness(history.Intervals, pod)
 		if len(history.Intervals) == 0 {
 			continue

@@ -170,11 +170,13 @@ func (r *Reader) llmDemand(of Pod, s *server, pool *Pool, q Options) Work {
 		return omitted(reason)
 	}
 	work.Capacity = r.workloadOf(of, q).capacityOf(of.Pod, s, pool)
+	room := borrowScratch()
+	defer room.release()
 	pod := demand.Batching{
 		Window:     q.Window,
 		CostWindow: s.costWindow(),
 		Stat:       q.Stat,
-		History:    s.history(max(q.Window, s.costWindow())),
+		History:    s.history(max(q.Window, s.costWindow()), room),
 		Capacity:   work.Capacity.Capacity,
 		Queue:      queue,
 		IsHeldBack: pool.holdsBack(),

@@ -113,7 +113,7 @@ func (w *workload) capacityOf(pod *cluster.Pod, own *server, pool *Pool) *Capaci
 	earlier := w.known.earlierThan(like)
 	known, isKnown := w.known[like]
 	if !isKnown { // the pod has come since the last poll, or has left service and was the last of its kind
-		history := own.history(w.view.Rules.MaxWindow)
+		history := own.history(w.view.Rules.MaxWindow, new(scratch))
 		lesson := demand.Lesson{Pods: []demand.History{history}, Window: w.view.Rules.Window, IsEarly: true}
 		known = known.After(lesson, earlier)
 	}
