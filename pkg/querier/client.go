@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/klauspost/compress/gzip"
 )
 
 // Config says where the backend is and how to talk to it.
@@ -135,9 +134,9 @@ func (c *Client) call(ctx context.Context, method, path string, form url.Values,
 
 	var body io.Reader = response.Body
 	if response.Header.Get("Content-Encoding") == "gzip" {
-		if body, err = gzip.NewReader(body); err != nil {
-			body = strings.NewReader("") // judged below, by the status or as cut off
-		}
+		text, release := decompress(body)
+		defer release()
+		body = text
 	}
 	if response.StatusCode != http.StatusOK {
 		return statusError(response, body)

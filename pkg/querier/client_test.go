@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"math"
 	"net/http"
@@ -227,19 +228,25 @@ func FuzzReply(f *testing.F) {
 	})
 }
 
-// BenchmarkDecode reads one poll of 8,000 series.
+// BenchmarkDecode reads one gzipped poll of 8,000 series.
 func BenchmarkDecode(b *testing.B) {
 	series := make([]string, 8000)
 	for i := range series {
 		series[i] = fmt.Sprintf(`{"metric":{"__name__":"DCGM_FI_DEV_GPU_UTIL","UUID":"GPU-%032d","Hostname":"node-%[1]d","exported_pod":"model-7d9f8c6b5-%[1]d",`+
 			`"exported_namespace":"team","modelName":"NVIDIA H100 80GB HBM3","job":"dcgm-exporter"},"values":[`, i)
 		for second := range 9 {
-			series[i] += fmt.Sprintf(`[%d.123,"%d"],`, 1_800_000_000+15*second, i%100)
+			series[i] += fmt.Sprintf(`[%d.123,"%d"],`, 1_800_000_000+15*second, crc32.ChecksumIEEE(fmt.Append(nil, i, second))%100)
 		}
 		series[i] = strings.TrimSuffix(series[i], ",") + "]}"
 	}
 	body := matrix(series...)
-	client := inMemory(reply(200, body))
+	var zipped strings.Builder
+	writer := gzip.NewWriter(&zipped)
+	if _, err := io.WriteString(writer, body); errors.Join(err, writer.Close()) != nil {
+		b.Fatal("cannot compress the reply")
+	}
+	client := inMemory(reply(200, zipped.String(), "Content-Encoding", "gzip"))
+	b.ReportAllocs()
 	b.SetBytes(int64(len(body)))
 	for b.Loop() {
 		if err := client.Range(b.Context(), "m", time.Minute, func(s *querier.Series) { s.ID() }); err != nil {
