@@ -19,6 +19,7 @@ var (
 	peer     = flag.String("peer", "", "serve and rules: a prometheus-adapter binary to measure beside it.")
 	builds   = flag.String("builds", "", "builds: the adapter binaries to compare, with commas between.")
 	profile  = flag.String("profile", "", "scale and llm: a file for the CPU profile of the last size, while its HPAs ask.")
+	onlyGPUs = flag.Int("gpus", 0, "scale: measure only this many GPUs, a multiple of 40. 0 measures 1,000, 10,000 and 100,000.")
 	others   = flag.Int("others", 100_000, "scale: how many pods without GPUs the last run adds. 0 leaves it out.")
 	duration = flag.Duration("duration", 30*time.Minute, "soak: how long to run.")
 )

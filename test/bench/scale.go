@@ -34,8 +34,12 @@ func (b *bench) scale() error {
 		return err
 	}
 	fmt.Println(sizeHeading)
+	sizes := []int{250, 2500, 25_000}
+	if *onlyGPUs > 0 {
+		sizes = []int{*onlyGPUs / gpusPerPod}
+	}
 	pods := 0
-	for _, size := range []int{250, 2500, 25_000} {
+	for _, size := range sizes {
 		if err := b.addPods(pods, size, gpusPerPod); err != nil {
 			return err
 		}
