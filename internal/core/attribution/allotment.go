@@ -42,8 +42,9 @@ func (v *View) cardOfAllotment(t *Track, pod *cluster.Pod) *Card {
 			own = append(own, s)
 			continue
 		}
+		theirs := s.Samples.Unpack()
 		for i := range card.Total {
-			card.Total[i].Value -= window.Nearest(s.Samples, card.Total[i].At).Value
+			card.Total[i].Value -= window.Nearest(theirs, card.Total[i].At).Value
 		}
 	}
 	card.LastActive = lastActive(own)
@@ -58,8 +59,8 @@ func (v *View) wholeCard(t *Track) []gpu.Sample {
 			continue
 		}
 		for s := range samples.ByCard(h, samples.CardKey(&origin)) {
-			if len(s.Samples) > 0 && v.Fresh(s.Seen) {
-				return s.Samples
+			if s.Samples.Len() > 0 && v.Fresh(s.Seen) {
+				return s.Samples.Unpack()
 			}
 		}
 	}

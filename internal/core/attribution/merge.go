@@ -39,14 +39,14 @@ func (v *View) whyUnusable(t *Track, period Period) gpu.Reason {
 			return gpu.ClockSkew
 		}
 		samples := period.samplesOf(s.Series, t.Source)
-		n := len(samples)
+		n := samples.Len()
 		switch {
-		case n > 0 && v.freshIn(period, samples[n-1].At):
+		case n > 0 && v.freshIn(period, samples.Newest().At):
 			hasOne = true
-			hasTwo = hasTwo || n > 1 && samples[n-1].At.Sub(samples[n-2].At) <= v.Rules.MaxSampleAge
+			hasTwo = hasTwo || n > 1 && samples.Newest().At.Sub(samples.Index(n-2).At) <= v.Rules.MaxSampleAge
 		case !v.freshIn(period, s.Seen):
 			// It is stale, and tells nothing.
-		case len(s.Samples) > 0 && window.Newest(s.Samples).At == s.Seen:
+		case s.Samples.Len() > 0 && s.Samples.Newest().At == s.Seen:
 			hasOnlyRepeats = true // its newest sample is valid, and the period has left it out
 		default:
 			newestIsImpossible = true
@@ -67,7 +67,7 @@ func (v *View) whyUnusable(t *Track, period Period) gpu.Reason {
 // valuesOf returns a series' samples, or a counter's rates. Rates are taken before
 // merging, since two scrapes of a counter may land out of order and look like a reset.
 func (v *View) valuesOf(t *Track, s strand, period Period) []gpu.Sample {
-	samples := period.samplesOf(s.Series, t.Source)
+	samples := period.samplesOf(s.Series, t.Source).Unpack()
 	if !t.Source.Counter {
 		return samples
 	}

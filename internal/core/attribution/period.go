@@ -9,7 +9,6 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
 
 // Period says which samples count. In the zero Period all do.
@@ -62,25 +61,25 @@ func (p Period) covers(span samples.Span) bool {
 }
 
 // samplesOf returns the samples of a series that count.
-func (p Period) samplesOf(s *samples.Series, source *dialect.Source) []gpu.Sample {
-	samples := window.Since(s.Samples, p.From)
+func (p Period) samplesOf(s *samples.Series, source *dialect.Source) samples.Packed {
+	held := s.Samples.Since(p.From)
 	if p.Until != 0 {
-		samples = window.Before(samples, p.Until)
+		held = held.Before(p.Until)
 	}
 	if source.Counter {
-		return samples
+		return held
 	}
-	if len(samples) == 0 || samples[0].At >= p.repeatsEnd {
-		return samples
+	if held.Len() == 0 || held.Index(0).At >= p.repeatsEnd {
+		return held
 	}
-	return p.skipRepeats(samples, p.loadingReadings(s, source))
+	return p.skipRepeats(held, p.loadingReadings(s, source))
 }
 
 // loadingReadings returns the values that a series may still repeat from before Ready.
 func (p Period) loadingReadings(s *samples.Series, source *dialect.Source) []float64 {
 	var values []float64
-	if loading := window.Before(s.Samples, p.ready); len(loading) > 0 {
-		values = append(values, window.Newest(loading).Value)
+	if loading := s.Samples.Before(p.ready); loading.Len() > 0 {
+		values = append(values, loading.Newest().Value)
 	}
 	if source.Scope.Hardware() {
 		values = append(values, 0) // the exporter may have seen the idle GPU after the last scrape before Ready
@@ -91,9 +90,9 @@ func (p Period) loadingReadings(s *samples.Series, source *dialect.Source) []flo
 // skipRepeats drops the first samples after Ready if they only repeat a reading
 // from before it. An exporter that looks every 30 s and is scraped every 15 s can
 // report the idle GPU of a loading pod twice more.
-func (p Period) skipRepeats(samples []gpu.Sample, old []float64) []gpu.Sample {
-	for len(samples) > 0 && samples[0].At < p.repeatsEnd && slices.Contains(old, samples[0].Value) {
-		samples = samples[1:]
+func (p Period) skipRepeats(held samples.Packed, old []float64) samples.Packed {
+	for held.Len() > 0 && held.Index(0).At < p.repeatsEnd && slices.Contains(old, held.Index(0).Value) {
+		held = held.Slice(1, held.Len())
 	}
-	return samples
+	return held
 }

@@ -53,8 +53,8 @@ func (t *Track) outlives(other *Track) bool {
 func (t *Track) lastButOne() gpu.Time {
 	var latest gpu.Time
 	for _, s := range t.strands {
-		if n := len(s.Samples); n >= 2 {
-			latest = max(latest, s.Samples[n-2].At)
+		if n := s.Samples.Len(); n >= 2 {
+			latest = max(latest, s.Samples.Index(n-2).At)
 		}
 	}
 	return latest
@@ -166,7 +166,7 @@ func decideBegun(tracks []Track, period Period) {
 		if t.Omitted != gpu.TooFewSamples {
 			continue
 		}
-		samples := t.merge(func(s strand) []gpu.Sample { return period.samplesOf(s.Series, t.Source) })
+		samples := t.merge(func(s strand) []gpu.Sample { return period.samplesOf(s.Series, t.Source).Unpack() })
 		hasPredecessor := t.Span().First > firstToStop
 		if !hasPredecessor && t.isRankBackAfterGap(samples) {
 			continue // it stays silent

@@ -72,7 +72,7 @@ func (v *View) sharingOf(t *Track) (Sharing, *Card) {
 	own, credited := v.seriesOfDevice(t, buffer[:0])
 	if t.Source.Sharing == dialect.CopiesOrShares {
 		if total := scrapedBeside(own, credited); total != nil {
-			return Share, &Card{Total: total.Samples, LastActive: lastActive(credited), BusyFrom: t.Source.Busy}
+			return Share, &Card{Total: total.Samples.Unpack(), LastActive: lastActive(credited), BusyFrom: t.Source.Busy}
 		}
 		if v.toldDifferentThings(credited) {
 			return Share, nil
@@ -93,7 +93,7 @@ func (v *View) seriesOfDevice(t *Track, buffer []*samples.Series) (own, credited
 	origin := t.origin()
 	credited = buffer
 	for s := range samples.ByCard(t.history, samples.CardKey(&origin)) {
-		if len(s.Samples) == 0 || !v.Fresh(s.Seen) {
+		if s.Samples.Len() == 0 || !v.Fresh(s.Seen) {
 			continue
 		}
 		other := s.Origin()
@@ -115,8 +115,8 @@ func sameOwner(a, b *samples.Series) bool { return a.Origin().Owner.Ref == b.Ori
 func scrapedBeside(own, credited []*samples.Series) *samples.Series {
 	for _, total := range own {
 		for _, s := range credited {
-			at := window.Newest(s.Samples).At
-			if window.Nearest(total.Samples, at).At == at {
+			at := s.Samples.Newest().At
+			if since := total.Samples.Since(at); since.Len() > 0 && since.Index(0).At == at {
 				return total
 			}
 		}
@@ -131,13 +131,14 @@ func (v *View) toldDifferentThings(credited []*samples.Series) bool {
 		return false
 	}
 	reference := slices.MaxFunc(credited, func(a, b *samples.Series) int { return int(a.Seen - b.Seen) })
-	recent := window.Tail(reference.Samples, v.Rules.MaxSampleAge)
+	recent := window.Tail(reference.Samples.Unpack(), v.Rules.MaxSampleAge)
 	for _, other := range credited {
 		if sameOwner(other, reference) {
 			continue
 		}
+		others := other.Samples.Unpack()
 		for _, sample := range recent {
-			theirs := window.Nearest(other.Samples, sample.At)
+			theirs := window.Nearest(others, sample.At)
 			if theirs.At == sample.At && theirs.Value != sample.Value {
 				return true
 			}
@@ -149,7 +150,7 @@ func (v *View) toldDifferentThings(credited []*samples.Series) bool {
 func lastActive(credited []*samples.Series) gpu.Time {
 	var last gpu.Time
 	for _, s := range credited {
-		for _, sample := range slices.Backward(s.Samples) {
+		for _, sample := range slices.Backward(s.Samples.Unpack()) {
 			if sample.Value > 0 {
 				last = max(last, sample.At)
 				break

@@ -87,7 +87,7 @@ func (r *replica) samplesOf(h *samples.History, s *samples.Series) []gpu.Sample 
 	if !r.view.IsOfPod(h, s, r.pod) {
 		return nil
 	}
-	return window.Before(window.Since(s.Samples, r.pod.Started), r.until)
+	return s.Samples.Since(r.pod.Started).Before(r.until).Unpack()
 }
 
 // part is one of the series that add up to a replica's count.

@@ -35,7 +35,7 @@ type History struct {
 type Series struct {
 	ID uint64
 	// Samples are the valid ones, in the signal's unit.
-	Samples []gpu.Sample
+	Samples Packed
 	// Impossible holds the times of the others, in order.
 	Impossible []gpu.Time
 	// Seen is the time of the newest sample, valid or not.
@@ -54,10 +54,10 @@ func (s *Series) Origin() gpu.Origin { return s.origin.Value() }
 
 // Span returns the time that the series covers.
 func (s *Series) Span() Span {
-	if len(s.Samples) == 0 {
+	if s.Samples.Len() == 0 {
 		return Span{First: s.Seen, Last: s.Seen}
 	}
-	return Span{First: s.Samples[0].At, Last: s.Seen}
+	return Span{First: s.Samples.Index(0).At, Last: s.Seen}
 }
 
 // Span runs from a first sample to a last one.
@@ -104,8 +104,8 @@ func (h *History) ScrapeInterval() time.Duration {
 	step := 1 + len(h.series)/100
 	for i := 0; i < len(h.series); i += step {
 		samples := h.series[i].Samples
-		if n := len(samples); n > 1 {
-			gaps = append(gaps, samples[n-1].At.Sub(samples[n-2].At))
+		if n := samples.Len(); n > 1 {
+			gaps = append(gaps, samples.Newest().At.Sub(samples.Index(n-2).At))
 		}
 	}
 	return median(gaps)

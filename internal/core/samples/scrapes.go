@@ -27,8 +27,8 @@ func Scrapes(h *History) []Scrape {
 			names += origin.Host + origin.Device.UUID
 		}
 		hasLabels[origin.Job] = hasLabels[origin.Job] || names != ""
-		if n := len(s.Samples); n > 1 {
-			gaps[origin.Job] = append(gaps[origin.Job], s.Samples[n-1].At.Sub(s.Samples[n-2].At))
+		if n := s.Samples.Len(); n > 1 {
+			gaps[origin.Job] = append(gaps[origin.Job], s.Samples.Newest().At.Sub(s.Samples.Index(n-2).At))
 		}
 	}
 	var scrapes []Scrape

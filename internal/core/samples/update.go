@@ -2,7 +2,6 @@ package samples
 
 import (
 	"math"
-	"math/rand/v2"
 	"slices"
 	"time"
 	"unique"
@@ -15,6 +14,10 @@ import (
 // maxSkew is how far a backend's clock may run ahead. Beyond it a dead series
 // would look fresh for too long.
 const maxSkew = 30 * time.Second
+
+// narrowAbove is the number of series above which a history halves its samples. Each request must then
+// unpack those that it reads, which is not worth the 12 MB or less that a smaller history would save.
+const narrowAbove = 20_000
 
 // Update collects one poll. A history's successors share its arrays, so only
 // one Update may be in progress, and only on the latest history.
@@ -45,7 +48,7 @@ func (u *Update) Add(id uint64, labels func() gpu.Labels, raw []gpu.Sample, now 
 	}
 	valid, impossible := u.keepPossible(raw, s.Seen)
 	s.Impossible = spliceTimes(s.Impossible, raw[0].At, impossible, now.Add(-u.rules.Retention()))
-	s.Samples = splice(s.Samples, raw[0].At, valid, u.rules.MaxWindow)
+	s.Samples = splice(s.Samples, raw[0].At, valid, u.rules.MaxWindow, len(u.series) > narrowAbove)
 	s.polled = now
 
 	// Only a new sample can clear Skewed. Time passing does not make an old one fresh.
@@ -61,7 +64,7 @@ func withoutStaleMark(raw []gpu.Sample, held *Series) []gpu.Sample {
 	if held == nil || last < 0 || !math.IsNaN(raw[last].Value) {
 		return raw
 	}
-	followsNumber := len(held.Samples) > 0 && len(held.Impossible) == 0
+	followsNumber := held.Samples.Len() > 0 && len(held.Impossible) == 0
 	if last > 0 {
 		followsNumber = !math.IsNaN(raw[last-1].Value)
 	}
@@ -143,13 +146,11 @@ func (u *Update) Finish(now gpu.Time) (history *History, dropped int) {
 
 // splice replaces held's samples from the given time on with fresh, and keeps
 // the last span. It writes only past the end of held, which no reader can see.
-func splice(held []gpu.Sample, from gpu.Time, fresh []gpu.Sample, span time.Duration) []gpu.Sample {
-	overlap := window.Since(held, from)
-	repeatsOverlap := len(overlap) <= len(fresh) && slices.Equal(overlap, fresh[:len(overlap)])
-	if repeatsOverlap {
-		fresh = fresh[len(overlap):]
+func splice(held Packed, from gpu.Time, fresh []gpu.Sample, span time.Duration, mayNarrow bool) Packed {
+	if overlap := held.Since(from); overlap.isPrefixOf(fresh) {
+		fresh = fresh[overlap.Len():]
 	} else {
-		held = slices.Clip(held[:len(held)-len(overlap)])
+		held = held.Before(from).clipped()
 	}
 	if len(fresh) == 0 {
 		return held
@@ -158,23 +159,10 @@ func splice(held []gpu.Sample, from gpu.Time, fresh []gpu.Sample, span time.Dura
 	// One sample before the span stays, for rates and for the two-sample rule.
 	cutoff := window.Newest(fresh).At.Add(-span) + 1
 	if old := len(window.Before(fresh, cutoff)); old > 0 {
-		return appendSamples(nil, fresh[old-1:])
+		return Packed{}.appended(fresh[old-1:], mayNarrow)
 	}
-	if old := len(window.Before(held, cutoff)); old > 0 {
-		held = held[old-1:]
+	if old := held.countBefore(cutoff); old > 0 {
+		held = held.Slice(old-1, held.Len())
 	}
-	return appendSamples(held, fresh)
-}
-
-// appendSamples grows an array by an eighth. Samples are most of the adapter's
-// memory, and append would double it.
-func appendSamples(held, fresh []gpu.Sample) []gpu.Sample {
-	needed := len(held) + len(fresh)
-	if needed > cap(held) {
-		array := slices.Grow([]gpu.Sample(nil), needed+needed/8+2)
-		// A random start spreads the next copies. Series that filled together would all be copied in one poll.
-		start := rand.N(cap(array) - needed)
-		held = append(array[start:start], held...)
-	}
-	return append(held, fresh...)
+	return held.appended(fresh, mayNarrow)
 }

@@ -184,7 +184,7 @@ func TestOneSampleBeforeTheLongestWindowStays(t *testing.T) {
 		w.Now = w.Now.Add(fixture.Step)
 		history, _ = polled(w, history, "web", gpu.Sample{At: w.Now})
 	}
-	if got := w.Now.Sub(seriesOf(history, "web")[0].Samples[0].At); got != w.Rules.MaxWindow {
+	if got := w.Now.Sub(seriesOf(history, "web")[0].Samples.Index(0).At); got != w.Rules.MaxWindow {
 		t.Errorf("the oldest sample is %s old, want %s", got, w.Rules.MaxWindow)
 	}
 }
