@@ -20,16 +20,19 @@ type LoadSeries struct{ Namespace, Workload, Metric string }
 
 // Read returns the mean load in each step of the last while, oldest first.
 func (l LoadSeries) Read(ctx context.Context, store *promql.Store, since, step time.Duration) ([]gpu.Sample, error) {
-	series := store.Selector(Load, map[string]string{NamespaceLabel: l.Namespace, WorkloadLabel: l.Workload, MetricLabel: l.Metric})
-	query := fmt.Sprintf("avg_over_time(%s[%s])", series, model.Duration(step))
+	selector := store.Selector(Load, map[string]string{NamespaceLabel: l.Namespace, WorkloadLabel: l.Workload, MetricLabel: l.Metric})
+	query := fmt.Sprintf("avg_over_time(%s[%s])", selector, model.Duration(step))
 	now := time.Now().Truncate(step)
 
 	// Each replica of the adapter has a series of its own, and the highest counts.
 	loads := map[gpu.Time]float64{}
 	var clusters promql.Clusters
-	err := store.Steps(ctx, query, now.Add(-since), now, step, func(s *querier.Series) {
-		clusters.Add(s)
-		for _, sample := range s.Samples {
+	read := func(visit func(*querier.Series)) error {
+		return store.Steps(ctx, query, now.Add(-since), now, step, visit)
+	}
+	err := newSieve(home()).pass(read, func(s series) {
+		clusters.AddSamples(s.labels, s.samples)
+		for _, sample := range s.samples {
 			loads[sample.At] = max(loads[sample.At], sample.Value)
 		}
 	})

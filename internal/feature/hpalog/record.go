@@ -48,12 +48,16 @@ func readRecord(ctx context.Context, store *promql.Store, autoscaler gpu.Ref, si
 	}
 	samples := 0
 	var clusters promql.Clusters
+	trusted := newSieve(home())
 	for _, name := range names {
-		err := store.Range(ctx, store.Selector(name, ofHPA), since, func(s *querier.Series) {
-			samples += len(s.Samples)
-			clusters.Add(s)
+		read := func(visit func(*querier.Series)) error {
+			return store.Range(ctx, store.Selector(name, ofHPA), since, visit)
+		}
+		err := trusted.pass(read, func(s series) {
+			samples += len(s.samples)
+			clusters.AddSamples(s.labels, s.samples)
 			if samples <= maxSamples {
-				r.add(name, s.Labels(), withoutNaN(s.Samples))
+				r.add(name, s.labels, withoutNaN(s.samples))
 			}
 		})
 		if samples > maxSamples {

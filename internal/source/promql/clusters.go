@@ -23,13 +23,16 @@ type Clusters struct {
 var labelReader dialect.Source
 
 // Add takes one series of a reply.
-func (c *Clusters) Add(s *querier.Series) {
-	if len(s.Samples) == 0 {
+func (c *Clusters) Add(s *querier.Series) { c.AddSamples(s.Labels(), s.Samples) }
+
+// AddSamples takes a part of one series.
+func (c *Clusters) AddSamples(labels gpu.Labels, samples []gpu.Sample) {
+	if len(samples) == 0 {
 		return
 	}
-	origin, _ := labelReader.Origin(s.Labels())
+	origin, _ := labelReader.Origin(labels)
 	// A step's value comes from the time before it. So the step at which a cluster was renamed has both names, and is left out.
-	span := spans.Span{First: s.Samples[0].At + 1, Last: window.Newest(s.Samples).At}
+	span := spans.Span{First: samples[0].At + 1, Last: window.Newest(samples).At}
 	c.names = c.names.With(origin.Cluster, span)
 }
 
