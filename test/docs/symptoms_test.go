@@ -129,7 +129,7 @@ func symptoms(t *testing.T) []symptom {
 		},
 		{
 			title: "The forecast is 0",
-			intro: "The reason can also be a fault of Prometheus, or `MixedClusters` if another cluster records a workload of the same name.",
+			intro: "The reason can also be `MixedClusters` if another cluster records a workload of the same name.",
 			entries: []entry{
 				{reason: "ShortHistory", cause: "Less than three days are recorded.", next: "Wait, and check that Prometheus [scrapes the adapter](../install.md#let-prometheus-scrape-the-adapter)."},
 				{reason: "NoPattern", cause: "No pattern passed [the test](../forecast.md#how-it-works).", next: "Do nothing, since the live metric still scales the workload."},

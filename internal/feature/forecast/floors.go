@@ -40,7 +40,8 @@ type Explanation struct {
 
 // Floors works out each workload's floor. It is safe for concurrent use.
 //
-// An HPA does not scale down while any of its metrics fails. So where there is no forecast, the value is 0 and not an error.
+// An HPA does not scale down while any of its metrics fails. So where the past gives no forecast, the value is 0.
+// Where the past is not known there is no value, since a 0 could remove pods that were started for the peak.
 type Floors struct {
 	mirror    *cluster.Mirror
 	histories *histories
@@ -81,9 +82,8 @@ func (f *Floors) Explain(ctx context.Context, resource schema.GroupResource, wor
 	x.Of = autoscaler.Metrics[position].Name
 
 	history, err := f.histories.get(ctx, historyKey{workload.Namespace, hpalog.WorkloadOf(autoscaler), x.Of})
-	if errors.Is(err, errLoading) {
-		// This passes within seconds. A 0 could remove pods that were started for the peak.
-		return nil, wire.Error(http.StatusServiceUnavailable, "no %s: %v; try again in a few seconds", wire.ForecastMetric, err)
+	if errors.Is(err, errLoading) || errors.Is(err, errUnconfirmed) {
+		return nil, wire.Error(http.StatusServiceUnavailable, "no %s: %v; try again in a minute", wire.ForecastMetric, err)
 	}
 	if errors.Is(err, promql.ErrMixedClusters) {
 		x.Problem = serving.ProblemOf(gpu.MixedClusters)
@@ -91,8 +91,7 @@ func (f *Floors) Explain(ctx context.Context, resource schema.GroupResource, wor
 	}
 	if err != nil {
 		fault := querier.FaultOf(err)
-		x.Problem = &report.Problem{Reason: string(fault), Cause: fault.Cause(), NextStep: fault.NextStep(), Backend: true}
-		return x, nil
+		return nil, wire.Error(http.StatusServiceUnavailable, "no %s: its history cannot be read: %s; %s", wire.ForecastMetric, fault.Cause(), fault.NextStep())
 	}
 	learned, err := f.forecasts.Get(ctx, forecastKey{history, options.Lead, options.Zone.String()}, func(context.Context) (*Forecast, error) {
 		return Learn(history, time.Now(), options), nil

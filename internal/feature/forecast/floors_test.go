@@ -3,7 +3,9 @@ package forecast
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -77,6 +79,7 @@ func TestServedFloor(t *testing.T) {
 			{"gpu_demand", 5, "window=1m", `"window=1m" is not valid`},
 		} {
 			f := NewFloors(mirrorWith(test.metric, wire.ForecastMetric), peakDays(test.days))
+			askFor(t, f, 2*confirmAfter)
 			if got := explain(t, f, test.options); !strings.HasPrefix(got, test.want) {
 				t.Errorf("%+v: got %s", test, got)
 			}
@@ -94,7 +97,7 @@ func TestAnotherClustersLoadIsNoFloor(t *testing.T) {
 	}
 }
 
-func TestAFaultOfTheBackendNeverFailsTheMetric(t *testing.T) {
+func TestAFaultOfTheBackendNeverGivesZero(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		past := peakDays(5)
 		running := NewFloors(mirrorWith("gpu_demand"), past)
@@ -107,8 +110,55 @@ func TestAFaultOfTheBackendNeverFailsTheMetric(t *testing.T) {
 		if got := explain(t, running, ""); got != "900" {
 			t.Errorf("with an earlier history, got %s", got)
 		}
-		if got := explain(t, NewFloors(mirrorWith("gpu_demand"), past), ""); got != "0 Unavailable" {
+		if got := explain(t, NewFloors(mirrorWith("gpu_demand"), past), ""); !strings.Contains(got, "its history cannot be read") {
 			t.Errorf("with none, got %s", got)
+		}
+	})
+}
+
+// askFor asks as an HPA does, on the fake clock. It returns the answers, without repeats.
+func askFor(t *testing.T, f *Floors, span time.Duration) (answers []string) {
+	for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(15 * time.Second) {
+		answers = append(answers, explain(t, f, ""))
+	}
+	return slices.Compact(answers)
+}
+
+func TestAnEmptyReadNeverGivesZero(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		past := peakDays(5)
+		whole, empty := past.Store(), fixture.Store()
+		past.Use(empty)
+		f := NewFloors(mirrorWith("gpu_demand"), past)
+		first := explain(t, f, "")
+		past.Use(whole)
+		if got := askFor(t, f, time.Minute); !strings.Contains(first, "being read again") || !slices.Equal(got, []string{first, "900"}) {
+			t.Errorf("after an empty first read, got %s and then %q", first, got)
+		}
+
+		past.Use(empty)
+		time.Sleep(Refresh)
+		if got := askFor(t, f, 3*time.Minute); !slices.Equal(got, []string{"900"}) {
+			t.Errorf("with an earlier history, got %q", got)
+		}
+	})
+}
+
+func TestReadsAreSpreadAndNamespacesTakeTurns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, start := newQueue(), time.Now()
+		var crowd sync.WaitGroup
+		for range 100 {
+			crowd.Go(func() { q.enter("crowded")() })
+		}
+		synctest.Wait()
+		q.enter("quiet")()
+		if waited := time.Since(start); waited > 2*readPause {
+			t.Errorf("the quiet namespace waited %s", waited)
+		}
+		crowd.Wait()
+		if took := time.Since(start); took < 3*time.Minute {
+			t.Errorf("100 reads took only %s", took)
 		}
 	})
 }

@@ -18,8 +18,8 @@ import (
 type histories struct {
 	past *promql.Archive
 	// reads shares a query among those who wait for it, and spaces the tries after a failure.
-	reads *memo.Cache[historyKey, *History]
-	slots chan struct{}
+	reads *memo.Cache[historyKey, struct{}]
+	queue *queue
 
 	mu   sync.Mutex
 	last map[historyKey]keptHistory
@@ -27,75 +27,74 @@ type histories struct {
 
 type historyKey struct{ namespace, workload, metric string }
 
-type keptHistory struct {
-	*History
-	readAt time.Time
-}
-
 const (
-	retryPause = time.Minute
+	retryPause = 30 * time.Second
 	// firstWait bounds an HPA's wait for a first read. No request waits for a later one.
 	firstWait = 2 * time.Second
-	// keepFor is how long a history outlives a backend that fails. After a day it would lack yesterday.
-	keepFor = 24 * time.Hour
 )
 
-var errLoading = errors.New("its history is being read")
+var (
+	errLoading     = errors.New("its history is being read")
+	errUnconfirmed = errors.New("little of its history was found, so that is being read again")
+)
 
 func newHistories(past *promql.Archive) *histories {
-	return &histories{
-		past:  past,
-		reads: memo.New[historyKey, *History](retryPause),
-		slots: make(chan struct{}, 2),
-		last:  map[historyKey]keptHistory{},
-	}
+	return &histories{past: past, reads: memo.New[historyKey, struct{}](retryPause), queue: newQueue(), last: map[historyKey]keptHistory{}}
 }
 
 func (h *histories) get(ctx context.Context, key historyKey) (*History, error) {
-	h.mu.Lock()
-	kept := h.last[key]
-	h.mu.Unlock()
-	if time.Since(kept.readAt) < Refresh {
-		return kept.History, nil
+	var err error
+	if kept := h.kept(key); time.Now().After(kept.nextRead) || !kept.isUsable(time.Now()) {
+		err = h.refresh(ctx, key, kept)
 	}
+	kept := h.kept(key)
+	switch {
+	case kept.isUsable(time.Now()):
+		return kept.History, nil
+	case err != nil:
+		return nil, err
+	default:
+		return nil, errUnconfirmed
+	}
+}
 
-	canUseKept := time.Since(kept.readAt) < keepFor
+func (h *histories) kept(key historyKey) keptHistory {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.last[key]
+}
+
+func (h *histories) refresh(ctx context.Context, key historyKey, kept keptHistory) error {
 	wait := firstWait
-	if canUseKept {
+	if kept.isUsable(time.Now()) {
 		wait = 0
 	}
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	history, err := h.reads.Get(ctx, key, func(ctx context.Context) (*History, error) { return h.read(ctx, key) })
-	switch {
-	case err == nil:
-		return history, nil
-	case canUseKept:
-		return kept.History, nil
-	case history == nil: // the wait has ended first
-		return nil, errLoading
-	default:
-		return nil, err
+	_, err := h.reads.Get(ctx, key, func(ctx context.Context) (struct{}, error) { return struct{}{}, h.read(ctx, key) })
+	if err != nil && ctx.Err() != nil {
+		return errLoading
 	}
+	return err
 }
 
-// read never returns a nil history.
-func (h *histories) read(ctx context.Context, key historyKey) (*History, error) {
-	h.slots <- struct{}{}
-	defer func() { <-h.slots }()
+func (h *histories) read(ctx context.Context, key historyKey) error {
+	leave := h.queue.enter(key.namespace)
+	defer leave()
 	series := hpalog.LoadSeries{Namespace: key.namespace, Workload: key.workload, Metric: key.metric}
 	samples, err := series.Read(ctx, h.past.Store(), Memory, Step)
+	if err != nil {
+		klog.ErrorS(err, "Cannot read a workload's past load", "namespace", key.namespace, "workload", key.workload)
+		return err
+	}
 	history := &History{}
 	for _, sample := range samples {
 		history.Add(sample.At.Wall(), sample.Value)
 	}
-	if err != nil {
-		klog.ErrorS(err, "Cannot read a workload's past load", "namespace", key.namespace, "workload", key.workload)
-		return history, err
-	}
+
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	maps.DeleteFunc(h.last, func(_ historyKey, kept keptHistory) bool { return time.Since(kept.readAt) > keepFor })
-	h.last[key] = keptHistory{history, time.Now()}
-	return history, nil
+	h.last[key] = h.last[key].after(history, time.Now())
+	return nil
 }

@@ -42,6 +42,16 @@ func (h *History) Add(at time.Time, load float64) {
 	}
 }
 
+// recorded is how much time has a reading.
+func (h *History) recorded() (total time.Duration) {
+	for _, load := range h.loads {
+		if load != unknown {
+			total += Step
+		}
+	}
+	return total
+}
+
 func (h *History) indexOf(at time.Time) int { return int(at.Sub(h.first).Round(Step) / Step) }
 
 // peak is the highest load from a time until lead later. It is not known if most of that was not recorded.
