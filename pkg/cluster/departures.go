@@ -48,9 +48,9 @@ func (d *departures) suspect(pod *Pod, now gpu.Time) {
 	}
 }
 
-// add keeps only replicas, since no other pod's work goes to its siblings.
+// add leaves out the pods whose work goes to no sibling.
 func (d *departures) add(gone Departure) {
-	if gone.Pod.isReplica() {
+	if !gone.Pod.hasOwnWork() {
 		d.byNamespace[gone.Pod.Namespace] = append(d.byNamespace[gone.Pod.Namespace], gone)
 	}
 }
@@ -87,15 +87,24 @@ func (m *Mirror) KeepDeparturesFor(memory time.Duration) {
 func (m *Mirror) Departures(kind Kind, object *Object) []Departure {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
+	namespace := object.Namespace
 	if kind == Namespace {
-		return slices.Clone(m.departures.byNamespace[object.Name])
+		namespace = object.Name
 	}
 	var found []Departure
-	for _, gone := range m.departures.byNamespace[object.Namespace] {
+	for _, gone := range m.departures.byNamespace[namespace] {
 		isSelected := object.selector != nil && object.selector.Matches(gone.Pod.Labels)
-		if isSelected || m.controls(kind, object, gone.Pod.Owner) {
+		if gone.Pod.isReplica() && (kind == Namespace || isSelected || m.controls(kind, object, gone.Pod.Owner)) {
 			found = append(found, gone)
 		}
 	}
 	return found
+}
+
+// AllDepartures returns a namespace's departures, with those of pods that are not known to be replicas.
+// A custom kind may make its replicas in any way.
+func (m *Mirror) AllDepartures(namespace string) []Departure {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.Clone(m.departures.byNamespace[namespace])
 }

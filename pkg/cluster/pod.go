@@ -135,10 +135,11 @@ func templateOf(owner Owner, labels map[string]string) Owner {
 }
 
 // isReplica reports whether its siblings take over the pod's work when it goes.
-func (p *Pod) isReplica() bool {
+func (p *Pod) isReplica() bool { return p.Template != Owner{} && !p.hasOwnWork() }
+
+func (p *Pod) hasOwnWork() bool {
 	kind := p.Owner.value().kind
-	hasOwnWork := kinds.Of(kind).Role == kinds.Batch || kind == Kind(kinds.DaemonSet.Name)
-	return p.Template != Owner{} && !hasOwnWork
+	return kinds.Of(kind).Role == kinds.Batch || kind == Kind(kinds.DaemonSet.Name)
 }
 
 // InService reports whether the pod has finished loading and still runs.

@@ -58,6 +58,7 @@ const (
 	NoPods       Reason = "NoPods"
 	TooFewValues Reason = "TooFewValues"
 	Settling     Reason = "Settling"
+	HiddenPods   Reason = "HiddenPods"
 )
 
 // The texts are fixed so that they can name nothing from another namespace.
@@ -153,6 +154,7 @@ var advice = map[Reason]struct{ cause, next string }{
 	SeriesBegan: {"its series has only just begun", "wait for the next scrape"},
 
 	Settling:     {"its pods have just changed, so a sum could be too low", "wait for about a minute"},
+	HiddenPods:   {"the adapter cannot read its scale or the owners of some pods, so a sum could be wrong", "add the kinds that own the GPU pods of this namespace to the chart's rbac.extraResources"},
 	NoPods:       {"it has no pods to read", "check the selector; to scale from zero, use gpu_demand with pods=total behind a gateway, or a signal from outside the pods"},
 	TooFewValues: {"under half of its pods or GPUs have a value, too few for a sum", "fix those that have none; kubectl gpu explain gives the reason for each"},
 }

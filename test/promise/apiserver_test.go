@@ -26,6 +26,8 @@ type apiServer struct {
 	fixed    map[string][]metav1.ObjectMeta
 	services []corev1.Service
 	pods     map[string]*corev1.Pod
+	// adopt, if set, gives each pod its owner.
+	adopt func(*corev1.Pod)
 	// log holds every change of a pod. A resource version is a length of it, plus one.
 	log [][]byte
 	// broken makes it a load balancer with nothing behind it, which closes each connection.
@@ -64,6 +66,9 @@ func (s *apiServer) change(edit func()) {
 func (s *apiServer) setBroken(broken bool) { s.change(func() { s.broken = broken }) }
 
 func (s *apiServer) put(pod *corev1.Pod) {
+	if s.adopt != nil {
+		s.adopt(pod)
+	}
 	s.change(func() {
 		s.pods[pod.Name] = pod
 		s.record(watch.Modified, pod)

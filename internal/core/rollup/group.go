@@ -17,6 +17,8 @@ type Group struct {
 	Pods []*cluster.Pod
 	// Departures are the replicas that it has lost lately.
 	Departures []cluster.Departure
+	// Shape says how the pods make up replicas.
+	Shape lookup.Shape
 	// Name is set for a workload. Blueprint is set too if it has no pod in service, and may be behind a gateway.
 	Name      offered.Name
 	Blueprint *lookup.Blueprint
@@ -53,7 +55,11 @@ func (a *Aggregator) combineMembers(group Group, members []Reading, q Query) Rea
 		return omitted(members[0].Omitted)
 	case slices.ContainsFunc(members, hidesQueue):
 		return omitted(gpu.HiddenQueue) // the other pods have room, so they cannot stand in for it
-	case measure.AddsUp(q.Pods):
+	case measure.AddsUp(q.Pods) && group.Shape.MayHidePods:
+		return omitted(gpu.HiddenPods)
+	case q.Pods == gpu.Total:
+		return a.total(group, members, served, q)
+	case q.Pods == gpu.Sum:
 		return a.sum(group, members, served, q)
 	default:
 		return ofDevices(served.Combine(q.Pods))

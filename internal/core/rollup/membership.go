@@ -115,6 +115,8 @@ func replaces(pod *cluster.Pod, gone cluster.Departure) bool {
 type templates struct {
 	isHardware  bool
 	oneWorkload bool
+	// eachIsReplica is set if a scale subresource counts every pod. They are then alike, whatever makes them.
+	eachIsReplica bool
 	// withSignal holds the templates of the pods that have the signal.
 	withSignal map[template]bool
 }
@@ -127,9 +129,10 @@ type template struct {
 
 func findTemplates(group Group, members []Reading, q Query) templates {
 	t := templates{
-		isHardware:  q.Metric.Scope.Hardware(),
-		oneWorkload: group.Role == kinds.Replicas,
-		withSignal:  map[template]bool{},
+		eachIsReplica: group.countsEveryPod(),
+		isHardware:    q.Metric.Scope.Hardware(),
+		oneWorkload:   group.Role == kinds.Replicas,
+		withSignal:    map[template]bool{},
 	}
 	for i, pod := range group.Pods {
 		if members[i].hasSeries {
@@ -141,7 +144,7 @@ func findTemplates(group Group, members []Reading, q Query) templates {
 
 func (t templates) of(pod *cluster.Pod) template {
 	made := template{holdsDevice: pod.HoldsDevice, wantsGPU: pod.WantsGPU}
-	if !t.oneWorkload {
+	if !t.oneWorkload && !t.eachIsReplica {
 		made.workload = pod.Template
 	}
 	return made
@@ -153,5 +156,5 @@ func (t templates) expectSignalOf(pod *cluster.Pod) bool {
 		return pod.WantsGPU || t.withSignal[t.of(pod)]
 	}
 	hasTemplate := pod.Template != cluster.Owner{}
-	return hasTemplate && t.withSignal[t.of(pod)]
+	return (hasTemplate || t.eachIsReplica) && t.withSignal[t.of(pod)]
 }

@@ -151,7 +151,7 @@ func (m *Moment) read(s *lookup.Subject, q rollup.Query) rollup.Reading {
 		return m.aggregator.Node(s.Name, s.Pods, q)
 	default:
 		name := offered.Name{Kind: s.Kind, Ref: s.Ref}
-		return m.aggregator.Group(rollup.Group{Role: role, Pods: s.Pods, Departures: s.Departures, Name: name, Blueprint: s.Blueprint}, q)
+		return m.aggregator.Group(rollup.Group{Role: role, Pods: s.Pods, Departures: s.Departures, Name: name, Blueprint: s.Blueprint, Shape: s.Shape}, q)
 	}
 }
 

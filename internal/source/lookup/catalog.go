@@ -1,7 +1,7 @@
 // Package lookup finds the objects that a request is about, and their pods (target.go).
 //
 // Most are in the cluster's mirror. For any other kind, such as an Argo Rollout, it follows the
-// pods' owners (workloads.go) and asks the API (catalog.go, objects.go). It watches nothing.
+// pods' owners (workloads.go, owners.go) and asks the API (catalog.go, objects.go). It watches nothing.
 package lookup
 
 import (

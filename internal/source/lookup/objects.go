@@ -1,6 +1,7 @@
 package lookup
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
@@ -35,22 +37,25 @@ func (c *Cluster) Objects(ctx context.Context, r Resource, namespace string, sel
 	return refs, nil
 }
 
-// Controller returns the owner of the object that a reference points at, or nil if it has none.
-func (c *Cluster) Controller(ctx context.Context, namespace string, object metav1.OwnerReference) (*metav1.OwnerReference, error) {
-	kind := schema.FromAPIVersionAndKind(object.APIVersion, object.Kind)
-	_, singular := meta.UnsafeGuessKindToResource(kind)
+// Controllers has the controller of each object, by the object's UID. It is empty for an object that has none.
+type Controllers map[types.UID]metav1.OwnerReference
+
+// Controllers lists the objects of one kind in a namespace.
+func (c *Cluster) Controllers(ctx context.Context, namespace string, kind schema.GroupKind) (Controllers, error) {
+	_, singular := meta.UnsafeGuessKindToResource(kind.WithVersion(""))
 	r, err := c.Find(ctx, singular.GroupResource())
-	if err != nil {
+	if err != nil || !r.Namespaced { // no workload owns an object that is outside any namespace
 		return nil, err
 	}
-	if !r.Namespaced {
-		return nil, nil // no workload owns such an object
-	}
-	found, err := c.metadata.Resource(r.GroupVersionResource).Namespace(namespace).Get(ctx, object.Name, metav1.GetOptions{})
+	list, err := c.metadata.Resource(r.GroupVersionResource).Namespace(namespace).List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {
-		return nil, c.explain(err, "get", r.GroupResource())
+		return nil, c.explain(err, "list", r.GroupResource())
 	}
-	return metav1.GetControllerOf(found), nil
+	controllers := Controllers{}
+	for _, item := range list.Items {
+		controllers[item.UID] = *cmp.Or(metav1.GetControllerOf(&item), &metav1.OwnerReference{})
+	}
+	return controllers, nil
 }
 
 // Scale reads an object's scale subresource.

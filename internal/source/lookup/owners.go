@@ -3,128 +3,162 @@ package lookup
 import (
 	"context"
 	"errors"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
-// maxChain ends a loop of owners. A LeaderWorkerSet's worker is four steps away: StatefulSet, leader pod, StatefulSet, the set.
-const maxChain = 10
+const (
+	// maxChain ends a loop of owners. A LeaderWorkerSet's worker is four steps away: StatefulSet, leader pod, StatefulSet, the set.
+	maxChain = 10
+	// ownersWait leaves time for the scale subresource, if some other workload's kind is slow to list.
+	ownersWait = findWait / 2
+)
 
-type ownerKey struct {
-	namespace, name string
-	uid             types.UID
+// lineage is where the owners of a pod lead.
+type lineage struct {
+	// workload names the object of the wanted kind that is above the pod, if there is one.
+	workload string
+	// leader names the pod that is above it, if there is one.
+	leader string
+	// isCut is set if an owner on the way is gone, or cannot be read. unreadable says why it cannot.
+	isCut      bool
+	unreadable error
+}
+
+type kindKey struct {
+	namespace string
+	kind      schema.GroupKind
+}
+
+// listing is the objects of one kind, or why they cannot be read.
+type listing struct {
+	controllers Controllers
+	err         error
 }
 
 // ownerChains follows the owners of one namespace's pods up to one kind. It serves one request.
 type ownerChains struct {
-	mirror    *cluster.Mirror
-	namespace string
-	wanted    schema.GroupKind
+	mirror *cluster.Mirror
+	wanted kindKey
+	known  *lineages
 
-	// above has the controllers of the owners that the mirror lacks.
-	above map[types.UID]*metav1.OwnerReference
-	// reached has, for a pod's owner, the name of the wanted object above it, or "".
-	reached  map[cluster.Owner]string
-	ownsPods map[string]bool
-	// missingRight is set if a chain ended at a kind that the adapter may not read.
-	missingRight error
+	// listings has the kinds in between that the mirror lacks. One request reads a kind, however many objects it has.
+	listings map[schema.GroupKind]listing
+	followed map[cluster.Owner]lineage
+	// owned has the pods of each workload, and strays those whose chain is cut.
+	owned  map[string][]*cluster.Pod
+	strays []*cluster.Pod
 }
 
-func (f *Finder) followOwners(ctx context.Context, wanted Resource, namespace string) (*ownerChains, error) {
+func (f *Finder) followOwners(ctx context.Context, wanted Resource, namespace string) *ownerChains {
+	ctx, cancel := context.WithTimeout(ctx, ownersWait)
+	defer cancel()
 	c := &ownerChains{
-		mirror:    f.mirror,
-		namespace: namespace,
-		wanted:    schema.GroupKind{Group: wanted.Group, Kind: wanted.Kind},
-		above:     map[types.UID]*metav1.OwnerReference{},
-		reached:   map[cluster.Owner]string{},
-		ownsPods:  map[string]bool{},
+		mirror:   f.mirror,
+		wanted:   kindKey{namespace, schema.GroupKind{Group: wanted.Group, Kind: wanted.Kind}},
+		known:    &f.lineages,
+		listings: map[schema.GroupKind]listing{},
+		followed: map[cluster.Owner]lineage{},
+		owned:    map[string][]*cluster.Pod{},
 	}
 	for _, pod := range f.mirror.Pods(namespace, labels.Everything()) {
-		if _, followed := c.reached[pod.Owner]; followed {
-			continue
+		f.listKindsAbove(ctx, c, pod.Owner)
+		if line := c.lineageOf(pod.Owner); line.isCut {
+			c.strays = append(c.strays, pod)
+		} else if line.workload != "" {
+			c.owned[line.workload] = append(c.owned[line.workload], pod)
 		}
-		name, unread := c.follow(pod.Owner)
-		for unread != nil {
-			if err := f.readController(ctx, c, *unread); err != nil {
-				return nil, err
-			}
-			name, unread = c.follow(pod.Owner)
+	}
+	return c
+}
+
+func (f *Finder) listKindsAbove(ctx context.Context, c *ownerChains, podOwner cluster.Owner) {
+	if _, isFollowed := c.followed[podOwner]; isFollowed {
+		return
+	}
+	for _, unlisted := c.follow(podOwner); !unlisted.Empty(); _, unlisted = c.follow(podOwner) {
+		key := kindKey{c.wanted.namespace, unlisted}
+		controllers, err := f.controllers.Get(ctx, key, func(ctx context.Context) (Controllers, error) {
+			return f.api.Controllers(ctx, key.namespace, key.kind)
+		})
+		if apierrors.IsNotFound(err) || errors.Is(err, ErrUnknown) {
+			err = nil // the kind is gone, and so are its objects
 		}
-		c.reached[pod.Owner] = name
-		c.ownsPods[name] = true
+		c.listings[unlisted] = listing{controllers, err}
 	}
-	return c, nil
 }
 
-func (f *Finder) readController(ctx context.Context, c *ownerChains, owner metav1.OwnerReference) error {
-	key := ownerKey{c.namespace, owner.Name, owner.UID}
-	controller, err := f.controllers.Get(ctx, key, func(ctx context.Context) (*metav1.OwnerReference, error) {
-		return f.api.Controller(ctx, c.namespace, owner)
-	})
-	c.above[owner.UID] = controller
-	if missing, ok := errors.AsType[*MissingRight](err); ok {
-		c.missingRight = missing
-		return nil // it is most likely another workload's
+// lineageOf also works for a pod that has left, or came after the chains were followed.
+func (c *ownerChains) lineageOf(podOwner cluster.Owner) lineage {
+	line, isFollowed := c.followed[podOwner]
+	if !isFollowed {
+		line, _ = c.follow(podOwner)
+		line = c.known.complete(lineageKey{c.wanted, podOwner}, line, time.Now())
+		c.followed[podOwner] = line
 	}
-	if apierrors.IsNotFound(err) || errors.Is(err, ErrUnknown) {
-		return nil
-	}
-	return err
+	return line
 }
 
-// workloadOf also works for a pod that came after the chains were followed.
-func (c *ownerChains) workloadOf(podOwner cluster.Owner) string {
-	name, followed := c.reached[podOwner]
-	if !followed {
-		name, _ = c.follow(podOwner)
-		c.reached[podOwner] = name
-	}
-	return name
-}
-
-// follow returns the name of the wanted object above a pod's owner, or else the owner that must be read to go on.
-func (c *ownerChains) follow(podOwner cluster.Owner) (name string, unread *metav1.OwnerReference) {
+// follow goes up from a pod's owner. If it stops at a kind that has not been listed, it returns that too.
+func (c *ownerChains) follow(podOwner cluster.Owner) (line lineage, unlisted schema.GroupKind) {
 	owner := podOwner.Reference()
 	for range maxChain {
 		kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
 		row := kinds.Of(owner.Kind)
+		var exists bool
 		switch {
 		case owner.Kind == "":
-			return "", nil
-		case kind == c.wanted:
-			return owner.Name, nil
+			return lineage{}, unlisted
+		case kind == c.wanted.kind:
+			line.workload = owner.Name
+			return line, unlisted
 		case row.Role != 0 && row.Resource.Group == kind.Group:
-			owner = c.watchedController(owner).Reference()
-			continue
+			if row.Role == kinds.Pod {
+				line.leader = owner.Name
+			}
+			owner, exists = c.watchedController(owner)
+		default:
+			listed, isListed := c.listings[kind]
+			if !isListed {
+				return lineage{isCut: true}, kind
+			}
+			line.unreadable = listed.err
+			owner, exists = listed.controllers[owner.UID]
 		}
-		controller, read := c.above[owner.UID]
-		if !read {
-			return "", &owner
+		if !exists {
+			line.isCut = true
+			return line, unlisted
 		}
-		if controller == nil {
-			return "", nil
-		}
-		owner = *controller
 	}
-	return "", nil
+	return lineage{}, unlisted
 }
 
 // watchedController compares UIDs, so that an object that was made again does not inherit pods.
-func (c *ownerChains) watchedController(owner metav1.OwnerReference) cluster.Owner {
-	ref := gpu.Ref{Namespace: c.namespace, Name: owner.Name}
+func (c *ownerChains) watchedController(owner metav1.OwnerReference) (controller metav1.OwnerReference, exists bool) {
+	ref := gpu.Ref{Namespace: c.wanted.namespace, Name: owner.Name}
 	if pod := c.mirror.Pod(ref); pod != nil && pod.UID == string(owner.UID) {
-		return pod.Owner
+		return pod.Owner.Reference(), true
 	}
 	if object := c.mirror.Object(cluster.Kind(owner.Kind), ref); object != nil && object.UID == string(owner.UID) {
-		return object.Owner
+		return object.Owner.Reference(), true
 	}
-	return cluster.Owner{}
+	return controller, false
+}
+
+// whyUnreadable returns the error that hides the owners of one of the strays that match, or nil.
+func (c *ownerChains) whyUnreadable(matches func(*cluster.Pod) bool) error {
+	for _, pod := range c.strays {
+		if err := c.lineageOf(pod.Owner).unreadable; err != nil && matches(pod) {
+			return err
+		}
+	}
+	return nil
 }

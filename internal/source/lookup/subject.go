@@ -16,6 +16,8 @@ type Subject struct {
 	Departures []cluster.Departure
 	// Blueprint is set for a workload with no pod in service, if its gateway is of interest.
 	Blueprint *Blueprint
+	// Shape says how the pods make up replicas.
+	Shape Shape
 	// Unwatched is set for a kind that has no row in the table of kinds.
 	Unwatched *kinds.Kind
 }

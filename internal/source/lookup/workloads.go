@@ -8,7 +8,6 @@ import (
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -23,18 +22,19 @@ import (
 type API interface {
 	Find(context.Context, schema.GroupResource) (Resource, error)
 	Objects(ctx context.Context, r Resource, namespace string, selector labels.Selector) ([]gpu.Ref, error)
-	Controller(ctx context.Context, namespace string, object metav1.OwnerReference) (*metav1.OwnerReference, error)
+	Controllers(ctx context.Context, namespace string, kind schema.GroupKind) (Controllers, error)
 	Scale(context.Context, Resource, gpu.Ref) (*autoscalingv1.Scale, error)
 }
 
 // Finder finds the pods of a kind that the adapter does not watch, such as a DaemonSet or an Argo
-// Rollout. Most need no request and no right, because the pods' owners name them. It is safe for concurrent use.
+// Rollout. Most need no right of their own, because the pods' owners name them. It is safe for concurrent use.
 type Finder struct {
 	mirror *cluster.Mirror
 	api    API
 
-	controllers *memo.Cache[ownerKey, *metav1.OwnerReference]
-	selectors   *memo.Cache[objectKey, labels.Selector]
+	controllers *memo.Cache[kindKey, Controllers]
+	scales      *memo.Cache[objectKey, scale]
+	lineages    lineages
 }
 
 type objectKey struct {
@@ -43,7 +43,7 @@ type objectKey struct {
 }
 
 const (
-	// answerLife is how long an answer of the API is used. Owners and selectors hardly ever change.
+	// answerLife is how long an answer of the API is used. Owners hardly ever change.
 	answerLife = 15 * time.Second
 	// findWait bounds a request's wait for the API, since the HPA controller has few workers.
 	findWait = 5 * time.Second
@@ -54,8 +54,8 @@ func NewFinder(mirror *cluster.Mirror, api API) *Finder {
 	return &Finder{
 		mirror:      mirror,
 		api:         api,
-		controllers: memo.New[ownerKey, *metav1.OwnerReference](answerLife),
-		selectors:   memo.New[objectKey, labels.Selector](answerLife),
+		controllers: memo.New[kindKey, Controllers](answerLife),
+		scales:      memo.New[objectKey, scale](scaleLife),
 	}
 }
 
@@ -64,13 +64,6 @@ type Found struct {
 	Kind    kinds.Kind
 	mirror  *cluster.Mirror
 	objects []workload
-}
-
-// workload has the pods that it owns. If it owns none, it has those that its scale subresource selects.
-type workload struct {
-	gpu.Ref
-	owners   *ownerChains
-	selector labels.Selector
 }
 
 // Find looks for one object by name, or else for all that match, in one namespace or in all.
@@ -112,17 +105,14 @@ func (f *Finder) find(ctx context.Context, typed schema.GroupResource, name gpu.
 			continue
 		}
 		if chains[ref.Namespace] == nil {
-			chains[ref.Namespace], err = f.followOwners(ctx, resource, ref.Namespace)
-			if err != nil {
-				return nil, err
-			}
+			chains[ref.Namespace] = f.followOwners(ctx, resource, ref.Namespace)
 		}
 		w, err := f.describe(ctx, resource, ref, chains[ref.Namespace])
 		if err != nil {
 			return nil, err
 		}
 		if byName && !w.hasPods() {
-			return nil, w.whyNoPods(resource)
+			return nil, w.whyNoPods()
 		}
 		found.objects = append(found.objects, w)
 	}
@@ -138,32 +128,6 @@ func kindOf(resource Resource) kinds.Kind {
 	return kind
 }
 
-func (f *Finder) describe(ctx context.Context, resource Resource, ref gpu.Ref, owners *ownerChains) (workload, error) {
-	w := workload{Ref: ref, owners: owners}
-	if owners.ownsPods[ref.Name] || !resource.Scalable {
-		return w, nil
-	}
-	selector, err := f.selectors.Get(ctx, objectKey{resource, ref}, func(ctx context.Context) (labels.Selector, error) {
-		scale, err := f.api.Scale(ctx, resource, ref)
-		if err != nil || scale.Status.Selector == "" {
-			return nil, err
-		}
-		return labels.Parse(scale.Status.Selector)
-	})
-	w.selector = selector
-	return w, err
-}
-
-func (w workload) hasPods() bool { return w.selector != nil || w.owners.ownsPods[w.Name] }
-
-func (w workload) whyNoPods(resource Resource) error {
-	const text = "no pod belongs to %s %.253q: check its name and namespace"
-	if w.owners.missingRight != nil {
-		return wire.Error(http.StatusNotFound, text+"; if it owns its pods through another kind, note that %v", resource.Singular, w.Name, w.owners.missingRight)
-	}
-	return wire.Error(http.StatusNotFound, text, resource.Singular, w.Name)
-}
-
 // Subjects returns the objects with the pods that they have now.
 func (f *Found) Subjects() []Subject {
 	subjects := make([]Subject, len(f.objects))
@@ -172,13 +136,13 @@ func (f *Found) Subjects() []Subject {
 		if podsByNamespace[w.Namespace] == nil {
 			podsByNamespace[w.Namespace] = f.mirror.Pods(w.Namespace, labels.Everything())
 		}
-		s := Subject{Kind: cluster.Kind(f.Kind.Name), Ref: w.Ref, Unwatched: &f.Kind}
+		s := Subject{Kind: cluster.Kind(f.Kind.Name), Ref: w.Ref, Unwatched: &f.Kind, Shape: w.shape()}
 		for _, pod := range podsByNamespace[w.Namespace] {
 			if w.has(pod) {
 				s.Pods = append(s.Pods, pod)
 			}
 		}
-		for _, gone := range f.mirror.Departures(cluster.Namespace, &cluster.Object{Ref: gpu.Ref{Name: w.Namespace}}) {
+		for _, gone := range f.mirror.AllDepartures(w.Namespace) {
 			if w.has(gone.Pod) {
 				s.Departures = append(s.Departures, gone)
 			}
@@ -186,11 +150,4 @@ func (f *Found) Subjects() []Subject {
 		subjects[i] = s
 	}
 	return subjects
-}
-
-func (w workload) has(pod *cluster.Pod) bool {
-	if w.selector != nil {
-		return w.selector.Matches(pod.Labels)
-	}
-	return w.owners.workloadOf(pod.Owner) == w.Name
 }
