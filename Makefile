@@ -54,8 +54,8 @@ bench-replay: ## gpu_demand against other autoscalers, simulated. TRACES names t
 manifests: demo-tools ## Render deploy/manifests from the chart.
 	hack/manifests.sh
 
-reference: ## Write docs/reference from the source.
-	$(STATIC) go test ./test/docs -update
+reference: ## Write docs/reference and the chart's schema of config from the source.
+	$(STATIC) go test ./test/docs ./pkg/config -update
 
 dist: dist-tools ## Release archives, the chart and checksums.
 	$(STATIC) hack/dist.sh $(VERSION) $(DIST) $(PLATFORMS)

@@ -5,6 +5,9 @@
 #
 # Replace WORKSPACE, REGION, CLUSTER and CLIENT_ID. The identity needs the role
 # Monitoring Data Reader on the workspace, and a federated credential for the service account.
+#
+# These values do not make the backend scrape the adapter. Until it does, "explain --since" and the forecast
+# have no data, and "kubectl gpu doctor" warns. See "Let Prometheus scrape the adapter" in docs/install.md.
 prometheus:
   url: https://WORKSPACE.REGION.prometheus.monitor.azure.com
   match: [cluster=CLUSTER]

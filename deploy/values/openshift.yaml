@@ -1,4 +1,7 @@
 # OpenShift with its built-in monitoring. Rendered, never run there.
+#
+# These values do not make the backend scrape the adapter. Until it does, "explain --since" and the forecast
+# have no data, and "kubectl gpu doctor" warns. See "Let Prometheus scrape the adapter" in docs/install.md.
 prometheus:
   url: https://thanos-querier.openshift-monitoring.svc:9091
   serviceAccountToken: true

@@ -2,6 +2,9 @@
 #
 # Replace ADDRESS, CLUSTER and APPID, and store the instance's token first:
 #   kubectl -n gpu-metrics-adapter create secret generic prometheus --from-file=token
+#
+# These values do not make the backend scrape the adapter. Until it does, "explain --since" and the forecast
+# have no data, and "kubectl gpu doctor" warns. See "Let Prometheus scrape the adapter" in docs/install.md.
 prometheus:
   url: http://ADDRESS:9090
   match: [cluster=CLUSTER]

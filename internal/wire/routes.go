@@ -19,7 +19,15 @@ const (
 	RulesRoute = "rules"
 	// ForecastRoute tells how a workload's floor came about.
 	ForecastRoute = "forecast"
+	// FilesRoute tells which of its files the adapter has refused.
+	FilesRoute = "files"
 )
+
+// Files is the answer of FilesRoute. It leaves out the errors, which may quote the files, because tenants can read it.
+type Files struct {
+	// Refused has "config" or "rules" while the last good version of that file is in use.
+	Refused []string `json:"refused,omitempty"`
+}
 
 // ForecastMetric is the name under which HPAs ask for that floor.
 const ForecastMetric = "gpu_load_forecast"

@@ -29,6 +29,7 @@ type adapter struct {
 	pools   *pools.Lister
 	samples *poll.Poller
 	past    *promql.Archive
+	refused refusedFiles
 	router
 }
 
@@ -93,8 +94,8 @@ func (a *adapter) observer() *serving.Server {
 func (a *adapter) run(ctx context.Context) {
 	o := a.options
 	reloadInterval := min(o.pollInterval, 5*time.Second)
-	configFile := reloadedFile{what: "config", path: o.backend.ConfigFile, read: o.backend.ReadConfig, apply: a.applyConfig, valid: a.monitor.configValid}
-	rulesFile := reloadedFile{what: "rules", path: o.rulesFile, read: o.readRules, apply: a.applyRules, valid: a.monitor.rulesValid}
+	configFile := reloadedFile{what: "config", path: o.backend.ConfigFile, read: o.backend.ReadConfig, apply: a.applyConfig, valid: a.monitor.configValid, isRefused: &a.refused.config}
+	rulesFile := reloadedFile{what: "rules", path: o.rulesFile, read: o.readRules, apply: a.applyRules, valid: a.monitor.rulesValid, isRefused: &a.refused.rules}
 
 	var running sync.WaitGroup
 	running.Go(a.samples.Wait)

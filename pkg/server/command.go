@@ -1,9 +1,8 @@
 package server
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 	_ "k8s.io/component-base/logs/json/register" // for --logging-format=json
@@ -26,7 +25,16 @@ func NewCommand() *cobra.Command {
 	command.SetVersionTemplate(name + " {{.Version}}\n")
 	o := newOptions(command.Flags())
 	checkOnly := command.Flags().Bool("check", false, "Check the flags, the config file and the rules file, list the metrics they give, and exit.")
+	valuesFiles := command.Flags().StringArray("values", nil, "With --check, check config and rules in this values file of the chart. Repeatable, as in Helm.")
+	command.MarkFlagsMutuallyExclusive("values", "config")
+	command.MarkFlagsMutuallyExclusive("values", "rules")
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		if len(*valuesFiles) > 0 {
+			if !*checkOnly {
+				return errors.New("--values goes with --check")
+			}
+			return checkValues(command, *valuesFiles)
+		}
 		files, err := o.validate()
 		if err != nil {
 			return err
@@ -34,25 +42,10 @@ func NewCommand() *cobra.Command {
 		if !*checkOnly {
 			return run(command.Context(), o, files)
 		}
-		listMetrics(command.OutOrStdout(), files)
-		for _, warning := range files.rules.Warnings {
-			fmt.Fprintln(command.ErrOrStderr(), "Warning:", warning)
-		}
+		listMetrics(command.OutOrStdout(), files.setup.Catalog, o.rulesFile == "")
+		listRules(command, files.rules)
 		fmt.Fprintln(command.ErrOrStderr(), "The flags and the files are valid.")
 		return nil
 	}
 	return command
-}
-
-func listMetrics(w io.Writer, files loaded) {
-	catalog := files.setup.Catalog
-	for _, metric := range catalog.Metrics() {
-		fmt.Fprintln(w, metric.Name)
-		for _, source := range catalog.Sources(metric.Signals[0]) {
-			fmt.Fprintf(w, "  %s: %s x %g\n", source.Dialect, source.Selector(), cmp.Or(source.Scale, 1))
-		}
-	}
-	for _, rule := range files.rules.All() {
-		fmt.Fprintf(w, "%s\n  %s: %q\n", cmp.Or(rule.OnlyName(), "(names that depend on the series)"), rule.ID, rule.Spec.SeriesQuery)
-	}
 }

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -30,6 +32,27 @@ func TestBadFlagsAreAllReportedAtOnce(t *testing.T) {
 	for _, flag := range flags {
 		if name, _, _ := strings.Cut(flag, "="); !strings.Contains(err.Error(), name) {
 			t.Errorf("nothing about %s in:\n%v", name, err)
+		}
+	}
+}
+
+func fileWith(t *testing.T, text string) string {
+	path := filepath.Join(t.TempDir(), "file.yaml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestCheckOfRulesListsOnlyTheUsersMetrics(t *testing.T) {
+	const rule = "[{seriesQuery: qps, metricsQuery: up}]"
+	for _, args := range [][]string{
+		{"--prometheus-url=http://prometheus:9090", "--rules", fileWith(t, "rules: "+rule), "--config", fileWith(t, "{version: 1, signals: [{name: mine, series: s}]}")},
+		{"--values", fileWith(t, "{rules: {custom: "+rule+"}, config: {signals: [{name: mine, series: s}]}}")},
+	} {
+		out, err := check(args...)
+		if err != nil || !strings.HasPrefix(out, "mine\n") || !strings.Contains(out, "qps") || strings.Contains(out, "DCGM") {
+			t.Errorf("%s: got %v, and:\n%s", args[0], err, out)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,6 +19,8 @@ type reloadedFile struct {
 	// apply changes nothing if it fails.
 	apply func(text []byte) error
 	valid prometheus.Gauge
+	// isRefused is set while the last good version stands in for the file.
+	isRefused *atomic.Bool
 }
 
 // watch applies each good version of the file until ctx ends. It compares
@@ -35,6 +38,7 @@ func (f reloadedFile) watch(ctx context.Context, interval time.Duration) {
 		if err == nil && isNew {
 			err = f.apply(text)
 		}
+		f.isRefused.Store(err != nil)
 		if err != nil {
 			f.valid.Set(0)
 			if err.Error() != complaint {

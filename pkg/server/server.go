@@ -59,6 +59,7 @@ func newAPIServer(stop context.Context, o *options, a *adapter) (*genericapiserv
 	config.GenericConfig.ShutdownDelayDuration = o.shutdownDelay
 	config.GenericConfig.BuildHandlerChainFunc = func(api http.Handler, c *genericapiserver.Config) http.Handler {
 		api = a.withPast(a.core.Filter(api))
+		api = serveReport(wire.FilesRoute, a.refused.answer, api)
 		api = serveReport(wire.RulesRoute, answerRules(&a.router, c.Authorization.Authorizer), api)
 		return shedConnections(stop, genericapiserver.DefaultBuildHandlerChain(api, c))
 	}

@@ -67,6 +67,35 @@ tests:
           - labels: 'ALERTS{alertname="GPUMemoryNearlyFull",alertstate="firing",severity="warning",cluster="c",namespace="team",node="n",pod="web-7d9f8c6b5-bcdfg"}'
             value: 1
 
+  - name: per-process memory is paired by device
+    interval: 1m
+    input_series:
+      - {series: 'DCGM_FI_DEV_FB_USED{Hostname="n",UUID="a",namespace="team",pod="one",pod_uid="1"}', values: 60x15}
+      - {series: 'DCGM_FI_DEV_FB_USED{Hostname="n",UUID="a",namespace="team",pod="two",pod_uid="2"}', values: 38x15}
+      - {series: 'DCGM_FI_DEV_FB_USED{Hostname="n",UUID="a"}', values: 99x15}
+      - {series: 'DCGM_FI_DEV_FB_FREE{Hostname="n",UUID="a",namespace="team",pod="one"}', values: 1x15}
+      - {series: 'DCGM_FI_DEV_FB_FREE{Hostname="n",UUID="a",namespace="team",pod="two"}', values: 1x15}
+      - {series: 'DCGM_FI_DEV_FB_USED{Hostname="n",UUID="b",namespace="team",pod="small",pod_uid="3"}', values: 25x15}
+      - {series: 'DCGM_FI_DEV_FB_FREE{Hostname="n",UUID="b",namespace="team",pod="small"}', values: 75x15}
+    promql_expr_test:
+      - expr: max by (pod) (gpu:device_reading:max{signal="memory"})
+        eval_time: 1m
+        exp_samples:
+          - {labels: '{pod="one"}', value: 99}
+          - {labels: '{pod="two"}', value: 99}
+          - {labels: '{pod="small"}', value: 25}
+
+  - name: the external API is unavailable, and that of metrics-server is not ours to watch
+    interval: 1m
+    input_series:
+      - {series: 'aggregator_unavailable_apiservice{name="v1beta1.external.metrics.k8s.io"}', values: 1x10}
+      - {series: 'aggregator_unavailable_apiservice{name="v1beta1.metrics.k8s.io"}', values: 1x10}
+    promql_expr_test:
+      - expr: count by (name) (ALERTS{alertname="CustomMetricsAPIUnavailable",alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{name="v1beta1.external.metrics.k8s.io"}', value: 1}
+
   - name: overheating
     interval: 1m
     input_series:

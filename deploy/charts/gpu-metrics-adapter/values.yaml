@@ -208,7 +208,7 @@ networkPolicy:
 
 monitoring:
   # If true, the chart makes a ServiceMonitor for the adapter's own metrics.
-  # With auto, it does so if the Prometheus operator is installed.
+  # With auto, it does so if Helm sees the Prometheus operator, which a plain "helm template" does not.
   serviceMonitor: auto
   # If true, the chart makes a PrometheusRule with the alerts. With auto, it does so if the Prometheus operator is installed.
   rules: auto

@@ -136,6 +136,8 @@ subjects:
 ---
 apiVersion: v1
 kind: Service
+# There is no ServiceMonitor. Until Prometheus scrapes the adapter, "explain --since" and the forecast have no data.
+# With the Prometheus operator, set monitoring.serviceMonitor=true. Otherwise see "Let Prometheus scrape the adapter" in docs/install.md.
 metadata:
   name: gpu-metrics-adapter
   labels:
@@ -216,6 +218,8 @@ spec:
             - --max-window=15m
             - --max-sample-age=2m
             - --warmup=30s
+          # The reason why a pod did not start then shows in its status, where "kubectl gpu doctor" reads it.
+          terminationMessagePolicy: FallbackToLogsOnError
           ports:
             - name: https
               containerPort: 10250

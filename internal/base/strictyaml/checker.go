@@ -69,12 +69,7 @@ func (c *Checker) walk(node *yaml.Node, t reflect.Type, path string) {
 	if node = resolve(node); !c.spend(path) || isNull(node) {
 		return
 	}
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	if t == reflect.TypeFor[promconfig.Headers]() {
-		t = t.Field(0).Type // it is just an inline map
-	}
+	t = writtenAs(t)
 	before := len(c.problems)
 	switch fields := fieldsOf(t); {
 	case t.Kind() == reflect.Slice:
@@ -86,7 +81,7 @@ func (c *Checker) walk(node *yaml.Node, t reflect.Type, path string) {
 			c.lines[Item(path, i)] = child.Line
 			c.walk(child, t.Elem(), Item(path, i))
 		}
-	case t.Kind() == reflect.Map, t.Kind() == reflect.Struct && (len(fields) > 0 || t.NumField() == 0):
+	case t.Kind() == reflect.Map, hasKeys(t):
 		c.mapping(node, t, fields, path, 0)
 		// Prometheus's types check themselves as they decode, in words that quote no value.
 		if _, checksItself := reflect.PointerTo(t).MethodByName("UnmarshalYAML"); checksItself && len(c.problems) == before {
@@ -138,6 +133,22 @@ func (c *Checker) unknown(path string, key *yaml.Node, valid []string) {
 	at := strings.TrimPrefix(path+"."+name, ".")
 	c.lines[at] = key.Line
 	c.Fail(at, "unknown key: %s", Suggest(name, valid))
+}
+
+// writtenAs returns the type whose shape a value has in the file.
+func writtenAs(t reflect.Type) reflect.Type {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t == reflect.TypeFor[promconfig.Headers]() {
+		return t.Field(0).Type // it is just an inline map
+	}
+	return t
+}
+
+// hasKeys is false for a struct that is written as text, such as a URL.
+func hasKeys(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && (len(fieldsOf(t)) > 0 || t.NumField() == 0)
 }
 
 // fieldsOf maps a struct's YAML keys to their types.

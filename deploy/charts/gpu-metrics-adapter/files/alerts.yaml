@@ -5,6 +5,8 @@ groups:
     rules:
       # One series per device and signal, with the workload's labels whatever the
       # scrape layout, and without impossible values. A free GPU has no pod.
+      # With per-process metrics, FB_USED has a series for each pod, with more labels than FB_FREE.
+      # So the two are paired by device, and the largest FB_USED is the device's total.
       - record: gpu:device_reading:max
         expr: |
           max by (signal, cluster, node, namespace, pod, workload, gpu, UUID, GPU_I_ID) (
@@ -12,7 +14,10 @@ groups:
             label_replace(label_join(label_replace(label_join(label_replace(label_join(
                  label_replace(DCGM_FI_DEV_GPU_UTIL{GPU_I_ID=""} <= 100, "signal", "utilization", "", "")
               or label_replace(100 * DCGM_FI_PROF_GR_ENGINE_ACTIVE{GPU_I_ID!=""} <= 100, "signal", "utilization", "", "")
-              or label_replace(100 * DCGM_FI_DEV_FB_USED / (DCGM_FI_DEV_FB_USED + DCGM_FI_DEV_FB_FREE) <= 100, "signal", "memory", "", "")
+              or label_replace(100 - 100 * DCGM_FI_DEV_FB_FREE / (
+                   DCGM_FI_DEV_FB_FREE + on (cluster, instance, UUID, gpu, GPU_I_ID) group_left ()
+                   max by (cluster, instance, UUID, gpu, GPU_I_ID) (DCGM_FI_DEV_FB_USED)
+                 ) <= 100, "signal", "memory", "", "")
               or label_replace(DCGM_FI_DEV_GPU_TEMP <= 150, "signal", "temperature", "", "")
               or label_replace(DCGM_FI_DEV_POWER_USAGE <= 5000, "signal", "power", "", "")
               or label_replace(DCGM_FI_DEV_XID_ERRORS, "signal", "xid", "", ""),
@@ -165,7 +170,7 @@ groups:
           runbook_url: https://github.com/gpu-metrics-adapter/gpu-metrics-adapter/blob/main/docs/runbook.md#gpuautoscalermisconfigured
       # kube-apiserver exports this one.
       - alert: CustomMetricsAPIUnavailable
-        expr: max by (cluster, name) (aggregator_unavailable_apiservice{name=~".*[.]custom[.]metrics[.]k8s[.]io"}) == 1
+        expr: max by (cluster, name) (aggregator_unavailable_apiservice{name=~".*[.](custom|external)[.]metrics[.]k8s[.]io"}) == 1
         for: 5m
         labels: {severity: critical}
         annotations:

@@ -15,13 +15,21 @@
 {{- end -}}
 {{- end -}}
 
+{{/* The text of the file in rules.existing, or nothing if Helm cannot see it, as under "helm template". */}}
+{{- define "adapter.existingRules" -}}
+{{- with (.Values.rules).existing -}}
+{{ dig "data" "config.yaml" "" (lookup "v1" "ConfigMap" (include "adapter.namespace" $) .) }}
+{{- end -}}
+{{- end -}}
+
 {{/*
 The resources that the rules name, as RBAC rules. A rule may give the singular and leave out the group, as kubectl allows.
 Secrets are left out: the right to list them is the right to read them.
 */}}
 {{- define "adapter.rulesRights" -}}
 {{- $byGroup := dict -}}
-{{- range (.Values.rules).custom -}}
+{{- $existing := include "adapter.existingRules" . | fromYaml -}}
+{{- range default $existing.rules (.Values.rules).custom -}}
 {{- range (.resources).overrides -}}
 {{- $name := lower (default "" .resource) -}}
 {{- if and (regexMatch "^[a-z0-9]+$" $name) (not (regexMatch "^(secret|pod|node|namespace|service)s?$" $name)) -}}

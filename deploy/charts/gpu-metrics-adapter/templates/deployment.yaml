@@ -100,6 +100,8 @@ spec:
           env:
             {{- toYaml . | nindent 12 }}
           {{- end }}
+          # The reason why a pod did not start then shows in its status, where "kubectl gpu doctor" reads it.
+          terminationMessagePolicy: FallbackToLogsOnError
           ports:
             - name: https
               containerPort: {{ .Values.port }}

@@ -4,6 +4,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   {{- include "adapter.clusterMetadata" (list . "") | nindent 2 }}
+{{- include "adapter.gap.rulesRights" . | include "adapter.comment" }}
 rules:
   - apiGroups: [""]
     resources: [pods, nodes, namespaces, services]

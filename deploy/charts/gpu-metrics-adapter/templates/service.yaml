@@ -1,5 +1,6 @@
 apiVersion: v1
 kind: Service
+{{- include "adapter.gap.scrape" . | include "adapter.comment" }}
 metadata:
   {{- include "adapter.metadata" (list . "") | nindent 2 }}
 spec:
