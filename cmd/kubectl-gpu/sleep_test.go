@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/keda"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/ruled"
@@ -94,6 +95,7 @@ func (n *night) useKEDA(t *testing.T) {
 		t.Fatal(err)
 	}
 	n.more["/apis/keda.sh/v1alpha1/namespaces/ml/scaledobjects/chat"] = list.Items[len(list.Items)-1]
+	n.more[apiServices+"v1beta1.external.metrics.k8s.io"] = servedBy("keda")
 	n.hpa.OwnerReferences = fixture.OwnedBy("ScaledObject", "chat")
 	n.hpa.Spec.MinReplicas = new(int32(1))
 	external := &autoscalingv2.ExternalMetricSource{Metric: autoscalingv2.MetricIdentifier{Name: "s0-metric-api-items-0-value"}, Target: n.hpa.Spec.Metrics[0].Object.Target}
@@ -144,8 +146,12 @@ func TestExplainASleepingWorkload(t *testing.T) {
 		change func(*night)
 		want   string
 	}{
-		"asleep":              {func(n *night) { n.lastEvent("New size: 0; reason: All metrics below target") }, unknownStart + "ok Asleep"},
-		"under KEDA":          {func(n *night) { n.useKEDA(t) }, unknownStart + "ok Asleep"},
+		"asleep":     {func(n *night) { n.lastEvent("New size: 0; reason: All metrics below target") }, unknownStart + "ok Asleep"},
+		"under KEDA": {func(n *night) { n.useKEDA(t) }, unknownStart + "ok Asleep"},
+		"its ScaledObject is forbidden": {func(n *night) {
+			n.useKEDA(t)
+			n.more[keda.Path("ml", "chat")] = forbidden
+		}, "warning NotChecked, note OtherMetric"},
 		"on its own signal":   {(*night).useOwnSignal, "ok Asleep"},
 		"its first pod loads": {func(n *night) { n.addPod(gpu.NotReady, loading) }, unknownStart + "ok Waking"},
 		"its first pod loads, on its own signal": {func(n *night) {
@@ -183,7 +189,10 @@ func TestExplainASleepingWorkload(t *testing.T) {
 		"flow control is off":       {func(n *night) { n.pickerConfig = "plugins: []" }, "warning GatewayGivesUp, ok Asleep"},
 		"it holds for its default":  {func(n *night) { n.pickerConfig = "featureGates: [flowControl]" }, "warning GatewayGivesUp, ok Asleep"},
 		"it holds for ever":         {func(n *night) { n.pickerConfig = holdsFor("0s") }, "ok Asleep"},
-		"its config is broken":      {func(n *night) { n.pickerConfig = holdsFor("soon") }, "note NotChecked, ok Asleep"},
+		"a shell starts it": {func(n *night) {
+			n.more[podsPath+"/epp"] = corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Command: []string{"sh", "-c", "epp --config-file /config/epp.yaml"}}}}}
+		}, "note NotChecked, ok Asleep"},
+		"its config is broken": {func(n *night) { n.pickerConfig = holdsFor("soon") }, "note NotChecked, ok Asleep"},
 		"the first probe comes later": {func(n *night) {
 			var chat appsv1.Deployment
 			chat.Spec.Template.Spec.Containers = []corev1.Container{{ReadinessProbe: &corev1.Probe{InitialDelaySeconds: 600}}}

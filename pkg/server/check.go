@@ -19,14 +19,14 @@ func checkValues(command *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	listMetrics(command.OutOrStdout(), values.Catalog, false)
-	listRules(command, values.Rules)
+	printMetrics(command.OutOrStdout(), values.Catalog, false)
+	printRules(command, values.Rules)
 	fmt.Fprintln(command.ErrOrStderr(), `The values under "config" and "rules" are valid. Helm checks the others.`)
 	return nil
 }
 
-// listMetrics always lists the user's own signals. The built-in metrics take hundreds of lines.
-func listMetrics(w io.Writer, catalog *dialect.Catalog, withBuiltin bool) {
+// printMetrics always lists the user's own signals. The built-in metrics take hundreds of lines.
+func printMetrics(w io.Writer, catalog *dialect.Catalog, withBuiltin bool) {
 	for _, metric := range catalog.Metrics() {
 		builtin, found := gpu.LookupMetric(metric.Name)
 		if isBuiltin := found && slices.Equal(builtin.Signals, metric.Signals); isBuiltin && !withBuiltin {
@@ -39,7 +39,7 @@ func listMetrics(w io.Writer, catalog *dialect.Catalog, withBuiltin bool) {
 	}
 }
 
-func listRules(command *cobra.Command, rules *promrules.File) {
+func printRules(command *cobra.Command, rules *promrules.File) {
 	for _, rule := range rules.All() {
 		fmt.Fprintf(command.OutOrStdout(), "%s\n  %s: %q\n", cmp.Or(rule.OnlyName(), "(names that depend on the series)"), rule.ID, rule.Spec.SeriesQuery)
 	}

@@ -42,8 +42,8 @@ func NewCommand() *cobra.Command {
 		if !*checkOnly {
 			return run(command.Context(), o, files)
 		}
-		listMetrics(command.OutOrStdout(), files.setup.Catalog, o.rulesFile == "")
-		listRules(command, files.rules)
+		printMetrics(command.OutOrStdout(), files.setup.Catalog, o.rulesFile == "")
+		printRules(command, files.rules)
 		fmt.Fprintln(command.ErrOrStderr(), "The flags and the files are valid.")
 		return nil
 	}

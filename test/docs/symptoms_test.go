@@ -23,6 +23,7 @@ func symptoms(t *testing.T) []symptom {
 				{reason: "FailingMetric", cause: "One of several metrics fails. The HPA can still scale up, but not down."},
 				{reason: "AmbiguousSelector", cause: "Several HPAs select the same pods.", next: "Delete all but one of them."},
 				{reason: "ScalingDisabled"},
+				{reason: "PausedInKEDA"},
 				{reason: "UnknownMetric", cause: "The adapter has no metric of that name."},
 				{reason: "BadOption", cause: "An option in the metric's selector is wrong.", next: "Use one of the options that the message lists."},
 				{reason: "IgnoredOption", cause: "An option in the metric's selector has no effect."},
@@ -141,6 +142,10 @@ func symptoms(t *testing.T) []symptom {
 			entries: []entry{
 				{reason: "NoAdapter", cause: "The adapter does not answer.", next: "Run `kubectl gpu doctor`, and check the adapter's pods."},
 				{reason: "APIServiceUnavailable", cause: "An adapter cannot be reached by kube-apiserver. Namespaces also stay `Terminating`.", next: "Follow [the runbook](../runbook.md#custommetricsapiunavailable)."},
+				{reason: "HPAWithoutAdapter", cause: "An HPA asks for a metric, and no adapter is there to serve it."},
+				{reason: "AdapterPodFails", cause: "A pod of the adapter does not start. An older pod may still answer.", next: "Fix what the message names, or roll back. [Check the values](../install.md#change-the-values) first."},
+				{reason: "RolloutStuck", cause: "The adapter's Deployment makes no progress."},
+				{reason: "FileRefused", cause: "A changed config or rules file does not load, so the adapter runs on the last good one."},
 				{reason: "NotInstalled", cause: "No adapter serves custom metrics yet."},
 				{reason: "HPAUsesOurNames", cause: "The adapter is not installed yet, and an HPA already names one of its metrics.", next: "Check that HPA's target against [our units](metrics.md), and then install."},
 				{reason: "RuleReplacesBuiltin", cause: "HPAs get a built-in name from a rule."},

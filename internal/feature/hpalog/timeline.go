@@ -14,7 +14,7 @@ import (
 
 // The reasons why nothing was recorded.
 const (
-	AdapterNotScraped = "AdapterNotScraped"
+	AdapterNotScraped = history.AdapterNotScraped
 	NoRecord          = "NoRecord"
 )
 

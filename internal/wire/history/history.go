@@ -91,3 +91,6 @@ const (
 	AtMaximum   SpanKind = "AtMaximum"
 	NotRecorded SpanKind = "NotRecorded"
 )
+
+// AdapterNotScraped is the reason of a timeline that is empty because Prometheus does not scrape the adapter.
+const AdapterNotScraped = "AdapterNotScraped"

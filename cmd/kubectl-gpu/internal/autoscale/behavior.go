@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net/url"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/keda"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/sizing"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
@@ -142,8 +142,8 @@ func (o *options) earlierChoice(ctx context.Context) (earlier choice, found bool
 }
 
 func (o *options) choiceInHPA(ctx context.Context) choice {
-	autoscaler := o.AutoscalerOf(ctx, o.plan.Workload)
-	if autoscaler == nil || autoscaler.Name != o.ownHPAName() {
+	autoscaler, err := o.AutoscalerOf(ctx, o.plan.Workload)
+	if err != nil || autoscaler == nil || autoscaler.Name != o.ownHPAName() {
 		return choice{}
 	}
 	for _, m := range hpa.Trim(autoscaler).Metrics {
@@ -156,7 +156,7 @@ func (o *options) choiceInHPA(ctx context.Context) choice {
 
 func (o *options) choiceInScaledObject(ctx context.Context) choice {
 	w := o.plan.Workload
-	scaled, err := env.GetPath[specOnly[scaledObject]](ctx, o.Env, path.Join("/apis/keda.sh/v1alpha1/namespaces", w.Namespace, "scaledobjects", w.Name))
+	scaled, err := env.GetPath[keda.ScaledObject](ctx, o.Env, keda.Path(w.Namespace, w.Name))
 	if err != nil {
 		return choice{}
 	}

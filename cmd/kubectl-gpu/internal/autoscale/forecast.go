@@ -56,8 +56,8 @@ func (o *options) applyForecast(ctx context.Context) {
 }
 
 func (o *options) existingLead(ctx context.Context) (lead time.Duration, found bool) {
-	autoscaler := o.AutoscalerOf(ctx, o.plan.Workload)
-	if autoscaler == nil {
+	autoscaler, err := o.AutoscalerOf(ctx, o.plan.Workload)
+	if err != nil || autoscaler == nil {
 		return 0, false
 	}
 	for _, m := range hpa.Trim(autoscaler).Metrics {

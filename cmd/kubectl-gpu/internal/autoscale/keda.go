@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/keda"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
@@ -24,33 +25,8 @@ const kedaTrustNote = "The fallback needs KEDA 2.17 or later, or 2.18 for a targ
 // wakePollSeconds is how often KEDA looks whether to wake a workload. With its default, a request would wait up to 30 seconds longer.
 const wakePollSeconds = 5
 
-// The few fields of KEDA's types that are used.
+// The few fields of KEDA's TriggerAuthentication that are used.
 type (
-	scaledObject struct {
-		ScaleTargetRef  autoscalingv2.CrossVersionObjectReference `json:"scaleTargetRef"`
-		MinReplicaCount int32                                     `json:"minReplicaCount"`
-		MaxReplicaCount int32                                     `json:"maxReplicaCount"`
-		PollingInterval int32                                     `json:"pollingInterval,omitempty"`
-		CooldownPeriod  int32                                     `json:"cooldownPeriod,omitempty"`
-		Fallback        fallback                                  `json:"fallback"`
-		Advanced        struct {
-			HPA struct {
-				Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior"`
-			} `json:"horizontalPodAutoscalerConfig"`
-		} `json:"advanced,omitzero"`
-		Triggers []trigger `json:"triggers"`
-	}
-	fallback struct {
-		FailureThreshold int    `json:"failureThreshold"`
-		Replicas         int32  `json:"replicas"`
-		Behavior         string `json:"behavior"`
-	}
-	trigger struct {
-		Type              string                         `json:"type"`
-		MetricType        autoscalingv2.MetricTargetType `json:"metricType,omitempty"`
-		Metadata          map[string]string              `json:"metadata"`
-		AuthenticationRef corev1.LocalObjectReference    `json:"authenticationRef"`
-	}
 	triggerAuthentication struct {
 		SecretTargetRef []secretKey `json:"secretTargetRef"`
 	}
@@ -62,7 +38,7 @@ type (
 )
 
 // trigger reads the metric of one object with the account's credentials.
-func (m Metric) trigger(source env.Target, pods gpu.Combine, activation float64, account string) trigger {
+func (m Metric) trigger(source env.Target, pods gpu.Combine, activation float64, account string) keda.Trigger {
 	options := m.Options
 	if m.Outside == nil {
 		options = m.withPods(pods)
@@ -72,7 +48,7 @@ func (m Metric) trigger(source env.Target, pods gpu.Combine, activation float64,
 		Path:     path.Join(report.APIPath, "namespaces", source.Namespace, source.Resource().GroupResource().String(), source.Name, m.Name),
 		RawQuery: url.Values{"metricLabelSelector": {labels.Set(options).String()}}.Encode(),
 	}
-	t := trigger{Type: "metrics-api", MetricType: autoscalingv2.AverageValueMetricType, AuthenticationRef: corev1.LocalObjectReference{Name: account}}
+	t := keda.Trigger{Type: "metrics-api", MetricType: autoscalingv2.AverageValueMetricType, AuthenticationRef: corev1.LocalObjectReference{Name: account}}
 	t.Metadata = map[string]string{
 		"url": endpoint.String(), "valueLocation": "items.0.value", "authMode": "bearer",
 		"targetValue": strconv.FormatFloat(m.Target, 'f', -1, 64), "activationTargetValue": strconv.FormatFloat(activation, 'f', -1, 64),
@@ -90,10 +66,10 @@ func (p *Plan) keda(activation float64, pods gpu.Combine) []Object {
 	token := reader
 	token.Annotations = map[string]string{corev1.ServiceAccountNameKey: reader.Name}
 
-	spec := scaledObject{
+	spec := keda.Spec{
 		ScaleTargetRef: p.Workload.Reference(), MinReplicaCount: p.Min, MaxReplicaCount: p.Max,
 		// While values are missing, hold the count. With 0 here, errors could take the workload to zero.
-		Fallback: fallback{FailureThreshold: 3, Replicas: max(1, p.Min), Behavior: "currentReplicasIfHigher"},
+		Fallback: keda.Fallback{FailureThreshold: 3, Replicas: max(1, p.Min), Behavior: "currentReplicasIfHigher"},
 	}
 	var rules []rbacv1.PolicyRule
 	for _, m := range p.Metrics {
@@ -122,9 +98,9 @@ func (p *Plan) keda(activation float64, pods gpu.Combine) []Object {
 			TypeMeta: rbac("RoleBinding"), ObjectMeta: reader, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: reader.Name},
 			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: reader.Name, Namespace: reader.Namespace}},
 		},
-		withSpec(gpu.Ref{Namespace: reader.Namespace, Name: reader.Name}, "keda.sh/v1alpha1", "TriggerAuthentication", triggerAuthentication{[]secretKey{
+		withSpec(gpu.Ref{Namespace: reader.Namespace, Name: reader.Name}, keda.APIVersion, "TriggerAuthentication", triggerAuthentication{[]secretKey{
 			{"token", reader.Name, corev1.ServiceAccountTokenKey}, {"ca", reader.Name, corev1.ServiceAccountRootCAKey},
 		}}),
-		withSpec(p.Workload.Ref(), "keda.sh/v1alpha1", "ScaledObject", spec),
+		withSpec(p.Workload.Ref(), keda.APIVersion, keda.Kind, spec),
 	}
 }

@@ -44,17 +44,22 @@ func (o *options) applySleep(ctx context.Context) {
 
 // existingWaitUp is 0 for a new HPA. Earlier releases wrote a wait, and a second run must not fail for that.
 func (o *options) existingWaitUp(ctx context.Context) *int32 {
-	existing := o.AutoscalerOf(ctx, o.plan.Workload)
-	if o.overwrite || existing == nil || existing.Spec.Behavior == nil || existing.Spec.Behavior.ScaleUp == nil {
+	existing, err := o.AutoscalerOf(ctx, o.plan.Workload)
+	if err != nil || o.overwrite || existing == nil || existing.Spec.Behavior == nil || existing.Spec.Behavior.ScaleUp == nil {
 		return new(int32(0))
 	}
 	return existing.Spec.Behavior.ScaleUp.StabilizationWindowSeconds
 }
 
+func (o *options) isKnownToHaveHPA(ctx context.Context) bool {
+	existing, err := o.AutoscalerOf(ctx, o.plan.Workload)
+	return err == nil && existing != nil
+}
+
 // checkWake refuses to let a workload sleep if nothing would wake it.
 func (o *options) checkWake(ctx context.Context, workload *env.Workload) error {
 	w := o.plan.Workload
-	if o.plan.Min == 0 && workload.Replicas == 0 && !o.keda && o.AutoscalerOf(ctx, w) == nil {
+	if o.plan.Min == 0 && workload.Replicas == 0 && !o.keda && !o.isKnownToHaveHPA(ctx) {
 		fmt.Fprintf(o.ErrOut, "Warning: %s has no replicas. From Kubernetes 1.36, an HPA wakes only a workload that it put to zero itself, so scale it to 1.\n", w)
 	}
 	if !o.plan.sleepsBehindGateway() {

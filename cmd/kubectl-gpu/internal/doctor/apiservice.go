@@ -44,6 +44,9 @@ func (c *checkup) checkAPIServices() error {
 		c.Findings.Add(show.Note, "NotInstalled", "No adapter serves "+group+" yet, so the slot is free.", "install the chart")
 	}
 	external, err := c.env.APIService(c.ctx, "v1beta1.external.metrics.k8s.io")
+	if err == nil {
+		c.apis = &metricAPIs{v1beta2: services["v1beta2"], v1beta1: services["v1beta1"], external: external}
+	}
 	if ours := services["v1beta2"]; ours != nil && external != nil {
 		c.servesExternal = c.adapter != nil && external.Owner() == ours.Owner()
 	}
@@ -70,9 +73,10 @@ func (c *checkup) checkOtherAdapter(version string, other, newer *env.APIService
 		c.Findings.Add(show.Warning, "NotChecked", fmt.Sprintf("The other adapter's names were not checked: %v.", err), "check that adapter")
 		return
 	}
+	c.otherNames = namesIn(list)
 	var shared []string
-	for _, resource := range list.APIResources {
-		if _, name, _ := strings.Cut(resource.Name, "/"); c.ours(name) && !slices.Contains(shared, name) {
+	for _, name := range c.otherNames {
+		if c.ours(name) && !slices.Contains(shared, name) {
 			shared = append(shared, name)
 		}
 	}

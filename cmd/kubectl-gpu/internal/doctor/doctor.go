@@ -38,6 +38,10 @@ type checkup struct {
 	ruleNames []string
 	// servesExternal is set if it holds external.metrics.k8s.io.
 	servesExternal bool
+	// apis is nil if the user may not read APIServices.
+	apis *metricAPIs
+	// otherNames are those that another adapter lists, or nil if no list was read.
+	otherNames []string
 }
 
 // Command returns the subcommand.
@@ -83,12 +87,15 @@ func (c *checkup) run(direct *setup.Flags) error {
 	} else if !errors.Is(err, env.ErrNoAdapter) && !apierrors.IsForbidden(err) {
 		return err
 	}
-	return cmp.Or(
+	err = cmp.Or(
 		c.allowed("APIServices", c.checkAPIServices()),
+		c.allowed("The adapter's pods", c.checkRollout()),
 		c.allowed("Prometheus and the exporters", c.checkData(direct)),
 		c.allowed("The rules", c.checkRules(namespace)),
 		c.allowed("HPAs", c.checkHPAs(namespace)),
 	)
+	c.checkSelf(namespace)
+	return err
 }
 
 // allowed turns a lack of rights into a finding, so that the other checks still run.
@@ -123,6 +130,7 @@ func (c *checkup) checkHPAs(namespace string) error {
 	for i := range hpas.Items {
 		hpa := &hpas.Items[i]
 		name := "HPA " + hpa.Namespace + "/" + hpa.Name
+		c.checkHasAdapter(hpa)
 		switch {
 		case !c.mayServe(hpa):
 		case c.adapter == nil:
@@ -147,7 +155,12 @@ func (c *checkup) checkHPAs(namespace string) error {
 // mayServe is false for an HPA that has only CPU, memory and other adapters' metrics.
 func (c *checkup) mayServe(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
 	hpa = hpa.DeepCopy()
-	hpa.Spec.Metrics = c.env.MetricsBehind(hpa, c.env.ScaledObjectOf(c.ctx, hpa))
+	scaled, err := c.env.ScaledObjectOf(c.ctx, hpa)
+	if err != nil {
+		c.Findings.Add(show.Warning, "NotChecked", fmt.Sprintf("The ScaledObject of HPA %s/%s was not checked: %v.", hpa.Namespace, hpa.Name, err),
+			"see that it exists, and that you may get it")
+	}
+	hpa.Spec.Metrics = c.env.MetricsBehind(hpa, scaled)
 	names := cluster.MetricNames(hpa)
 	if c.adapter == nil {
 		return slices.ContainsFunc(names, c.ours)
@@ -155,8 +168,10 @@ func (c *checkup) mayServe(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
 	isOurExternal := func(spec autoscalingv2.MetricSpec) bool {
 		return spec.External != nil && (c.servesExternal || slices.Contains(c.ruleNames, spec.External.Metric.Name))
 	}
-	isServed := func(name string) bool {
-		return !c.adapter.Forwarding || c.ours(name) || slices.Contains(c.ruleNames, name)
-	}
-	return slices.ContainsFunc(names, isServed) || slices.ContainsFunc(hpa.Spec.Metrics, isOurExternal)
+	return slices.ContainsFunc(names, c.isAnsweredHere) || slices.ContainsFunc(hpa.Spec.Metrics, isOurExternal)
+}
+
+// isAnsweredHere is false for a name that the running adapter forwards.
+func (c *checkup) isAnsweredHere(name string) bool {
+	return !c.adapter.Forwarding || c.ours(name) || slices.Contains(c.ruleNames, name)
 }

@@ -11,52 +11,31 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/keda"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
-// ScaledObject has the few fields used of KEDA's object. KEDA takes a workload to zero and back, and leaves all other sizes to an HPA of its own.
-type ScaledObject struct {
-	Spec struct {
-		MinReplicaCount  int32
-		IdleReplicaCount *int32
-		Triggers         []struct{ Metadata map[string]string }
-	}
-}
-
-// CanSleep reports whether KEDA may take the workload to zero.
-func (s *ScaledObject) CanSleep() bool {
-	return s.Spec.MinReplicaCount == 0 || s.Spec.IdleReplicaCount != nil
-}
-
-// ScaledObjectName is empty for an HPA that KEDA has not made.
-func ScaledObjectName(autoscaler *autoscalingv2.HorizontalPodAutoscaler) string {
-	if owner := metav1.GetControllerOf(autoscaler); owner != nil && owner.Kind == "ScaledObject" {
-		return owner.Name
-	}
-	return autoscaler.Labels["scaledobject.keda.sh/name"]
-}
-
-// ScaledObjectOf returns nil if KEDA has not made the HPA, or if the user may not read its object.
-func (e *Env) ScaledObjectOf(ctx context.Context, autoscaler *autoscalingv2.HorizontalPodAutoscaler) *ScaledObject {
-	name := ScaledObjectName(autoscaler)
+// ScaledObjectOf returns nil, with no error, only if KEDA has not made the HPA.
+func (e *Env) ScaledObjectOf(ctx context.Context, autoscaler *autoscalingv2.HorizontalPodAutoscaler) (*keda.ScaledObject, error) {
+	name := keda.OwnerOf(autoscaler)
 	if name == "" {
-		return nil
+		return nil, nil
 	}
-	object, err := GetPath[ScaledObject](ctx, e, path.Join("/apis/keda.sh/v1alpha1/namespaces", autoscaler.Namespace, "scaledobjects", name))
+	object, err := GetPath[keda.ScaledObject](ctx, e, keda.Path(autoscaler.Namespace, name))
 	if err != nil {
-		return nil
+		return nil, err
 	}
-	return object
+	return object, nil
 }
 
 // MetricsBehind returns an HPA's metrics. Each one that KEDA reads from the custom metrics API is given as the Object metric that it is.
-func (e *Env) MetricsBehind(autoscaler *autoscalingv2.HorizontalPodAutoscaler, keda *ScaledObject) []autoscalingv2.MetricSpec {
+func (e *Env) MetricsBehind(autoscaler *autoscalingv2.HorizontalPodAutoscaler, scaled *keda.ScaledObject) []autoscalingv2.MetricSpec {
 	metrics := slices.Clone(autoscaler.Spec.Metrics)
-	if keda == nil {
+	if scaled == nil {
 		return metrics
 	}
-	for index, trigger := range keda.Spec.Triggers {
+	for index, trigger := range scaled.Spec.Triggers {
 		// KEDA names the metric of its first trigger s0-..., and so on.
 		isOfTrigger := func(m autoscalingv2.MetricSpec) bool {
 			return m.External != nil && strings.HasPrefix(m.External.Metric.Name, fmt.Sprintf("s%d-", index))

@@ -52,6 +52,9 @@ func (e *Env) PickerFlowControl(ctx context.Context, picker gpu.Ref) (FlowContro
 			}
 		}
 	}
+	if text == "" { // a shell or a script may still pass one
+		return FlowControl{}, fmt.Errorf("pod/%s has neither --config-file nor --config-text as an argument of its own", pod.Name)
+	}
 	return parseFlowControl(text, slices.ContainsFunc(pod.Spec.Containers, enablesFlowControl))
 }
 

@@ -63,17 +63,20 @@ func (e *Env) Workload(ctx context.Context, t Target) (*Workload, error) {
 	return w, nil
 }
 
-// AutoscalerOf returns the HPA that scales a workload. It is nil if there is none, or if the user may not list HPAs.
-func (e *Env) AutoscalerOf(ctx context.Context, t Target) *autoscalingv2.HorizontalPodAutoscaler {
+// AutoscalerOf returns the HPA that scales a workload. It is nil, with no error, only if there is none.
+func (e *Env) AutoscalerOf(ctx context.Context, t Target) (*autoscalingv2.HorizontalPodAutoscaler, error) {
 	client, err := e.Client()
 	if err != nil {
-		return nil
+		return nil, err
 	}
-	list, _ := client.AutoscalingV2().HorizontalPodAutoscalers(t.Namespace).List(ctx, metav1.ListOptions{})
+	list, err := client.AutoscalingV2().HorizontalPodAutoscalers(t.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
 	for i := range list.Items {
 		if t.IsScaledBy(&list.Items[i]) {
-			return &list.Items[i]
+			return &list.Items[i], nil
 		}
 	}
-	return nil
+	return nil, nil
 }

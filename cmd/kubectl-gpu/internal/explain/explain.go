@@ -107,7 +107,11 @@ func explainTarget(ctx context.Context, e *env.Env, target env.Target, metric, o
 		}
 		return HPA(ctx, e, hpa)
 	case !asked && target.Kind != cluster.PodKind:
-		if autoscaler := e.AutoscalerOf(ctx, target); autoscaler != nil {
+		autoscaler, err := e.AutoscalerOf(ctx, target)
+		if err != nil {
+			a.Findings.Add(show.Warning, "NotChecked", fmt.Sprintf("Whether an HPA scales %s was not checked: %v.", target, err), "ask for the right to list HPAs")
+		}
+		if autoscaler != nil {
 			return HPA(ctx, e, autoscaler)
 		}
 	}
@@ -149,7 +153,7 @@ func HPA(ctx context.Context, e *env.Env, hpa *autoscalingv2.HorizontalPodAutosc
 	}
 	a.Autoscaler.Replicas = int(scale.Spec.Replicas)
 	a.pods = pods.Items
-	s := scaler{hpa, e.ScaledObjectOf(ctx, hpa)}
+	s := a.scalerOf(hpa)
 	if s.canSleep() {
 		a.Autoscaler.Min = 0 // KEDA's own HPA stops at 1
 	}

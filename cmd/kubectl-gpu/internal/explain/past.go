@@ -34,7 +34,10 @@ func explainPast(ctx context.Context, e *env.Env, target env.Target, since time.
 	}
 	name := target.Name
 	if target.Kind != env.HPA {
-		autoscaler := e.AutoscalerOf(ctx, target)
+		autoscaler, err := e.AutoscalerOf(ctx, target)
+		if err != nil {
+			return nil, fmt.Errorf("cannot find the HPA of %s, so name it, as in hpa/NAME: %w", target, err)
+		}
 		if autoscaler == nil {
 			return nil, fmt.Errorf("--since tells the past of an HPA, and none scales %s: name one, as in hpa/NAME", target)
 		}

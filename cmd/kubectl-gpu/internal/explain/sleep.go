@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/keda"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
@@ -25,6 +27,10 @@ const (
 	waking State = "waking"
 	// paused is at zero, where its autoscaler will leave it.
 	paused State = "paused"
+	// pausedInKEDA is at zero, where an annotation of its ScaledObject keeps it.
+	pausedInKEDA State = "pausedInKEDA"
+	// unknown is at zero, under a ScaledObject that cannot be read.
+	unknown State = "unknown"
 )
 
 // isResting reports whether it is normal that no pod has a value.
@@ -40,10 +46,20 @@ const (
 // scaler is an HPA, with the KEDA object that has made it, if that can be read.
 type scaler struct {
 	*autoscalingv2.HorizontalPodAutoscaler
-	keda *env.ScaledObject
+	keda *keda.ScaledObject
 }
 
-func (s scaler) isMadeByKEDA() bool { return env.ScaledObjectName(s.HorizontalPodAutoscaler) != "" }
+func (a *analysis) scalerOf(autoscaler *autoscalingv2.HorizontalPodAutoscaler) scaler {
+	scaled, err := a.env.ScaledObjectOf(a.ctx, autoscaler)
+	if err != nil {
+		a.Findings.Add(show.Warning, "NotChecked",
+			fmt.Sprintf("KEDA's triggers, and whether it would wake the workload from zero, were not checked: %v.", err),
+			"see that the ScaledObject exists, and that you may get it")
+	}
+	return scaler{autoscaler, scaled}
+}
+
+func (s scaler) isMadeByKEDA() bool { return keda.OwnerOf(s.HorizontalPodAutoscaler) != "" }
 
 func (s scaler) canSleep() bool {
 	if s.keda != nil {
@@ -65,7 +81,11 @@ func (a *analysis) stateOf(s scaler) State {
 		return waking
 	case replicas > 0:
 		return awake
-	case s.isMadeByKEDA() && (s.keda == nil || s.canSleep()): // its HPA is always disabled at zero
+	case s.isMadeByKEDA() && s.keda == nil:
+		return unknown
+	case s.isMadeByKEDA() && s.keda.IsPaused():
+		return pausedInKEDA
+	case s.isMadeByKEDA() && s.canSleep(): // its HPA is always disabled at zero
 		return asleep
 	case s.canSleep() && !s.isDisabled():
 		return asleep
