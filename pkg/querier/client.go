@@ -39,7 +39,7 @@ type Config struct {
 type Client struct {
 	config Config
 	http   *http.Client
-	// quietUntil, in Unix milliseconds, honours Retry-After for all queries at once.
+	// quietUntil, in Unix milliseconds, honours Retry-After for all calls of Range, which are the polls. No other call sets or heeds it.
 	quietUntil atomic.Int64
 }
 
@@ -69,10 +69,9 @@ func (c *Client) Range(ctx context.Context, selector string, span time.Duration,
 	return r.read(ctx, span, 0, maxSplits)
 }
 
-// Past is Range for a span that ended some time ago. A Retry-After in its reply delays no other call.
+// Past is Range for a span that ended some time ago. It shares no Retry-After with any other call.
 func (c *Client) Past(ctx context.Context, selector string, span, ago time.Duration, visit func(*Series)) error {
 	apart := &Client{config: c.config, http: c.http}
-	apart.quietUntil.Store(c.quietUntil.Load())
 	r := &rangeRead{client: apart, selector: selector, start: time.Now(), decoder: decoder{left: c.config.Limits, visit: visit}}
 	return r.read(ctx, ago+span, ago, maxSplits)
 }
@@ -107,8 +106,10 @@ func seconds(d time.Duration) int64 { return max(1, int64(math.Round(d.Seconds()
 
 // query leaves out "time", so that the range ends at the backend's own now.
 func (c *Client) query(ctx context.Context, query string, into *decoder) error {
+	if wait := time.Until(time.UnixMilli(c.quietUntil.Load())); wait > 0 {
+		return &Error{Fault: Throttled, RetryAfter: wait, Err: errors.New("waiting as Retry-After asked")}
+	}
 	err := c.Fetch(ctx, "api/v1/query", url.Values{"query": {query}}, into.decode)
-	// Only this Retry-After stops all other calls. A backend may have far lower limits for lists and heavy queries.
 	if failure, failed := errors.AsType[*Error](err); failed && failure.RetryAfter > 0 {
 		c.quietUntil.Store(time.Now().Add(failure.RetryAfter).UnixMilli())
 	}
@@ -117,9 +118,6 @@ func (c *Client) query(ctx context.Context, query string, into *decoder) error {
 
 // call sends one request, and hands the body of a good reply to decode.
 func (c *Client) call(ctx context.Context, method, path string, form url.Values, decode func(io.Reader) error) error {
-	if wait := time.Until(time.UnixMilli(c.quietUntil.Load())); wait > 0 {
-		return &Error{Fault: Throttled, RetryAfter: wait, Err: errors.New("waiting as Retry-After asked")}
-	}
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
 	request, err := c.request(ctx, method, path, form)

@@ -209,6 +209,24 @@ func TestHonoursRetryAfterAndTimesOut(t *testing.T) {
 	})
 }
 
+func TestOnlyPollsShareARetryAfter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		backend := &fixture.Backend{}
+		backend.Fail(reply(429, "", "Retry-After", "300"))
+		client := backend.Client()
+		askOthers := func() {
+			_ = client.Past(t.Context(), "m", time.Minute, 0, func(*querier.Series) {})
+			_ = client.Fetch(t.Context(), "api/v1/query", url.Values{"query": {"m[60s]"}}, func(io.Reader) error { return nil })
+		}
+		askOthers()
+		_, _ = read(client)
+		askOthers()
+		if queries := backend.Queries(""); len(queries) != 5 {
+			t.Errorf("sent %v, want all five", queries)
+		}
+	})
+}
+
 func FuzzReply(f *testing.F) {
 	for _, seed := range []string{matrix(oneSeries), matrix(`{"values":[[2,"1"],[1,"x"],[NaN,"1"],"3,4",[]]}`), `{"data":null,"warnings":7}`, "[[[["} {
 		f.Add(seed)

@@ -43,7 +43,7 @@ func (a *adapter) answerTimeline(r *http.Request, namespace string) (*history.Ti
 	if err != nil || since < time.Second || since > history.MaxSince {
 		return nil, wire.Error(http.StatusBadRequest, "since must be a duration such as 12h, from 1 second to 7 days")
 	}
-	return promql.InTurn(r.Context(), a.past, func(ctx context.Context, store *promql.Store) (*history.Timeline, error) {
+	return promql.InTurn(r.Context(), a.past, namespace, func(ctx context.Context, store *promql.Store) (*history.Timeline, error) {
 		return hpalog.ReadTimeline(ctx, store, autoscaler, since)
 	})
 }
@@ -53,7 +53,7 @@ func (a *adapter) answerLoad(r *http.Request, namespace string) (*history.Load, 
 	if namespace == "" || workload == "" {
 		return nil, wire.Error(http.StatusBadRequest, "name a workload, such as Deployment/chat, and begin the path with /namespaces/NAME")
 	}
-	return promql.InTurn(r.Context(), a.past, func(ctx context.Context, store *promql.Store) (*history.Load, error) {
+	return promql.InTurn(r.Context(), a.past, namespace, func(ctx context.Context, store *promql.Store) (*history.Load, error) {
 		return hpalog.ReadLastDay(ctx, store, namespace, workload)
 	})
 }
@@ -63,7 +63,7 @@ func (a *adapter) answerUsage(r *http.Request, namespace string) (*usage.Part, e
 	if err != nil {
 		return nil, wire.Error(http.StatusBadRequest, "%v", err)
 	}
-	return promql.InTurn(r.Context(), a.past, func(ctx context.Context, store *promql.Store) (*usage.Part, error) {
+	return promql.InTurn(r.Context(), a.past, namespace, func(ctx context.Context, store *promql.Store) (*usage.Part, error) {
 		return usage.Measure(ctx, store, a.watcher.Mirror, asked)
 	})
 }

@@ -54,7 +54,7 @@ func symptoms(t *testing.T) []symptom {
 				{reason: "WrongResource", cause: "The rule does not tie its series to this kind of object.", next: "Add the label under the rule's `resources`."},
 				{reason: "BadRule", cause: "The rule does not make a valid query.", next: "Correct what the message names."},
 				{reason: "BadSelector", cause: "The HPA's selector does not make a valid query.", next: "Correct what the message names."},
-				{reason: "NotANumber", cause: "The query gives NaN or infinity, as 0 / 0 does.", next: "Divide by `clamp_min(..., 1e-9)`."},
+				{reason: "NotANumber", cause: "The query gives infinity, or NaN for an external metric, as a division by 0 does.", next: "Divide by `clamp_min(..., 1e-9)`."},
 				{reason: "SeveralSeries", cause: "The query gives several series for one object."},
 				{reason: "SlowQuery", cause: "Prometheus took too long.", next: "Make the query cheaper, for example with a recording rule."},
 				{reason: "OwnerInDoubt", cause: "The name is built in, and the HPA may mean a rule of the same name.", next: "[Choose one of the two](../rules.md#a-rule-with-a-built-in-name)."},

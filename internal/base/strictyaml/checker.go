@@ -21,13 +21,15 @@ type Checker struct {
 	file     string
 	lines    map[string]int
 	problems []error
-	visited  int
+	// visited and textBytes count a node again for each alias of it.
+	visited, textBytes int
 }
 
 const (
-	// maxNodes stops aliases from expanding a small file without bound.
-	maxNodes    = 200_000
-	maxProblems = 50
+	// maxNodes and maxTextBytes stop aliases from expanding a small file without bound.
+	maxNodes     = 200_000
+	maxTextBytes = 4 << 20
+	maxProblems  = 50
 )
 
 // Item is the path of a list's element.
@@ -65,8 +67,18 @@ func (c *Checker) spend(path string) bool {
 	return c.visited < maxNodes
 }
 
+func (c *Checker) spendText(path string, node *yaml.Node) bool {
+	hadRoom := c.textBytes <= maxTextBytes
+	c.textBytes += len(node.Value)
+	hasRoom := c.textBytes <= maxTextBytes
+	if hadRoom && !hasRoom {
+		c.Fail(path, "aliases expand the file to over %d MiB of text", maxTextBytes>>20)
+	}
+	return hasRoom
+}
+
 func (c *Checker) walk(node *yaml.Node, t reflect.Type, path string) {
-	if node = resolve(node); !c.spend(path) || isNull(node) {
+	if node = resolve(node); !c.spend(path) || !c.spendText(path, node) || isNull(node) {
 		return
 	}
 	t = writtenAs(t)
@@ -105,6 +117,9 @@ func (c *Checker) mapping(node *yaml.Node, t reflect.Type, fields map[string]ref
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := resolve(pair[0]), pair[1]
+		if !c.spendText(path, key) {
+			return
+		}
 		at := strings.TrimPrefix(path+"."+key.Value, ".")
 		c.lines[at] = key.Line
 		switch {

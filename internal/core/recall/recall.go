@@ -5,11 +5,13 @@ package recall
 import (
 	"context"
 	"maps"
+	"math"
 	"sync"
 	"time"
 
 	"k8s.io/klog/v2"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/turns"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/offered"
@@ -23,24 +25,27 @@ const (
 	// timeLimit bounds the reading of one workload's past, and retryPause is the time until a failed one is tried again.
 	timeLimit  = time.Minute
 	retryPause = 10 * time.Minute
-	// concurrent is how many workloads are read at once.
-	concurrent = 2
-	// longLine is a number of workloads that wait to be read, as after a restart in a large fleet.
-	// From there on, requests do not wait, and a pause follows each workload so as not to flood the backend.
+	// longLine is a number of workloads that wait to be read, as after a restart in a large fleet. From there on, a pause follows
+	// each workload so as not to flood the backend. A namespace's requests do not wait if it has that many in line itself.
 	longLine = 16
 	pause    = 200 * time.Millisecond
 )
+
+// readLimits are by namespace, so that one whose past is slow to read does not keep the others from theirs.
+var readLimits = turns.Limits{Each: 2, Waiting: math.MaxInt, Quick: 3, Slow: 2, SlowAfter: 2 * time.Second}
 
 // Recaller reads each workload's past once. It is safe for concurrent use.
 type Recaller struct {
 	ctx     context.Context
 	memory  *offered.Memory
 	backend func() past.Backend
+	turns   *turns.Turns[string]
 
 	mu       sync.Mutex
 	attempts map[offered.Name]*attempt
-	line     []*attempt
-	workers  int
+	// inLine counts the attempts that have not ended, and inLineOf those of each namespace.
+	inLine   int
+	inLineOf map[string]int
 	swept    time.Time
 }
 
@@ -66,7 +71,14 @@ func (a *attempt) hasEnded() bool {
 
 // New does not touch the network. The queries end with ctx.
 func New(ctx context.Context, memory *offered.Memory, backend func() past.Backend) *Recaller {
-	return &Recaller{ctx: ctx, memory: memory, backend: backend, attempts: map[offered.Name]*attempt{}}
+	return &Recaller{
+		ctx:      ctx,
+		memory:   memory,
+		backend:  backend,
+		turns:    turns.New[string](readLimits),
+		attempts: map[offered.Name]*attempt{},
+		inLineOf: map[string]int{},
+	}
 }
 
 // Await starts to read the past of the pods' LLM workloads where that is new, and waits for it briefly.
@@ -115,15 +127,13 @@ func (r *Recaller) attemptFor(name offered.Name, view *attribution.View, pod *cl
 		return begunMeanwhile
 	}
 	a := &attempt{workload: w, done: make(chan struct{})}
-	if len(r.line) < longLine {
+	if r.inLineOf[w.Namespace] < longLine {
 		a.waitEnds = time.Now().Add(wait)
 	}
 	r.attempts[name] = a
-	r.line = append(r.line, a)
-	if r.workers < concurrent {
-		r.workers++
-		go r.work()
-	}
+	r.inLine++
+	r.inLineOf[w.Namespace]++
+	go r.read(a)
 	return a
 }
 
@@ -137,36 +147,19 @@ func (r *Recaller) known(name offered.Name) *attempt {
 	return r.attempts[name]
 }
 
-// work reads until the line is empty.
-func (r *Recaller) work() {
-	for {
-		a, isCrowded := r.next()
-		if a == nil {
-			return
-		}
+// read waits for the namespace's turn. It gets none only if the adapter stops.
+func (r *Recaller) read(a *attempt) {
+	_ = r.turns.Run(r.ctx, a.workload.Namespace, func() {
 		ctx, cancel := context.WithTimeout(r.ctx, timeLimit)
+		defer cancel()
 		err := a.workload.recall(ctx, r.backend(), r.memory)
-		cancel()
-		r.end(a, err)
-		if isCrowded {
+		if isCrowded := r.end(a, err); isCrowded {
 			time.Sleep(pause)
 		}
-	}
+	})
 }
 
-// next takes the first attempt from the line. If there is none, it returns nil, and the worker must end.
-func (r *Recaller) next() (a *attempt, isCrowded bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.line) == 0 || r.ctx.Err() != nil {
-		r.workers--
-		return nil, false
-	}
-	a, r.line = r.line[0], r.line[1:]
-	return a, len(r.line) >= longLine
-}
-
-func (r *Recaller) end(a *attempt, err error) {
+func (r *Recaller) end(a *attempt, err error) (isCrowded bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	a.forgetAt = time.Now().Add(demand.Memory)
@@ -174,6 +167,13 @@ func (r *Recaller) end(a *attempt, err error) {
 		klog.ErrorS(err, "Cannot read what a workload's pods could do in the past", "namespace", a.workload.Namespace, "workload", a.workload.Ref.Name)
 		a.forgetAt = time.Now().Add(retryPause)
 	}
+	namespace := a.workload.Namespace
+	r.inLine--
+	r.inLineOf[namespace]--
+	if r.inLineOf[namespace] == 0 {
+		delete(r.inLineOf, namespace)
+	}
 	a.workload = nil
 	close(a.done)
+	return r.inLine >= longLine
 }

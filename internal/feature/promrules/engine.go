@@ -41,7 +41,10 @@ type Engine struct {
 	table   atomic.Pointer[table]
 	fetcher atomic.Pointer[fetcher]
 
-	// mu guards the rest, and orders changes to the table.
+	// listingChanged holds a signal while the table lags behind the listings.
+	listingChanged chan struct{}
+
+	// mu guards the rest, and orders changes to the table. No request takes it, since a large table is slow to build.
 	mu      sync.Mutex
 	file    *File
 	cluster *lookup.List
@@ -51,7 +54,7 @@ type Engine struct {
 
 // NewEngine does not touch the network. It has no names until Run has listed them.
 func NewEngine(options Options, file *File, backend promql.Backend) *Engine {
-	e := &Engine{options: options}
+	e := &Engine{options: options, listingChanged: make(chan struct{}, 1)}
 	e.SetBackend(backend)
 	e.SetFile(file)
 	return e
@@ -99,12 +102,34 @@ func (e *Engine) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { e.followResources(ctx) })
+	running.Go(func() { e.followListings(ctx) })
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		e.fetcher.Load().forgetOldAskers()
+		e.fetcher.Load().forgetOld()
 		for query, l := range e.claimDueListings() {
 			running.Go(func() { e.relist(ctx, query, l) })
 		}
 	}, time.Second)
+}
+
+// followListings builds one table for all the listings that have changed meanwhile, and not 500 tables for 500 rules.
+func (e *Engine) followListings(ctx context.Context) {
+	// Resting this many times as long as a build took keeps the builds to a fifth of a core.
+	const restFactor = 4
+	for {
+		select {
+		case <-e.listingChanged:
+		case <-ctx.Done():
+			return
+		}
+		e.mu.Lock()
+		start := time.Now()
+		e.rebuild()
+		e.mu.Unlock()
+		select {
+		case <-time.After(min(restFactor*time.Since(start), retryPause)):
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (e *Engine) followResources(ctx context.Context) {
@@ -146,14 +171,15 @@ func (e *Engine) claimDueListings() map[string]*listing {
 
 func (e *Engine) relist(ctx context.Context, query string, l *listing) {
 	pause := e.options.RelistInterval
-	shapes, err := listShapes(ctx, e.fetcher.Load().backend, query, max(e.options.MaxAge, pause))
+	found, err := e.listShapes(ctx, query)
 	if ctx.Err() != nil {
 		return
 	}
 	fault := querier.FaultOf(err)
 	if fault != "" && !isOwnFault(fault) {
-		pause = min(pause, retryPause)
+		pause = max(min(pause, retryPause), retryAfterOf(err))
 	}
+	shapes := found.sorted()
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -163,11 +189,14 @@ func (e *Engine) relist(ctx context.Context, query string, l *listing) {
 	changed := fault != l.fault
 	l.fault, l.underWay, l.nextLook = fault, false, time.Now().Add(pause)
 	if err == nil {
-		changed = changed || !slices.Equal(shapes, l.shapes)
-		l.shapes, l.listed = shapes, true
+		changed = changed || !l.listed || !slices.Equal(shapes, l.shapes) || !slices.Equal(found.cut, l.cut)
+		l.shapes, l.cut, l.listed = shapes, found.cut, true
 	}
 	if changed {
-		e.rebuild()
+		select {
+		case e.listingChanged <- struct{}{}:
+		default: // a build is due already
+		}
 	}
 }
 
@@ -175,14 +204,7 @@ func (e *Engine) relist(ctx context.Context, query string, l *listing) {
 func (e *Engine) Defines(name string) bool { return e.table.Load().owners[name] != nil }
 
 // DefinesExternal is the same for an external metric.
-func (e *Engine) DefinesExternal(name string) bool { return e.table.Load().external[name] != nil }
+func (e *Engine) DefinesExternal(name string) bool { return e.table.Load().externalFor(name) != nil }
 
-// listingOf returns a copy of what a rule's seriesQuery matches.
-func (e *Engine) listingOf(rule *Rule) listing {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if l := e.listings[rule.Spec.SeriesQuery]; l != nil {
-		return *l
-	}
-	return listing{}
-}
+// listingOf returns what a rule's seriesQuery matches.
+func (e *Engine) listingOf(rule *Rule) listing { return e.table.Load().listings[rule.Spec.SeriesQuery] }

@@ -56,7 +56,7 @@ func badRequest(err error) *failure {
 }
 
 func notANumber() *failure {
-	return fail(http.StatusNotFound, NotANumber, "the rule's query gives NaN or a number that is too large, as 0 / 0 does",
+	return fail(http.StatusNotFound, NotANumber, "the rule's query gives NaN or a number that is too large, as a division by 0 does",
 		"if no traffic should count as 0, divide by clamp_min(..., 1e-9) in the rule")
 }
 
@@ -124,6 +124,8 @@ func (e *Engine) whyUnlisted(rules []*Rule, metric string) *failure {
 		return starting()
 	case slices.ContainsFunc(found.shapes, func(s shape) bool { return rule.nameOf(s.series) == metric }):
 		return unlisted("the series of "+rule.place()+" have no label that it ties to a resource", "compare their labels with the rule's resources")
+	case found.cut != nil:
+		return unlisted("the series of "+rule.place()+" have too many names, so some are left out", "check the name; kubectl gpu doctor names the namespace that has too many")
 	default:
 		return unlisted("Prometheus has no series that "+rule.place()+" would serve under that name",
 			fmt.Sprintf("check the name, the rule's seriesQuery and the scrape; new series are found within %s", e.options.RelistInterval))

@@ -9,12 +9,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
-	"text/template"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/strictyaml"
 )
@@ -96,7 +94,7 @@ func Parse(path string, text []byte) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := compiler{checker}
+	c := compiler{Checker: checker, patterns: map[string]*regexp.Regexp{}}
 	file := &File{
 		Custom:           c.rules("rules", spec.Rules),
 		External:         c.rules("externalRules", spec.ExternalRules),
@@ -131,7 +129,11 @@ func Parse(path string, text []byte) (*File, error) {
 }
 
 // compiler turns specs into rules, and collects their problems.
-type compiler struct{ *strictyaml.Checker }
+type compiler struct {
+	*strictyaml.Checker
+	// patterns are compiled once, because a short one can take megabytes, and an alias can repeat it.
+	patterns map[string]*regexp.Regexp
+}
 
 func (c compiler) rules(key string, specs []Spec) []*Rule {
 	rules := make([]*Rule, len(specs))
@@ -154,10 +156,14 @@ func (c compiler) rules(key string, specs []Spec) []*Rule {
 }
 
 func (c compiler) pattern(path, text string) *regexp.Regexp {
+	if known := c.patterns[text]; known != nil {
+		return known
+	}
 	pattern, err := regexp.Compile(text)
 	if err != nil {
 		c.Fail(path, "write a regular expression in RE2 syntax: %q", err.Error())
 	}
+	c.patterns[text] = pattern
 	return pattern
 }
 
@@ -184,7 +190,7 @@ func (c compiler) naming(path string, spec nameSpec) (matches *regexp.Regexp, as
 	return matches, fmt.Sprintf("${%d}", matches.NumSubexp())
 }
 
-func (c compiler) resources(path string, spec resourcesSpec) *template.Template {
+func (c compiler) resources(path string, spec resourcesSpec) *boundedTemplate {
 	for _, label := range slices.Sorted(maps.Keys(spec.Overrides)) {
 		if spec.Overrides[label].Resource == "" {
 			c.Fail(path+".overrides."+label, "name the resource, such as {resource: pod}")
@@ -199,7 +205,7 @@ func (c compiler) resources(path string, spec resourcesSpec) *template.Template 
 	return compileTemplate(c, path+".template", spec.Template, labelFields{}, ".Group and .Resource")
 }
 
-func (c compiler) metricsQuery(path, text string) *template.Template {
+func (c compiler) metricsQuery(path, text string) *boundedTemplate {
 	if strings.TrimSpace(text) == "" {
 		c.Fail(path, "give a query, such as sum(<<.Series>>{<<.LabelMatchers>>}) by (<<.GroupBy>>)")
 	}
@@ -208,12 +214,14 @@ func (c compiler) metricsQuery(path, text string) *template.Template {
 }
 
 // compileTemplate also runs the template once, because a misspelled field shows only then.
-func compileTemplate[Fields any](c compiler, path, text string, example Fields, fieldNames string) *template.Template {
-	compiled, err := template.New("").Delims("<<", ">>").Parse(text)
+func compileTemplate[Fields any](c compiler, path, text string, example Fields, fieldNames string) *boundedTemplate {
+	compiled, err := parseTemplate(text)
 	if err == nil {
-		err = compiled.Execute(io.Discard, example)
+		_, err = compiled.render(example, 0)
 	}
-	if err != nil {
+	if errors.Is(err, errOverBudget) {
+		c.Fail(path, "%v", errOverBudget)
+	} else if err != nil {
 		c.Fail(path, "write fields between << and >>, and use only %s: %q", fieldNames, err.Error())
 	}
 	return compiled

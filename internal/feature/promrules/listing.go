@@ -1,11 +1,9 @@
 package promrules
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
@@ -13,25 +11,12 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
 )
 
-// labelNames are the names of one series' labels, sorted, with a comma on each side of each.
-type labelNames string
-
-func namesOf(labels gpu.Labels) labelNames {
-	return labelNames("," + strings.Join(slices.Sorted(maps.Keys(labels)), ",") + ",")
-}
-
-func (n labelNames) contains(label string) bool { return strings.Contains(string(n), ","+label+",") }
-
-// shape is what discovery keeps of a series. Thousands of series have the same one.
-type shape struct {
-	series string
-	labels labelNames
-}
-
-// listing is what one seriesQuery matches. The engine's lock guards it.
+// listing is what one seriesQuery matches. The engine's lock guards it, and a table has a copy.
 type listing struct {
 	// shapes are sorted, and are those of the last look that worked.
 	shapes []shape
+	// cut are the namespaces that had too many of them.
+	cut []string
 	// listed is set once a look has worked. fault is that of the last look.
 	listed bool
 	fault  querier.Fault
@@ -42,26 +27,29 @@ type listing struct {
 
 const (
 	// retryPause follows a look that failed through no fault of the query.
-	retryPause    = 5 * time.Second
-	maxShapeBytes = 8 << 20
+	retryPause = 5 * time.Second
 )
 
-func listShapes(ctx context.Context, backend promql.Backend, seriesQuery string, span time.Duration) ([]shape, error) {
-	found := map[shape]bool{}
-	size := 0
-	err := promql.Series(ctx, backend, seriesQuery, span, func(labels gpu.Labels) error {
-		s := shape{series: labels["__name__"], labels: namesOf(labels)}
-		if !found[s] {
-			found[s] = true
-			size += len(s.series) + len(s.labels)
+// listShapes looks at the series of all the rules that have a seriesQuery.
+func (e *Engine) listShapes(ctx context.Context, seriesQuery string) (*shapeSet, error) {
+	rules := slices.DeleteFunc(e.table.Load().file.All(), func(r *Rule) bool { return r.Spec.SeriesQuery != seriesQuery })
+	var namespaceLabels []string
+	for _, rule := range rules {
+		namespaceLabels = append(namespaceLabels, rule.namespaceLabels()...)
+	}
+	found := newShapeSet(func(series string) bool {
+		return slices.ContainsFunc(rules, func(r *Rule) bool { return e.options.IsBuiltin(r.nameOf(series)) })
+	})
+	span := max(e.options.MaxAge, e.options.RelistInterval)
+	err := promql.Series(ctx, e.fetcher.Load().backend, seriesQuery, span, func(labels gpu.Labels) error {
+		namespace := noOneNamespace
+		for _, label := range namespaceLabels {
+			namespace = cmp.Or(namespace, labels[label])
 		}
-		if size > maxShapeBytes {
-			return &querier.Error{Fault: querier.TooLarge, Err: errors.New("too many different names")}
-		}
+		found.add(namespace, labels)
 		return nil
 	})
-	byName := func(a, b shape) int { return strings.Compare(a.series+string(a.labels), b.series+string(b.labels)) }
-	return slices.SortedFunc(maps.Keys(found), byName), err
+	return found, err
 }
 
 // isOwnFault reports whether a fault is one query's, and not the whole backend's.

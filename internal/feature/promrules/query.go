@@ -19,9 +19,7 @@ type queryFields struct {
 }
 
 func (r *Rule) render(fields queryFields) (string, error) {
-	var query strings.Builder
-	err := r.queryTemplate.Execute(&query, fields)
-	return query.String(), err
+	return r.queryTemplate.render(fields, len(fields.Series)+len(fields.LabelMatchers))
 }
 
 // matcher asks for a label to have one of some values, or none of them.

@@ -30,9 +30,18 @@ type Request struct {
 // IsExternal reports whether the request is for external.metrics.k8s.io.
 func (r Request) IsExternal() bool { return r.Resource.Resource == "" }
 
+// tenant is the namespace of the HPA that asks. An HPA asks for its namespace's own metric by name.
+func (r Request) tenant() string {
+	if r.Namespace == "" && r.Resource == namespaces {
+		return r.Name
+	}
+	return r.Namespace
+}
+
 // reading is the answer to a request, with the steps that led to it. After a failure, the later ones are empty.
 type reading struct {
 	binding *binding
+	lane    lane
 	objects []gpu.Ref
 	// selected are the caller's matchers. scope has the namespace's and then the objects', as far as there are such.
 	selected, scope []matcher
@@ -62,6 +71,7 @@ func (e *Engine) read(ctx context.Context, request Request) (*reading, *failure)
 		return r, badRequest(err)
 	}
 	r.selected = selected
+	r.lane = lane{namespace: request.tenant(), ruleID: b.rule.ID}
 	if request.IsExternal() {
 		return r, e.readExternal(ctx, request, r)
 	}
@@ -77,7 +87,7 @@ func (e *Engine) bind(request Request) (*binding, *failure) {
 		return nil, starting()
 	}
 	if request.IsExternal() {
-		if b := t.external[request.Metric]; b != nil {
+		if b := t.externalFor(request.Metric); b != nil {
 			return b, nil
 		}
 		return nil, e.whyUnlisted(t.file.External, request.Metric)
@@ -119,9 +129,17 @@ func (e *Engine) readCustom(ctx context.Context, request Request, r *reading) *f
 	}
 	for _, object := range r.objects {
 		rows := r.result.byObject[object.Name]
+		if len(rows) == 0 {
+			continue
+		}
 		// Of several series for one object, prometheus-adapter serves the last, and HPAs are tuned to that.
-		if len(rows) > 0 && isServable(rows[len(rows)-1].Value) {
-			r.values = append(r.values, value{Row: rows[len(rows)-1], object: object})
+		row := rows[len(rows)-1]
+		// It also serves NaN as 0. A latency or a ratio is NaN without traffic, and an idle workload must shrink.
+		if math.IsNaN(row.Value) {
+			row.Value = 0
+		}
+		if isServable(row.Value) {
+			r.values = append(r.values, value{Row: row, object: object})
 		}
 	}
 	return nil
@@ -163,10 +181,10 @@ func (e *Engine) evaluate(ctx context.Context, r *reading, whole []matcher) *fai
 	}
 	r.query = query
 	if whole == nil {
-		r.result, err = e.fetcher.Load().fetch(ctx, r.binding, r.query, answerWait)
+		r.result, err = e.fetcher.Load().fetch(ctx, r.lane, r.binding, r.query, answerWait)
 	} else {
 		wholeQuery, _ := r.binding.query(whole) // the same template has just worked
-		r.result, err = e.fetcher.Load().fetchShared(ctx, r.binding, r.query, wholeQuery)
+		r.result, err = e.fetcher.Load().fetchShared(ctx, r.lane, r.binding, r.query, wholeQuery)
 	}
 	if err != nil {
 		return queryFailed(err)

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"text/template"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,7 +29,7 @@ type Rule struct {
 	// mayGive matches every name that the rule could give.
 	mayGive *regexp.Regexp
 	// labelTemplate is nil if the rule has only overrides.
-	labelTemplate, queryTemplate *template.Template
+	labelTemplate, queryTemplate *boundedTemplate
 }
 
 type filter struct {
@@ -125,9 +124,16 @@ func coreCluster(others ...metav1.APIResource) *lookup.List {
 	}})
 }
 
-func (r *Rule) namesNamespaceLabel() bool {
+func (r *Rule) namesNamespaceLabel() bool { return len(r.namespaceLabels()) > 0 }
+
+// namespaceLabels returns the labels that the rule ties to the namespace.
+func (r *Rule) namespaceLabels() []string {
 	ties, _ := r.tieLabels(coreCluster())
-	return len(ties) > 0
+	t := namespaceTie(ties)
+	if t.fromTemplate == "" {
+		return t.overrides
+	}
+	return append(t.overrides, t.fromTemplate)
 }
 
 // tie is the labels whose values name the objects of one resource.
@@ -171,12 +177,12 @@ func (r *Rule) tieLabels(cluster *lookup.List) (ties []tie, unknown []string) {
 }
 
 func (r *Rule) labelFromTemplate(resource lookup.Resource) string {
-	var label strings.Builder
-	fields := labelFields{Group: groupAsLabel.Replace(resource.Group), Resource: resource.Singular}
-	if r.labelTemplate == nil || r.labelTemplate.Execute(&label, fields) != nil {
+	if r.labelTemplate == nil {
 		return ""
 	}
-	return label.String()
+	fields := labelFields{Group: groupAsLabel.Replace(resource.Group), Resource: resource.Singular}
+	label, _ := r.labelTemplate.render(fields, len(fields.Group)+len(fields.Resource)) // a template that fails gives no label
+	return label
 }
 
 // labelFor returns the label to select objects by, and whether a series with these labels is about the resource at all.

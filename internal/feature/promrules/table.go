@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
@@ -27,6 +28,10 @@ type table struct {
 	cluster  *lookup.List
 	custom   map[wire.Listed]*binding
 	external map[string]*binding
+	// spellings has the external names for each name in lower case.
+	spellings map[string][]string
+	// listings are by seriesQuery.
+	listings map[string]listing
 	// owners has the rule for each custom name, also for one that has no series now.
 	owners map[string]*Rule
 
@@ -43,7 +48,11 @@ func newTable(file *File, cluster *lookup.List, listings map[string]*listing) *t
 		custom:   map[wire.Listed]*binding{},
 		external: map[string]*binding{},
 		owners:   map[string]*Rule{},
+		listings: map[string]listing{},
 		problems: slices.Clone(file.Warnings),
+	}
+	for query, l := range listings {
+		t.listings[query] = *l
 	}
 	for _, rule := range file.Custom {
 		t.addCustom(rule, listings[rule.Spec.SeriesQuery])
@@ -51,10 +60,17 @@ func newTable(file *File, cluster *lookup.List, listings map[string]*listing) *t
 	for _, rule := range file.External {
 		t.addExternal(rule, listings[rule.Spec.SeriesQuery])
 	}
-	t.customList = slices.SortedFunc(maps.Keys(t.custom), func(a, b wire.Listed) int {
-		return cmp.Compare(a.String(), b.String())
-	})
+	t.noteSpellings()
+	t.customList = slices.SortedFunc(maps.Keys(t.custom), compareListed)
 	return t
+}
+
+// compareListed builds no text, since it is called millions of times for a large table.
+func compareListed(a, b wire.Listed) int {
+	if a.Metric != b.Metric {
+		return cmp.Compare(a.Metric, b.Metric)
+	}
+	return cmp.Or(cmp.Compare(a.GroupResource.Resource, b.GroupResource.Resource), cmp.Compare(a.GroupResource.Group, b.GroupResource.Group))
 }
 
 func (t *table) addCustom(rule *Rule, found *listing) {
@@ -110,6 +126,25 @@ func (t *table) addExternal(rule *Rule, found *listing) {
 	}
 }
 
+func (t *table) noteSpellings() {
+	t.spellings = map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(t.external)) {
+		lower := strings.ToLower(name)
+		if others := t.spellings[lower]; len(others) == 1 {
+			t.problems = append(t.problems, fmt.Sprintf("the external metrics %q and %q differ only in case, and an HPA asks for both in lower case: rename one", others[0], name))
+		}
+		t.spellings[lower] = append(t.spellings[lower], name)
+	}
+}
+
+// externalFor also finds a name with capitals by its lower case, which is how an HPA asks for it. It does not guess between two such names.
+func (t *table) externalFor(name string) *binding {
+	if spellings := t.spellings[strings.ToLower(name)]; len(spellings) == 1 {
+		return t.external[spellings[0]]
+	}
+	return t.external[name]
+}
+
 func namespaceTie(ties []tie) tie {
 	for _, t := range ties {
 		if t.resource.GroupResource() == namespaces {
@@ -126,6 +161,13 @@ func (t *table) tieLabels(rule *Rule, found *listing) []tie {
 	}
 	if found.fault != "" {
 		complain("its series cannot be listed: %s", found.fault.Cause())
+	}
+	for _, namespace := range found.cut {
+		whose := fmt.Sprintf("the series of the namespace %.64q", namespace)
+		if namespace == noOneNamespace {
+			whose = "the series that belong to no single namespace"
+		}
+		complain("%s have too many names, so some are left out: narrow its seriesQuery", whose)
 	}
 	if t.cluster == nil {
 		return nil

@@ -15,11 +15,12 @@ import (
 
 func TestValuesAndStatusCodes(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.serve(map[string]string{`{"pod":"web-0"}`: "1.2345", `{"pod":"web-1"}`: "NaN", `{"pod":"other"}`: "7"})
+		w.serve(map[string]string{`{"pod":"web-0"}`: "1.2345", `{"pod":"web-1"}`: "+Inf", `{"pod":"quiet"}`: "NaN"})
 		w.want(w.get("pods/app=web/http_requests:rate", ""), "[web-0=1234m]")
 		w.want(w.sent()[0], `sum(rate(http_requests_total{namespace="a",pod=~"web-0|web-1"}[1m])) by (pod)`)
 		w.want(w.get("pods/app=idle/http_requests:rate", ""), "[]")
 		w.want(w.get("pods/web-1/http_requests:rate", ""), "404", "NaN")
+		w.want(w.get("pods/quiet/http_requests:rate", ""), "[quiet=0]")
 		w.want(w.get("pods/gone/http_requests:rate", ""), "404", "gives nothing")
 		w.want(w.get("pods/web-0/http_requests:rate", "size>3"), "400", "compared by size")
 		w.want(w.get("services/web/gpu_utilization", ""), "404", "only for", "pods in a namespace")
@@ -70,11 +71,11 @@ func TestASlowRuleHarmsNoOther(t *testing.T) {
 			}
 			return map[string]string{`{"pod":"web-0"}`: "1"}
 		})
-		for i := range 3 * slotsPerRule {
+		for i := range 3 * queryLimits.Each {
 			w.want(w.get(fmt.Sprintf("pods/web-%d/gpu_utilization", i), ""), "500", "takes over 5s")
 			synctest.Wait()
 		}
-		if sent := w.sent(); len(sent) != slotsPerRule {
+		if sent := w.sent(); len(sent) != queryLimits.Each {
 			t.Errorf("%d queries of one rule run at once", len(sent))
 		}
 		w.want(w.get("pods/web-0/http_requests:rate", ""), "[web-0=1]")

@@ -12,14 +12,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/turns"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
 )
 
-// Client is the querier's.
+// Client is the querier's. It lacks Range, whose Retry-After stops the polls.
 type Client interface {
-	Range(ctx context.Context, selector string, span time.Duration, visit func(*querier.Series)) error
 	Past(ctx context.Context, selector string, span, ago time.Duration, visit func(*querier.Series)) error
 	Steps(ctx context.Context, query string, first, last time.Time, step time.Duration, visit func(*querier.Series)) error
 	Names(ctx context.Context, span time.Duration) ([]string, error)
@@ -29,6 +29,11 @@ type Client interface {
 type Store struct {
 	Client
 	Catalog *dialect.Catalog
+}
+
+// Range streams the raw samples of the last span.
+func (s *Store) Range(ctx context.Context, selector string, span time.Duration, visit func(*querier.Series)) error {
+	return s.Past(ctx, selector, span, 0, visit)
 }
 
 // Selector picks the series of one name that have the given labels, in this cluster.
@@ -43,20 +48,18 @@ func (s *Store) Selector(name string, labels map[string]string) string {
 // Archive is the way to the past. It keeps that work from taking the memory and the cores that HPAs need.
 // It is safe for concurrent use.
 type Archive struct {
-	store    atomic.Pointer[Store]
-	turn     chan struct{}
-	admitted atomic.Int32
+	store atomic.Pointer[Store]
+	turns *turns.Turns[string]
 }
 
-const (
-	// maxAdmitted counts the one that runs and those that wait.
-	maxAdmitted = 8
-	// workLimit is under the minute after which kube-apiserver gives up.
-	workLimit = 50 * time.Second
-)
+// reportLimits give each namespace one report at a time. Few run together, since each may take 32 MiB.
+var reportLimits = turns.Limits{Each: 1, Waiting: 7, Quick: 2, Slow: 1, SlowAfter: 15 * time.Second}
+
+// workLimit is under the minute after which kube-apiserver gives up.
+const workLimit = 50 * time.Second
 
 // NewArchive returns an archive that needs a store before its first use.
-func NewArchive() *Archive { return &Archive{turn: make(chan struct{}, 1)} }
+func NewArchive() *Archive { return &Archive{turns: turns.New[string](reportLimits)} }
 
 // Use puts a store in force.
 func (a *Archive) Use(store *Store) { a.store.Store(store) }
@@ -64,23 +67,15 @@ func (a *Archive) Use(store *Store) { a.store.Store(store) }
 // Store returns the one in force.
 func (a *Archive) Store() *Store { return a.store.Load() }
 
-// InTurn runs one report at a time. It turns the backend's faults into the API's errors.
-func InTurn[Reply any](ctx context.Context, a *Archive, work func(context.Context, *Store) (*Reply, error)) (*Reply, error) {
+// InTurn runs a report in its namespace's turn. It turns the backend's faults into the API's errors.
+func InTurn[Reply any](ctx context.Context, a *Archive, namespace string, work func(context.Context, *Store) (*Reply, error)) (*Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, workLimit)
 	defer cancel()
-	busy := apierrors.NewTooManyRequests("the adapter is busy with other reports about the past; try again in a minute", 0)
-	admitted := a.admitted.Add(1)
-	defer a.admitted.Add(-1)
-	if admitted > maxAdmitted {
-		return nil, busy
+	var reply *Reply
+	var err error
+	if busy := a.turns.Run(ctx, namespace, func() { reply, err = work(ctx, a.Store()) }); busy != nil {
+		return nil, apierrors.NewTooManyRequests("the adapter is busy with other reports about the past; try again in a minute", 0)
 	}
-	select {
-	case a.turn <- struct{}{}:
-		defer func() { <-a.turn }()
-	case <-ctx.Done():
-		return nil, busy
-	}
-	reply, err := work(ctx, a.Store())
 	return reply, asStatus(err)
 }
 
