@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -18,14 +17,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/metrics/pkg/apis/custom_metrics/v1beta1"
+	external "k8s.io/metrics/pkg/apis/external_metrics/v1beta1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/lab"
 )
 
-// otherAdapter registers a stand-in on v1beta1 that shares a total among a
-// namespace's pods, as http_requests and under two of our own names.
-func (c cluster) otherAdapter(total *atomic.Int64) {
-	c.t.Helper()
+// standIn plays another adapter. It shares a total among a namespace's pods, as http_requests and under two
+// of our own names. Its gpu_utilization is 0.5 for each pod, and its external broker_messages is 25.
+func (c cluster) standIn(total *atomic.Int64) http.Handler {
+	const externalRoot = "/apis/external.metrics.k8s.io/v1beta1"
 	const root = "/apis/custom.metrics.k8s.io/v1beta1"
 	reply := func(w http.ResponseWriter, code int, body any) {
 		w.Header().Set("Content-Type", "application/json")
@@ -53,19 +53,42 @@ func (c cluster) otherAdapter(total *atomic.Int64) {
 		default:
 			list := v1beta1.MetricValueList{TypeMeta: metav1.TypeMeta{Kind: "MetricValueList", APIVersion: v1beta1.SchemeGroupVersion.String()}}
 			for _, pod := range pods.Items {
+				value := resource.NewQuantity(total.Load()/int64(len(pods.Items)), resource.DecimalSI)
+				if metric == "gpu_utilization" {
+					value = resource.NewMilliQuantity(500, resource.DecimalSI)
+				}
 				list.Items = append(list.Items, v1beta1.MetricValue{
 					DescribedObject: corev1.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}, MetricName: metric,
-					Timestamp: metav1.Now(), Value: *resource.NewQuantity(total.Load()/int64(len(pods.Items)), resource.DecimalSI),
+					Timestamp: metav1.Now(), Value: *value,
 				})
 			}
 			reply(w, http.StatusOK, list)
 		}
 	})
-	ca, err := os.ReadFile(c.Path("ca.crt"))
-	c.await(func() error {
-		return errors.Join(err, c.Client.CoreV1().RESTClient().Get().AbsPath("/api/v1/namespaces/default").Do(ctx).Error())
+	mux.HandleFunc(externalRoot, func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, http.StatusOK, metav1.APIResourceList{GroupVersion: external.SchemeGroupVersion.String()})
 	})
-	c.must(c.ServeOtherService(mux))
+	mux.HandleFunc(externalRoot+"/namespaces/{namespace}/broker_messages", func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, http.StatusOK, external.ExternalMetricValueList{Items: []external.ExternalMetricValue{{Value: resource.MustParse("25")}}})
+	})
+	return mux
+}
+
+// serveOther puts a handler behind the Service default/other-adapter.
+func (c cluster) serveOther(handler http.Handler) {
+	c.t.Helper()
+	c.await(func() error {
+		return c.Client.CoreV1().RESTClient().Get().AbsPath("/api/v1/namespaces/default").Do(ctx).Error()
+	})
+	c.must(c.ServeOtherService(handler))
+}
+
+// otherAdapter registers the stand-in on v1beta1.
+func (c cluster) otherAdapter(total *atomic.Int64) {
+	c.t.Helper()
+	c.serveOther(c.standIn(total))
+	ca, err := os.ReadFile(c.Path("ca.crt"))
+	c.must(err)
 	c.apply("default", fmt.Sprintf(`apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata: {name: v1beta1.custom.metrics.k8s.io}

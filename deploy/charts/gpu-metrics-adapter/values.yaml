@@ -47,6 +47,9 @@ rules:
   external: []
   # The adapter reads its rules from the key config.yaml of this ConfigMap. Use it in place of rules.custom and rules.external.
   existing: ""
+  # A rule's name stays listed for this long after the last sample of its series, such as 1h.
+  # It sets the flag --metrics-max-age. If it is empty, the adapter's default applies.
+  maxAge: ""
 
 forwarding:
   # Set it to true to run beside another adapter, which keeps the API version v1beta1.
@@ -79,6 +82,9 @@ apiService:
   versionPriority: 200
   # If true, the adapter also serves external.metrics.k8s.io. The chart refuses if KEDA or another adapter already serves it.
   external: false
+  # If true, the chart also registers v1beta1 of custom.metrics.k8s.io, unless forwarding is on. HPAs need only v1beta2.
+  # Keep it false while you may go back to another adapter, which needs that version.
+  v1beta1: true
   # The chart adds these annotations to each APIService.
   annotations: {}
 

@@ -31,6 +31,9 @@ type planner struct {
 	slots slots
 	other otherAdapter
 	rules *promrules.File
+	// replace asks for the values at the end of the move.
+	replace    bool
+	sawAllHPAs bool
 }
 
 // Command returns the subcommand.
@@ -40,13 +43,14 @@ func Command(e *env.Env) *cobra.Command {
 		Short: "Plan the move from prometheus-adapter, and compare the two while both run",
 		Long: "Plan the move from prometheus-adapter, and compare the two while both run. It changes nothing.\n\n" +
 			"It reads the rules of the running adapter, and looks at the HPAs of all namespaces unless you give -n.",
-		Example: "  kubectl gpu migrate\n  kubectl gpu migrate -o values > values.yaml\n  kubectl gpu migrate -f rules.yaml",
+		Example: "  kubectl gpu migrate\n  kubectl gpu migrate -o values > values.yaml\n  kubectl gpu migrate --replace -o values > values.yaml\n  kubectl gpu migrate -f rules.yaml",
 		Args:    cobra.NoArgs,
 	}
 	file := command.Flags().StringP("filename", "f", "", "Rules file to read, in place of the running adapter's. - reads standard input.")
+	replace := command.Flags().Bool("replace", false, "Print the values that replace the other adapter in one commit, and not those that run beside it.")
 	format := show.AddFormat(command, "values")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		p := &planner{Plan: &Plan{Metrics: []*Metric{}}, ctx: command.Context(), env: e}
+		p := &planner{Plan: &Plan{Metrics: []*Metric{}}, ctx: command.Context(), env: e, replace: *replace}
 		if err := p.run(*file); err != nil {
 			return err
 		}
@@ -88,6 +92,8 @@ func (p *planner) run(file string) (err error) {
 		}
 	}
 	p.Values = p.chartValues()
+	p.reportDefaults()
+	p.reportDropped(p.Values.carryFlags(p.other.flags))
 	p.checkInstallation()
 	return nil
 }

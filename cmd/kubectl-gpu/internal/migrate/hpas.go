@@ -31,6 +31,8 @@ type Metric struct {
 
 	// canBeLeft is set for a custom metric that both adapters have.
 	canBeLeft bool
+	// hasOwnRule is set if a rule is written for this very name.
+	hasOwnRule bool
 }
 
 func (m *Metric) String() string {
@@ -53,6 +55,7 @@ func (p *planner) planHPAs() error {
 			p.planMetric(autoscaler, position, podSelector, noTarget)
 		}
 	}
+	p.sawAllHPAs = *p.env.Flags.Namespace == ""
 	p.conclude()
 	return nil
 }
@@ -122,7 +125,9 @@ func (p *planner) findSource(m *Metric, isExternal bool) *promrules.Rule {
 		m.ServedBy = p.slots.external + ", as now"
 		return nil
 	case rule != nil && rule.OnlyName() == m.Name:
-		m.ServedBy = rule.ID
+		m.ServedBy, m.hasOwnRule = rule.ID, true
+	case rule != nil && isDefault(rule):
+		m.ServedBy = "a default rule, if one matches such a series"
 	case rule != nil:
 		m.ServedBy = rule.ID + ", if it matches such a series"
 	case isBuiltin && !isExternal:
@@ -161,7 +166,7 @@ func (p *planner) conclude() {
 	}
 	wasCompared := func(m *Metric) bool { return len(m.Theirs) > 0 }
 	switch {
-	case p.Findings.Err() != nil || p.slots.other == "":
+	case p.Findings.Err() != nil || p.slots.other == "" || p.replace && !p.slots.bothRun():
 	case !p.slots.bothRun():
 		p.Findings.Add(show.Note, "NotCompared", "The values can be compared once both adapters run.", "install the chart with these values, and run this command again")
 	case slices.ContainsFunc(p.Metrics, wasCompared):

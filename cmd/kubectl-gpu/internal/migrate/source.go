@@ -30,6 +30,14 @@ type slots struct {
 
 func (s slots) bothRun() bool { return s.ours != "" && len(s.otherCustom) > 0 }
 
+// replaced is the adapter that the move is from, or "". It may serve only external metrics.
+func (s slots) replaced() string {
+	if s.other == "" && s.external != s.ours {
+		return s.external
+	}
+	return s.other
+}
+
 func readSlots(ctx context.Context, e *env.Env) (slots, error) {
 	owners := map[string]string{}
 	for _, name := range []string{"v1beta1.custom.", "v1beta2.custom.", "v1beta1.external.", "v1beta1."} {
@@ -73,10 +81,7 @@ func readFile(path string, stdin io.Reader) (otherAdapter, error) {
 
 // readRunning goes from the APIService to its Service, to a pod, and to the file that the pod's --config names.
 func readRunning(ctx context.Context, e *env.Env, s slots) (otherAdapter, error) {
-	owner := s.other
-	if owner == "" && s.external != s.ours {
-		owner = s.external
-	}
+	owner := s.replaced()
 	if owner == "" {
 		return otherAdapter{}, errors.New("no other adapter serves custom or external metrics in this cluster: to read a rules file, give -f FILE")
 	}
@@ -163,15 +168,15 @@ func fileIn(volume corev1.Volume, name string) storedFile {
 	return file
 }
 
-// flagsOf reads both --name=value and --name value.
+// flagsOf reads --name=value, --name value and -n=value.
 func flagsOf(args []string) map[string]string {
 	flags := map[string]string{}
 	for i, arg := range args {
-		flag, isFlag := strings.CutPrefix(arg, "--")
+		flag, isFlag := strings.CutPrefix(arg, "-")
 		if !isFlag {
 			continue
 		}
-		name, value, hasValue := strings.Cut(flag, "=")
+		name, value, hasValue := strings.Cut(strings.TrimPrefix(flag, "-"), "=")
 		if !hasValue && i+1 < len(args) {
 			value = args[i+1]
 		}

@@ -1,9 +1,7 @@
 package migrate
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
@@ -17,43 +15,56 @@ type Values struct {
 	Rules struct {
 		Custom   []promrules.Spec `json:"custom,omitempty"`
 		External []promrules.Spec `json:"external,omitempty"`
+		MaxAge   string           `json:"maxAge,omitempty"`
 	} `json:"rules"`
 	Forwarding struct {
 		Enabled      bool     `json:"enabled"`
 		LeaveMetrics []string `json:"leaveMetrics,omitempty"`
 	} `json:"forwarding,omitzero"`
 	APIService struct {
-		External bool `json:"external"`
+		External bool  `json:"external"`
+		V1beta1  *bool `json:"v1beta1,omitempty"`
 	} `json:"apiService,omitzero"`
+	ExtraArgs []string `json:"extraArgs,omitempty"`
 }
 
 // chartValues leaves every name that an HPA uses with the other adapter, so that installing changes no value.
+// With --replace, they are the values for the end of the move.
 func (p *planner) chartValues() Values {
 	var v Values
-	if isPlainURL(p.other.flags["prometheus-url"]) {
-		v.Prometheus.URL = p.other.flags["prometheus-url"]
-	}
-	for _, rule := range p.rules.Custom {
-		v.Rules.Custom = append(v.Rules.Custom, rule.Spec)
-	}
+	v.Rules.Custom = p.customRules()
 	for _, rule := range p.rules.External {
 		v.Rules.External = append(v.Rules.External, rule.Spec)
 	}
-	v.APIService.External = len(p.rules.External) > 0 && (p.slots.external == "" || p.slots.external == p.slots.ours)
-	v.Forwarding.Enabled = len(p.slots.otherCustom) > 0
-	for _, m := range p.Metrics {
-		if v.Forwarding.Enabled && m.canBeLeft {
-			v.Forwarding.LeaveMetrics = append(v.Forwarding.LeaveMetrics, m.Name)
-		}
+	v.APIService.External = len(p.rules.External) > 0 && p.mayServeExternal()
+	otherServesCustom := len(p.slots.otherCustom) > 0
+	if otherServesCustom || p.replace {
+		// HPAs do not need v1beta1. If we never hold it, no rollback or uninstall can take it from the other adapter.
+		v.APIService.V1beta1 = new(false)
 	}
-	slices.Sort(v.Forwarding.LeaveMetrics)
-	v.Forwarding.LeaveMetrics = slices.Compact(v.Forwarding.LeaveMetrics)
+	if otherServesCustom && !p.replace {
+		v.Forwarding.Enabled = true
+		v.Forwarding.LeaveMetrics = p.namesOf(func(m *Metric) bool { return m.canBeLeft })
+	}
 	return v
 }
 
-// isPlainURL is false for one with a password or parameters, which must not be printed.
-func isPlainURL(text string) bool {
-	return strings.HasPrefix(text, "http") && !strings.ContainsAny(text, "@?$")
+// mayServeExternal reports whether that API is free, is ours, or belongs to the adapter that is being replaced.
+func (p *planner) mayServeExternal() bool {
+	owner := p.slots.external
+	return owner == "" || owner == p.slots.ours || p.replace && owner == p.slots.replaced()
+}
+
+// namesOf returns the names of some of the HPAs' metrics, sorted and each once.
+func (p *planner) namesOf(isWanted func(*Metric) bool) []string {
+	var names []string
+	for _, m := range p.Metrics {
+		if isWanted(m) {
+			names = append(names, m.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // checkInstallation finds what the values cannot carry over.
@@ -64,17 +75,7 @@ func (p *planner) checkInstallation() {
 	if p.Values.Prometheus.URL == "" {
 		p.Findings.Add(show.Note, "NoURL", "The values do not say where Prometheus is.", "add prometheus.url, and put any password or parameters under config")
 	}
-	var credentials []string
-	for _, name := range slices.Sorted(maps.Keys(p.other.flags)) {
-		if strings.HasPrefix(name, "prometheus-") && name != "prometheus-url" {
-			credentials = append(credentials, "--"+name)
-		}
-	}
-	if credentials != nil {
-		p.Findings.Add(show.Warning, "Credentials", "The other adapter also has "+strings.Join(credentials, ", ")+", which the values leave out.",
-			"set the same under prometheus in the values; see docs/configuration.md")
-	}
-	if slices.Contains(p.slots.otherCustom, "v1beta2") {
+	if slices.Contains(p.slots.otherCustom, "v1beta2") && !p.replace {
 		p.Findings.Add(show.Warning, "OtherAdapter", "The other adapter also holds v1beta2.custom.metrics.k8s.io, which this one needs.",
 			"remove that one APIService from its installation; HPAs then use v1beta1 by themselves")
 	}

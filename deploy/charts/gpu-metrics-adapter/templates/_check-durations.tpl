@@ -7,6 +7,9 @@
   (dict "name" "warmup" "flag" "--warmup" "text" .Values.warmup "mayBeZero" true)
   (dict "name" "shutdownDelay" "flag" "--shutdown-delay-duration" "text" .Values.shutdownDelay "mayBeZero" true)
 }}
+{{- with (.Values.rules).maxAge }}
+  {{- $settings = append $settings (dict "name" "rules.maxAge" "flag" "--metrics-max-age" "text" .) }}
+{{- end }}
 {{- if .Values.forwarding.enabled }}
   {{- $settings = append $settings (dict "name" "forwarding.timeout" "flag" "--forward-timeout" "text" .Values.forwarding.timeout) }}
 {{- end }}

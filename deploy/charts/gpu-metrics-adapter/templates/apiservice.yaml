@@ -45,7 +45,10 @@ data:
 {{- $_ := required "tls.mode=secret needs the CA. Set tls.caBundle, or put ca.crt in the Secret before you install. helm template cannot read the Secret, so it needs tls.caBundle. If another tool sets the CA of the APIService, set tls.caBundleInjected=true." $caBundle }}
 {{- end }}
 
-{{- $apis := ternary (list "v1beta2.custom") (list "v1beta1.custom" "v1beta2.custom") .Values.forwarding.enabled }}
+{{- $apis := list "v1beta2.custom" }}
+{{- if and (include "adapter.isOn" .Values.apiService.v1beta1) (not .Values.forwarding.enabled) }}
+{{- $apis = prepend $apis "v1beta1.custom" }}
+{{- end }}
 {{- if .Values.apiService.external }}
 {{- $apis = append $apis "v1beta1.external" }}
 {{- end }}

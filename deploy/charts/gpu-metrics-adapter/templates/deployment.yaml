@@ -59,6 +59,9 @@ spec:
             {{- if $rules }}
             - --rules={{ $dir }}/rules/config.yaml
             {{- end }}
+            {{- with (.Values.rules).maxAge }}
+            - --metrics-max-age={{ . }}
+            {{- end }}
             - --secure-port={{ .Values.port }}
             - --tls-cert-file={{ $dir }}/tls/tls.crt
             - --tls-private-key-file={{ $dir }}/tls/tls.key
