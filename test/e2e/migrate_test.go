@@ -166,7 +166,7 @@ func (w *workload) checkMovedRules() {
 	c, t := w.cluster, w.t
 	w.pluginSays("explain hpa/gpu-hpa -n moving", `sum(http_requests{namespace="moving"`, "The mean of 3 pods is 100")
 	c.doctorSays("The rules file defines gpu_utilization")
-	c.must(allEmpty(c.Values("/namespaces/default/pods/*/http_requests?metricLabelSelector=namespace%3Dmoving")))
+	c.must(allEmpty(c.Values("/namespaces/" + lab.Release + "/pods/*/http_requests?metricLabelSelector=namespace%3Dmoving")))
 
 	t.Log("An HPA scales on an external rule.")
 	queue := c.deploy("queue", "gpu-workload.yaml", lab.Load{})
