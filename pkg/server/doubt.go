@@ -13,7 +13,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
-// lowestPercentTarget is above any target for a sum of shares from 0 to 1 over a pod's 8 GPUs.
+// lowestPercentTarget is the lowest target that must be a percentage. A rule from 0 to 1 reaches 8 if it sums a pod's 8 GPUs.
 const lowestPercentTarget = 10
 
 func (r *router) isPercent(name string) bool {
@@ -31,50 +31,49 @@ func (r *router) wantsPercent(a asker) bool {
 
 const chooseBuiltin = "to get the built-in metric, add the option source: builtin to the HPA, with a target on its scale"
 
-// doubt says why the owner is in doubt.
-func (r *router) doubt(d ruling) *report.Problem {
+func (r *router) whyInDoubt(decided decision) *report.Problem {
 	problem := &report.Problem{Reason: promrules.OwnerInDoubt, NextStep: chooseBuiltin}
 	switch {
-	case d.claims.Left:
+	case decided.claims.Left:
 		problem.Cause = "the name is left to the other adapter, but this one has taken its place"
 		problem.NextStep = "finish the move, or bring the other adapter back"
-	case d.claims.MayBeRule:
+	case decided.claims.MayBeRule:
 		problem.Reason = report.Loading
 		problem.Cause = "a rule may give this name, and its series are not listed yet"
 		problem.NextStep = "try again in a few seconds, then run kubectl gpu doctor"
-	case slices.ContainsFunc(d.askers, r.wantsShare):
-		problem.Cause = "the HPA's target is below 1, as for a rule from 0 to 1, but no rule gives the name here, and the built-in metric is from 0 to 100"
-	case !d.claims.Rule:
-		problem.Cause = "the HPA has had this name from a rule, which is gone"
-	default:
+	case decided.claims.Rule:
 		problem.Cause = "one HPA has this name from a rule and another has it built in, and their requests look the same"
+	case slices.ContainsFunc(decided.askers, r.wantsShare):
+		problem.Cause = "the HPA's target is below 1, as for a rule from 0 to 1, but no rule gives the name here, and the built-in metric is from 0 to 100"
+	default:
+		problem.Cause = "the HPA has had this name from a rule, which is gone"
 	}
 	return problem
 }
 
 // doubtOfScale finds a rule from 0 to 1 under an HPA that was written for the built-in percentage.
 // That happens if the rule or its series came after the HPA, and this pod of the adapter started after both.
-func (r *router) doubtOfScale(d ruling, values []float64) *report.Problem {
-	i := slices.IndexFunc(d.askers, r.wantsPercent)
+func (r *router) doubtOfScale(decided decision, values []float64) *report.Problem {
+	i := slices.IndexFunc(decided.askers, r.wantsPercent)
 	if i < 0 || len(values) == 0 {
 		return nil
 	}
 	if highest := slices.Max(values); highest <= 0 || highest > 1 { // 0 is the same on both scales
 		return nil
 	}
-	cause := fmt.Sprintf("a rule gives this name values of at most 1, but the HPA's target of %g is for a percentage", d.askers[i].target)
+	cause := fmt.Sprintf("a rule gives this name values of at most 1, but the HPA's target of %g is for a percentage", decided.askers[i].target)
 	return &report.Problem{Reason: promrules.OwnerInDoubt, Cause: cause, NextStep: chooseBuiltin}
 }
 
-func (r *router) checkScale(d ruling, metric string, items ...custom_metrics.MetricValue) error {
-	if d.askers == nil {
+func (r *router) checkScale(decided decision, metric string, items ...custom_metrics.MetricValue) error {
+	if decided.askers == nil {
 		return nil
 	}
 	values := make([]float64, len(items))
 	for i := range items {
 		values[i] = items[i].Value.AsApproximateFloat64()
 	}
-	if problem := r.doubtOfScale(d, values); problem != nil {
+	if problem := r.doubtOfScale(decided, values); problem != nil {
 		return noValue(metric, problem)
 	}
 	return nil

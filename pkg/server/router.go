@@ -77,7 +77,7 @@ func cameOnV1beta1(ctx context.Context) bool {
 
 func (r *router) GetMetricByName(ctx context.Context, name types.NamespacedName, info cmprovider.CustomMetricInfo, options labels.Selector) (*custom_metrics.MetricValue, error) {
 	asked := promrules.Request{Namespace: name.Namespace, Metric: info.Metric, Resource: info.GroupResource, Name: name.Name, Series: options}
-	switch decided := r.ruleOn(asked, cameOnV1beta1(ctx)); decided.owner {
+	switch decided := r.decideOwner(asked, cameOnV1beta1(ctx)); decided.owner {
 	case serving.Rule:
 		value, err := r.rules.Value(ctx, asked)
 		if err != nil {
@@ -87,7 +87,7 @@ func (r *router) GetMetricByName(ctx context.Context, name types.NamespacedName,
 	case serving.Forecast:
 		return r.floor(ctx, gpu.Ref(name), info, options)
 	case serving.InDoubt:
-		return nil, noValue(info.Metric, r.doubt(decided))
+		return nil, noValue(info.Metric, r.whyInDoubt(decided))
 	default:
 		return r.core.GetMetricByName(ctx, name, info, options)
 	}
@@ -106,7 +106,7 @@ func (r *router) floor(ctx context.Context, workload gpu.Ref, info cmprovider.Cu
 
 func (r *router) GetMetricBySelector(ctx context.Context, namespace string, objects labels.Selector, info cmprovider.CustomMetricInfo, options labels.Selector) (*custom_metrics.MetricValueList, error) {
 	asked := promrules.Request{Namespace: namespace, Metric: info.Metric, Resource: info.GroupResource, Objects: objects, Series: options}
-	switch decided := r.ruleOn(asked, cameOnV1beta1(ctx)); decided.owner {
+	switch decided := r.decideOwner(asked, cameOnV1beta1(ctx)); decided.owner {
 	case serving.Rule:
 		list, err := r.rules.Values(ctx, asked)
 		if err != nil {
@@ -114,7 +114,7 @@ func (r *router) GetMetricBySelector(ctx context.Context, namespace string, obje
 		}
 		return list, r.checkScale(decided, info.Metric, list.Items...)
 	case serving.InDoubt:
-		return nil, noValue(info.Metric, r.doubt(decided))
+		return nil, noValue(info.Metric, r.whyInDoubt(decided))
 	case serving.Forecast:
 		return nil, wire.Error(http.StatusNotFound, "%s is of one workload: use a metric of type Object that names the HPA's target", wire.ForecastMetric)
 	default:
@@ -149,7 +149,7 @@ func (r *router) explainRules(ctx context.Context, asked promrules.Request, whol
 }
 
 func (r *router) explainOwner(asked promrules.Request, x *ruled.MetricExplanation) *ruled.MetricExplanation {
-	decided := r.ruleOn(asked, false)
+	decided := r.decideOwner(asked, false)
 	isLeft := decided.claims.Left && decided.owner == serving.OtherAdapter
 	decided.claims.Left = false
 	switch r.commonOwner(decided.claims, decided.askers) {
@@ -163,7 +163,7 @@ func (r *router) explainOwner(asked promrules.Request, x *ruled.MetricExplanatio
 	case serving.Forecast:
 		x = &ruled.MetricExplanation{Forecast: true}
 	case serving.InDoubt:
-		x = &ruled.MetricExplanation{Defined: true, Problem: r.doubt(decided)}
+		x = &ruled.MetricExplanation{Defined: true, Problem: r.whyInDoubt(decided)}
 	}
 	x.Left = isLeft
 	return x

@@ -226,3 +226,17 @@ func TestARuleDoesNotReplaceANameThatIsLeft(t *testing.T) {
 		}
 	})
 }
+
+func TestTheDoubtBetweenTwoHPAsDoesNotDenyTheRule(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRouter(t)
+		listRules(t, r)
+		decided := decision{
+			claims: r.claimsOn(fixture.Namespace, gpu.UtilizationMetric),
+			askers: []asker{{metric: gpu.UtilizationMetric, target: 70}, {metric: gpu.UtilizationMetric, target: 0.7}},
+		}
+		if cause := r.whyInDoubt(decided).Cause; !strings.Contains(cause, "their requests look the same") {
+			t.Errorf("the cause is %q", cause)
+		}
+	})
+}
