@@ -44,10 +44,11 @@ func newHistories(past *promql.Archive) *histories {
 
 func (h *histories) get(ctx context.Context, key historyKey) (*History, error) {
 	var err error
-	if kept := h.kept(key); time.Now().After(kept.nextRead) || !kept.isUsable(time.Now()) {
-		err = h.refresh(ctx, key, kept)
-	}
 	kept := h.kept(key)
+	if kept.needsRead(time.Now()) {
+		err = h.refresh(ctx, key, kept)
+		kept = h.kept(key)
+	}
 	switch {
 	case kept.isUsable(time.Now()):
 		return kept.History, nil

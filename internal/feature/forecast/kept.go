@@ -29,6 +29,10 @@ func (k keptHistory) isUsable(now time.Time) bool {
 	return k.isConfirmed && now.Sub(k.readAt) < keepFor
 }
 
+func (k keptHistory) needsRead(now time.Time) bool {
+	return now.After(k.nextRead) || !k.isUsable(now)
+}
+
 // after returns what to keep after one more read.
 func (k keptHistory) after(read *History, now time.Time) keptHistory {
 	hasShrunk := k.History != nil && read.recorded().Hours() < leastKept*k.recorded().Hours()
@@ -43,6 +47,7 @@ func (k keptHistory) after(read *History, now time.Time) keptHistory {
 	}
 	poorFor := now.Sub(k.poorSince)
 	k.isConfirmed = k.isConfirmed || poorFor >= confirmAfter
+	// A new workload has little history for days, so the pause between reads grows.
 	k.nextRead = now.Add(min(poorFor/2, Refresh))
 	return k
 }

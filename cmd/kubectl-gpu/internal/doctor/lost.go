@@ -51,7 +51,8 @@ func (c *checkup) checkHasAdapter(autoscaler *autoscalingv2.HorizontalPodAutosca
 // whyNoAdapter is empty if an adapter can be asked for the metric.
 func (c *checkup) whyNoAdapter(m hpa.Metric) string {
 	apis := c.apis
-	switch isExternal := m.Type == autoscalingv2.ExternalMetricSourceType; {
+	isExternal := m.Type == autoscalingv2.ExternalMetricSourceType
+	switch {
 	case isExternal && !isAvailable(apis.external):
 		return "nothing serves external.metrics.k8s.io"
 	case !m.IsCustom():
@@ -73,7 +74,8 @@ func (c *checkup) whyNotForwarded(name string) string {
 		return ""
 	}
 	other, ours := c.apis.v1beta1, c.apis.v1beta2
-	if !isAvailable(other) || ours != nil && other.Owner() == ours.Owner() {
+	servesBothVersions := other != nil && ours != nil && other.Owner() == ours.Owner()
+	if !isAvailable(other) || servesBothVersions {
 		return "that name is forwarded, and no other adapter serves v1beta1." + group
 	}
 	return ""

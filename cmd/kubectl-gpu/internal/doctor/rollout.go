@@ -61,19 +61,31 @@ func (c *checkup) checkStarts(pod *corev1.Pod) {
 	}
 }
 
+// usualWaits are the reasons that a container gives during a normal start.
+var usualWaits = []string{"", "ContainerCreating", "PodInitializing"}
+
 // whyNotRunning is empty for a container that runs, or is on its way.
 func whyNotRunning(status corev1.ContainerStatus) string {
 	ended := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
-	switch waiting := status.State.Waiting; {
+	waiting := status.State.Waiting
+	switch {
 	case status.State.Running != nil:
 		return ""
 	case ended != nil && ended.ExitCode != 0:
-		return strings.TrimSuffix(fmt.Sprintf("it exits with code %d (%s): %s", ended.ExitCode, ended.Reason, lastLines(ended.Message)), ": ")
-	case waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason):
-		return strings.TrimSuffix(waiting.Reason+": "+waiting.Message, ": ")
+		exit := fmt.Sprintf("it exits with code %d (%s)", ended.ExitCode, ended.Reason)
+		return withDetail(exit, lastLines(ended.Message))
+	case waiting != nil && !slices.Contains(usualWaits, waiting.Reason):
+		return withDetail(waiting.Reason, waiting.Message)
 	default:
 		return ""
 	}
+}
+
+func withDetail(cause, detail string) string {
+	if detail == "" {
+		return cause
+	}
+	return cause + ": " + detail
 }
 
 // lastLines keeps the end of a log, which is where the error is.

@@ -25,7 +25,7 @@ func (c *checkup) checkRules(namespace string) error {
 	if x.Replaced != nil {
 		c.Findings.Add(show.Note, "RuleReplacesBuiltin",
 			"The rules file defines "+strings.Join(x.Replaced, ", ")+", so HPAs get the rule's value and not the built-in one.",
-			"to use the built-in metric, convert the HPAs' targets with kubectl gpu migrate, then remove the rule")
+			"to move an HPA to the built-in metric, add the option source: builtin and convert its target in the same edit; remove the rule when no HPA needs it")
 	}
 	for _, problem := range x.Problems {
 		c.Findings.Add(show.Warning, promrules.BadRule, "In the rules file, "+problem+".", "")
