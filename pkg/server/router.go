@@ -83,7 +83,7 @@ func (r *router) GetMetricByName(ctx context.Context, name types.NamespacedName,
 		if err != nil {
 			return nil, err
 		}
-		return value, r.checkScale(decided, info.Metric, *value)
+		return value, r.checkScale(ctx, asked, decided, *value)
 	case serving.Forecast:
 		return r.floor(ctx, gpu.Ref(name), info, options)
 	case serving.InDoubt:
@@ -112,7 +112,7 @@ func (r *router) GetMetricBySelector(ctx context.Context, namespace string, obje
 		if err != nil {
 			return nil, err
 		}
-		return list, r.checkScale(decided, info.Metric, list.Items...)
+		return list, r.checkScale(ctx, asked, decided, list.Items...)
 	case serving.InDoubt:
 		return nil, noValue(info.Metric, r.whyInDoubt(decided))
 	case serving.Forecast:
@@ -143,19 +143,19 @@ func (r *router) explainRules(ctx context.Context, asked promrules.Request, whol
 		return slices.Contains(r.left, name) || !appliesToCaller
 	})
 	if x.Metric != nil && !asked.IsExternal() {
-		x.Metric = r.explainOwner(asked, x.Metric)
+		x.Metric = r.explainOwner(ctx, asked, x.Metric)
 	}
 	return x
 }
 
-func (r *router) explainOwner(asked promrules.Request, x *ruled.MetricExplanation) *ruled.MetricExplanation {
+func (r *router) explainOwner(ctx context.Context, asked promrules.Request, x *ruled.MetricExplanation) *ruled.MetricExplanation {
 	decided := r.decideOwner(asked, false)
 	isLeft := decided.claims.Left && decided.owner == serving.OtherAdapter
 	decided.claims.Left = false
 	switch r.commonOwner(decided.claims, decided.askers) {
 	case serving.Rule:
 		x.Defined = true
-		if problem := r.doubtOfScale(decided, slices.Collect(maps.Values(x.Values))); problem != nil {
+		if problem := r.doubtOfScale(ctx, asked, decided, slices.Collect(maps.Values(x.Values))); problem != nil {
 			x.Values, x.Missing, x.Problem = nil, nil, problem
 		}
 	case serving.Catalog:

@@ -240,3 +240,23 @@ func TestTheDoubtBetweenTwoHPAsDoesNotDenyTheRule(t *testing.T) {
 		}
 	})
 }
+
+func TestARulesZeroNeedsTheBuiltInValueToAgree(t *testing.T) {
+	for series, wantDoubt := range map[string]bool{
+		"DCGM_FI_DEV_GPU_UTIL{UUID=a,@web} 70": true,
+		"DCGM_FI_DEV_GPU_UTIL{UUID=a,@web} 2":  false,
+		"DCGM_FI_DEV_GPU_TEMP{UUID=a,@web} 70": false,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			live := scene.Start(t, series, "web")
+			r := &router{core: &provider.Provider{Cluster: live.Mirror, ClusterCurrent: func() bool { return true }, Samples: live.Poller, Rules: live.Rules}}
+			decided := decision{askers: []asker{{metric: gpu.UtilizationMetric, target: 70}}}
+			for _, name := range []string{"web", ""} {
+				asked := promrules.Request{Namespace: fixture.Namespace, Metric: gpu.UtilizationMetric, Resource: schema.GroupResource{Resource: "pods"}, Name: name, Objects: labels.Everything()}
+				if err := r.checkScale(t.Context(), asked, decided, custom_metrics.MetricValue{}); (err != nil) != wantDoubt {
+					t.Errorf("%s, asked for %q: got %v", series, name, err)
+				}
+			}
+		})
+	}
+}
