@@ -149,10 +149,10 @@ func TestReadsAreSpreadAndNamespacesTakeTurns(t *testing.T) {
 		q, start := newQueue(), time.Now()
 		var crowd sync.WaitGroup
 		for range 100 {
-			crowd.Go(func() { q.enter("crowded")() })
+			crowd.Go(func() { q.run("crowded", func() {}) })
 		}
 		synctest.Wait()
-		q.enter("quiet")()
+		q.run("quiet", func() {})
 		if waited := time.Since(start); waited > 2*readPause {
 			t.Errorf("the quiet namespace waited %s", waited)
 		}
@@ -160,5 +160,21 @@ func TestReadsAreSpreadAndNamespacesTakeTurns(t *testing.T) {
 		if took := time.Since(start); took < 3*time.Minute {
 			t.Errorf("100 reads took only %s", took)
 		}
+	})
+}
+
+func TestSlowReadsDoNotHoldUpAnotherNamespace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, start := newQueue(), time.Now()
+		var slow sync.WaitGroup
+		for _, namespace := range []string{"a", "b", "a", "b"} {
+			slow.Go(func() { q.run(namespace, func() { time.Sleep(time.Minute) }) })
+		}
+		synctest.Wait()
+		q.run("quick", func() {})
+		if waited := time.Since(start); waited > readLimits.SlowAfter {
+			t.Errorf("the quick namespace waited %s", waited)
+		}
+		slow.Wait()
 	})
 }

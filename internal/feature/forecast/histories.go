@@ -72,7 +72,11 @@ func (h *histories) refresh(ctx context.Context, key historyKey, kept keptHistor
 	}
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	_, err := h.reads.Get(ctx, key, func(ctx context.Context) (struct{}, error) { return struct{}{}, h.read(ctx, key) })
+	_, err := h.reads.Get(ctx, key, func(ctx context.Context) (struct{}, error) {
+		var err error
+		h.queue.run(key.namespace, func() { err = h.read(ctx, key) })
+		return struct{}{}, err
+	})
 	if err != nil && ctx.Err() != nil {
 		return errLoading
 	}
@@ -80,8 +84,6 @@ func (h *histories) refresh(ctx context.Context, key historyKey, kept keptHistor
 }
 
 func (h *histories) read(ctx context.Context, key historyKey) error {
-	leave := h.queue.enter(key.namespace)
-	defer leave()
 	series := hpalog.LoadSeries{Namespace: key.namespace, Workload: key.workload, Metric: key.metric}
 	samples, err := series.Read(ctx, h.past.Store(), Memory, Step)
 	if err != nil {

@@ -1,10 +1,13 @@
 package forecast
 
 import (
-	"sync"
+	"context"
+	"math"
 	"time"
 
 	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/turns"
 )
 
 const (
@@ -12,57 +15,29 @@ const (
 	// for all replicas of the adapter together. One replica reads 15 in that time, after a first readBurst.
 	readPause = 2 * time.Second
 	readBurst = 4
-	// readsAtOnce bounds the memory that the replies take.
-	readsAtOnce = 2
 )
 
-// queue gives out turns to read a history. Each namespace has one place in it, so one with many HPAs delays only itself.
+// readLimits bound the memory that the replies take. SlowAfter leaves room for the wait that readPause adds.
+var readLimits = turns.Limits{Each: 1, Waiting: math.MaxInt, Quick: 2, Slow: 2, SlowAfter: 5 * readPause}
+
+// queue gives out turns to read a history. A namespace with many HPAs or slow reads does not hold up the others.
 type queue struct {
 	pace  flowcontrol.RateLimiter
-	slots chan struct{}
-
-	mu     sync.Mutex
-	places map[string]*place
-}
-
-type place struct {
-	taken chan struct{}
-	// wanted counts the read that has it and those that wait.
-	wanted int
+	turns *turns.Turns[string]
 }
 
 func newQueue() *queue {
 	return &queue{
-		pace:   flowcontrol.NewTokenBucketRateLimiter(float32(1/readPause.Seconds()), readBurst),
-		slots:  make(chan struct{}, readsAtOnce),
-		places: map[string]*place{},
+		pace:  flowcontrol.NewTokenBucketRateLimiter(float32(1/readPause.Seconds()), readBurst),
+		turns: turns.New[string](readLimits),
 	}
 }
 
-// enter waits for a turn.
-func (q *queue) enter(namespace string) (leave func()) {
-	own := q.want(namespace, 1)
-	own.taken <- struct{}{}
-	q.slots <- struct{}{}
-	q.pace.Accept()
-	return func() {
-		<-q.slots
-		<-own.taken
-		q.want(namespace, -1)
-	}
-}
-
-// want changes how many reads want a namespace's place. It forgets a place that none wants.
-func (q *queue) want(namespace string, change int) *place {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.places[namespace] == nil {
-		q.places[namespace] = &place{taken: make(chan struct{}, 1)}
-	}
-	p := q.places[namespace]
-	p.wanted += change
-	if p.wanted == 0 {
-		delete(q.places, namespace)
-	}
-	return p
+// run waits for a turn, however long that takes, and then reads.
+func (q *queue) run(namespace string, read func()) {
+	// With no deadline and no limit on waiting, the turn always comes.
+	_ = q.turns.Run(context.Background(), namespace, func() {
+		q.pace.Accept()
+		read()
+	})
 }
