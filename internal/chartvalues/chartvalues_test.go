@@ -1,6 +1,7 @@
 package chartvalues
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,10 +25,14 @@ func TestMistakesAreNamedByTheirKeyInTheValues(t *testing.T) {
 		{[]string{"rules: [{seriesQuery: a}]"}, "use --rules"},
 		{[]string{"config: {prometheus: {http: {tls_config: {ca_file: /only/in/the/pod}}}}"}, ""},
 		{[]string{""}, ""},
+		{[]string{"rules: {default: true}"}, "rules.default: "},
+		{[]string{"rules: {default: false, existing: mine, custom: []}"}, ""},
+		{[]string{"rules: {existing: mine}", "rules: {custom: [{seriesQuery: a, metricsQuery: b}]}"}, "1.yaml: rules.existing: "},
+		{[]string{"config: {signls: []}", "config: {signals: []}"}, "0.yaml: config.signls: "},
 	} {
 		var paths []string
-		for _, text := range test.files {
-			path := filepath.Join(t.TempDir(), "values.yaml")
+		for i, text := range test.files {
+			path := filepath.Join(t.TempDir(), fmt.Sprint(i, ".yaml"))
 			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 				t.Fatal(err)
 			}

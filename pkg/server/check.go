@@ -19,6 +19,12 @@ func checkValues(command *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	for _, path := range values.Skipped {
+		fmt.Fprintf(command.ErrOrStderr(), "Found no \"config\" or \"rules\" in %s, so nothing in it was checked. If it is a config file, give it to --config.\n", path)
+	}
+	if len(values.Skipped) == len(paths) {
+		return nil
+	}
 	printMetrics(command.OutOrStdout(), values.Catalog, false)
 	printRules(command, values.Rules)
 	fmt.Fprintln(command.ErrOrStderr(), `The values under "config" and "rules" are valid. Helm checks the others.`)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
 	logsapi "k8s.io/component-base/logs/api/v1"
 )
 
@@ -62,6 +63,18 @@ func TestCheckListsTheQueries(t *testing.T) {
 	for _, want := range []string{`dcgm: DCGM_FI_DEV_FB_USED{cluster="a\"b",job="dcgm"} x 1.048576e+06`, `tgi: tgi_queue_size{cluster="a\"b"} x 1`} {
 		if err != nil || !strings.Contains(out, want) {
 			t.Errorf("got %v, and no %s in:\n%s", err, want, out)
+		}
+	}
+}
+
+func TestCheckOfValuesSaysWhenItCheckedNothing(t *testing.T) {
+	for _, text := range []string{"", "confg: {signals: []}", "{version: 1, signals: []}", "{apiVersion: v1, kind: ConfigMap}"} {
+		var out strings.Builder
+		command := &cobra.Command{}
+		command.SetErr(&out)
+		err := checkValues(command, []string{fileWith(t, text)})
+		if err != nil || !strings.Contains(out.String(), "nothing in it was checked") || strings.Contains(out.String(), "are valid") {
+			t.Errorf("%q: got %v, and:\n%s", text, err, &out)
 		}
 	}
 }
