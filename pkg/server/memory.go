@@ -12,8 +12,7 @@ import (
 
 // paceCollector lets the heap grow by a fixed amount between collections, within
 // bounds. Go's default of doubling collects a small heap too often under load,
-// and doubles a large one, which is nearly all samples and cheap to scan. With
-// 100,000 GPUs this saves 30% of the peak memory: 840 MiB against 1,192.
+// and doubles a large one, which with 100,000 GPUs costs hundreds of MiB.
 func paceCollector(ctx context.Context) {
 	const headroom, minPercent, maxPercent = 40 << 20, 30, 200
 	if os.Getenv("GOGC") != "" {
