@@ -31,7 +31,7 @@ func (r *router) isPercent(name string) bool {
 }
 
 // wantsShare reports whether an HPA's target, such as 0.7, is for a scale from 0 to 1, where the built-in metric has 0 to 100.
-func (r *router) wantsShare(a asker) bool { return a.target < 1 && r.isPercent(a.metric) }
+func (r *router) wantsShare(a asker) bool { return a.target <= 1 && r.isPercent(a.metric) }
 
 // wantsPercent reports whether an HPA's target, such as 70, is for a scale from 0 to 100.
 func (r *router) wantsPercent(a asker) bool {
@@ -53,7 +53,7 @@ func (r *router) whyInDoubt(decided decision) *report.Problem {
 	case decided.claims.Rule:
 		problem.Cause = "one HPA has this name from a rule and another has it built in, and their requests look the same"
 	case slices.ContainsFunc(decided.askers, r.wantsShare):
-		problem.Cause = "the HPA's target is below 1, as for a rule from 0 to 1, but no rule gives the name here, and the built-in metric is from 0 to 100"
+		problem.Cause = "the HPA's target is at most 1, as for a rule from 0 to 1, but no rule gives the name here, and the built-in metric is from 0 to 100"
 	default:
 		problem.Cause = "the HPA has had this name from a rule, which is gone"
 	}

@@ -64,7 +64,7 @@ func (f *Finder) followOwners(ctx context.Context, wanted Resource, namespace st
 	c := &ownerChains{
 		mirror:   f.mirror,
 		wanted:   kindKey{namespace, schema.GroupKind{Group: wanted.Group, Kind: wanted.Kind}},
-		known:    &f.lineages,
+		known:    f.lineages,
 		listings: map[schema.GroupKind]listing{},
 		followed: map[cluster.Owner]lineage{},
 		owned:    map[string][]*cluster.Pod{},

@@ -34,7 +34,7 @@ type Finder struct {
 
 	controllers *memo.Cache[kindKey, Controllers]
 	scales      *memo.Cache[objectKey, scale]
-	lineages    lineages
+	lineages    *lineages
 }
 
 type objectKey struct {
@@ -56,6 +56,7 @@ func NewFinder(mirror *cluster.Mirror, api API) *Finder {
 		api:         api,
 		controllers: memo.New[kindKey, Controllers](answerLife),
 		scales:      memo.New[objectKey, scale](scaleLife),
+		lineages:    &lineages{},
 	}
 }
 
