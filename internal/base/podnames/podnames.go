@@ -29,3 +29,8 @@ var suffix = regexp.MustCompile(`(?:` + ofCronJob + `|-` + letter + `{6,10}` + o
 
 // Workload returns the name of what made a pod. A pod whose name shows nothing is its own workload.
 func Workload(pod string) string { return cmp.Or(suffix.ReplaceAllString(pod, ""), pod) }
+
+// AnyPattern matches the pods of a workload whose kind is unknown: all those for which Workload may return its name.
+func AnyPattern(workload string) string {
+	return regexp.QuoteMeta(workload) + `(?:` + ofCronJob + `|` + ofDeployment + `|` + ofJob + `|` + ofOrdinal + `)?`
+}
