@@ -29,6 +29,8 @@ type Trace struct {
 	InFlight bool
 	// LowerBound marks the seconds in which the pods were saturated, or nothing was recorded.
 	LowerBound []bool
+	// Warnings say what was assumed about a file, or left out of it.
+	Warnings []string
 }
 
 // Request is one arrival, in seconds from the start. Prompt and Output are its tokens.

@@ -19,9 +19,13 @@ func (o *options) load(ctx context.Context) (history *trace.Trace, err error) {
 	default:
 		history, err = trace.ReadFile(o.file)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	for _, warning := range history.Warnings {
+		fmt.Fprintln(o.ErrOut, "Warning:", warning)
+	}
+	switch {
 	case o.meanPods > 0:
 		history.ScaleTo(o.meanPods)
 	case history.Requests != nil:
