@@ -31,6 +31,7 @@ func TestReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"UTF-16":                   wide,
 		"comments and markers":     "# note\n---\n" + strings.ReplaceAll(clean, "\n", " # note\n") + "---\n",
 		"anchors":                  "x-rate: &rate {type: counter}\n" + strings.ReplaceAll(clean, "type: counter", "<<: *rate"),
+		"words in capitals":        strings.ReplaceAll(clean, "counter", "COUNTER"),
 		"empty sections":           clean + "dialects:\n",
 	} {
 		if got, err := Parse("f", []byte(text)); err != nil || !reflect.DeepEqual(got, want) {
@@ -129,4 +130,11 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestADialectIsNamedInAnyCase(t *testing.T) {
+	got, err := Parse("f", []byte("version: 1\ndialects: {disable: [VLLM]}"))
+	if err != nil || !reflect.DeepEqual(got.Choices.Disable, []string{"vllm"}) {
+		t.Errorf("got %q, %v", got.Choices.Disable, err)
+	}
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/strictyaml"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
@@ -81,14 +82,20 @@ func (c *checker) dialect(path string, spec dialectSpec) dialect.Dialect {
 	return d
 }
 
-func (c *checker) dialectNames(choices dialect.Choices) {
+// dialectNames checks the names to enable and disable, and gives each the case of its definition.
+func (c *checker) dialectNames(choices *dialect.Choices) {
 	known := dialect.Names(slices.Concat(choices.Dialects, dialect.Builtin()))
 	for _, g := range slices.Concat(choices.Gateways, builtinGateways()) {
 		known = append(known, g.Name)
 	}
 	check := func(path string, names []string) {
 		for i, name := range names {
-			if !slices.Contains(known, name) {
+			if slices.Contains(known, name) {
+				continue
+			}
+			if match := slices.IndexFunc(known, func(k string) bool { return strings.EqualFold(k, name) }); match >= 0 {
+				names[i] = known[match]
+			} else {
 				c.Fail(strictyaml.Item(path, i), "%q is not a dialect: %s", name, strictyaml.Suggest(name, known))
 			}
 		}

@@ -125,7 +125,7 @@ func (c *checker) convert(f *file) Config {
 		Custom:        c.signals(f.Signals),
 		Gateways:      c.gateways(f.Gateways),
 	}
-	c.dialectNames(config.Choices)
+	c.dialectNames(&config.Choices)
 	return config
 }
 

@@ -42,11 +42,15 @@ func nearlyEqual(a, b string) bool {
 }
 
 // Choose looks a word up among the values that a key allows.
+// The word may be in any case.
 func Choose[T any](c *Checker, path, word string, choices map[string]T) T {
-	choice, ok := choices[word]
-	if !ok {
-		valid := slices.DeleteFunc(slices.Sorted(maps.Keys(choices)), func(s string) bool { return s == "" })
-		c.Fail(path, "%q is not valid: %s", word, Suggest(word, valid))
+	for name, choice := range choices {
+		if strings.EqualFold(name, word) {
+			return choice
+		}
 	}
-	return choice
+	valid := slices.DeleteFunc(slices.Sorted(maps.Keys(choices)), func(s string) bool { return s == "" })
+	c.Fail(path, "%q is not valid: %s", word, Suggest(word, valid))
+	var none T
+	return none
 }
