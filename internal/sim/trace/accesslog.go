@@ -1,20 +1,12 @@
 package trace
 
 import (
+	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"time"
 )
-
-// accessLog gathers requests. The first one's keys say which fields are read.
-type accessLog struct {
-	table
-	keys map[role]string
-	// unit is that of the durations.
-	unit time.Duration
-}
 
 // durationUnits are by key. Envoy's duration is in milliseconds, and nginx's request_time in seconds.
 var durationUnits = map[string]time.Duration{
@@ -22,109 +14,117 @@ var durationUnits = map[string]time.Duration{
 	"durationseconds": time.Second, "durations": time.Second, "requesttime": time.Second,
 }
 
-func (l *accessLog) add(o object) error {
-	if l.keys == nil {
-		if err := l.chooseKeys(o); err != nil {
-			return err
-		}
-	}
-	cells := map[role]string{}
-	for r, key := range l.keys {
-		cells[r] = textOf(o.fields[key])
-		if slices.Contains(noReading, cells[r]) {
-			return fmt.Errorf("line %d: %q has no value, and missing is not zero: fill it in, or remove the line", o.line, key)
-		}
-	}
-	l.addRow(o.line, cells)
-	return nil
+// The names that Envoy AI Gateway's access logs give to tokens.
+var (
+	gatewayPromptKeys    = []string{"genaiusageinputtokens", "genaiusageprompttokens", "genaitokensinput", "llminputtoken", "llminputtokens"}
+	gatewayGeneratedKeys = []string{"genaiusageoutputtokens", "genaiusagecompletiontokens", "genaitokensoutput", "llmoutputtoken", "llmoutputtokens"}
+)
+
+// searchedRequests is how far a gateway's tokens are looked for. A failed request may be logged without them.
+const searchedRequests = 100
+
+// logKeys are the fields of an access log that can be read. One that it lacks is empty.
+type logKeys struct {
+	line                            int
+	at, duration                    string
+	prompt, generated               string
+	gatewayPrompt, gatewayGenerated string
 }
 
-func (l *accessLog) chooseKeys(first object) error {
-	find := func(names []string) string {
-		for _, name := range names {
-			for _, key := range slices.Sorted(maps.Keys(first.fields)) {
-				if normalHeading(key) == name {
-					return key
-				}
-			}
+func (o object) find(names []string) string {
+	keys := slices.Sorted(maps.Keys(o.fields))
+	for _, name := range names {
+		if i := slices.IndexFunc(keys, func(key string) bool { return normalHeading(key) == name }); i >= 0 {
+			return keys[i]
 		}
-		return ""
 	}
-	l.separator = ','
-	at := find(append([]string{"starttime"}, headings[timeRole]...))
-	prompt, generated := find(headings[promptRole]), find(headings[generatedRole])
-	duration := find(slices.Sorted(maps.Keys(durationUnits)))
-	switch {
-	case at != "" && prompt != "" && generated != "":
-		l.keys = map[role]string{timeRole: at, promptRole: prompt, generatedRole: generated}
-	case at != "" && duration != "":
-		l.keys = map[role]string{timeRole: at, loadRole: duration}
-		l.unit = durationUnits[normalHeading(duration)]
-	default:
-		return fmt.Errorf("line %d: a request needs start_time, and either duration in milliseconds, or prompt_tokens and completion_tokens", first.line)
-	}
-	return nil
+	return ""
 }
 
-func (l *accessLog) trace() (*Trace, error) {
-	if err := l.checkNotEmpty(1); err != nil {
-		return nil, err
-	}
-	starts, err := l.times()
-	if err != nil {
-		return nil, err
-	}
-	if l.has(promptRole) {
-		return l.requests(starts)
-	}
-	durations, err := l.numbers(loadRole)
-	if err != nil {
-		return nil, err
-	}
-	if err := l.checkUnit(durations); err != nil {
-		return nil, err
-	}
-	for i := range durations {
-		durations[i] *= l.unit.Seconds()
-	}
-	return fromDurations(starts, durations)
-}
-
-// checkUnit doubts a plain "duration" that looks like seconds, as Caddy's is, or like nanoseconds, as Traefik's is.
-func (l *accessLog) checkUnit(durations []float64) error {
-	usual := slices.Sorted(slices.Values(durations))[len(durations)/2]
-	fraction := slices.IndexFunc(durations, func(d float64) bool { return d != math.Trunc(d) })
-	looksLikeSeconds := fraction >= 0 && usual < 30
-	looksTooLong := usual > float64(time.Hour.Milliseconds())
-	if normalHeading(l.keys[loadRole]) != "duration" || !looksLikeSeconds && !looksTooLong {
+func findKeys(file text) (keys logKeys, err error) {
+	seen := 0
+	err = eachObject(file, func(o object) error {
+		if seen == 0 {
+			keys.line = o.line
+			keys.at = o.find(append([]string{"starttime"}, headings[timeRole]...))
+			keys.duration = o.find(slices.Sorted(maps.Keys(durationUnits)))
+			keys.prompt, keys.generated = o.find(headings[promptRole]), o.find(headings[generatedRole])
+		}
+		seen++
+		keys.gatewayPrompt, keys.gatewayGenerated = o.find(gatewayPromptKeys), o.find(gatewayGeneratedKeys)
+		if seen == searchedRequests || keys.hasGatewayTokens() {
+			return errEnough
+		}
 		return nil
+	})
+	if errors.Is(err, errEnough) {
+		return keys, nil
 	}
-	i := max(0, fraction)
-	return fmt.Errorf("line %d: a duration of %g may not be in milliseconds: name the field duration_ms or duration_seconds", l.lines[i], durations[i])
+	return keys, err
 }
 
-// fromDurations takes the requests in flight for the load, since each keeps one pod busy.
-func fromDurations(starts, durations []float64) (*Trace, error) {
-	t, err := blank(0, slices.Max(starts))
+func (k logKeys) hasGatewayTokens() bool { return k.gatewayPrompt != "" && k.gatewayGenerated != "" }
+
+// readAccessLog prefers tokens to durations, which count the time in a queue as work.
+func readAccessLog(file text) (*Trace, error) {
+	keys, err := findKeys(file)
+	switch {
+	case err != nil:
+		return nil, err
+	case keys.at == "":
+	case keys.prompt != "" && keys.generated != "":
+		return logTable(file, [roles]string{timeRole: keys.at, promptRole: keys.prompt, generatedRole: keys.generated}).trace()
+	case keys.hasGatewayTokens():
+		return readGatewayLog(file, keys)
+	case keys.duration != "":
+		return readDurations(file, keys)
+	}
+	return nil, fmt.Errorf("line %d: a request needs start_time, and either duration in milliseconds, or prompt_tokens and completion_tokens", keys.line)
+}
+
+// readGatewayLog turns to the durations if the tokens are of no use. The gateway logs their fields even where it does not count them.
+func readGatewayLog(file text, keys logKeys) (*Trace, error) {
+	trace, tokensErr := logTable(file, [roles]string{timeRole: keys.at, promptRole: keys.gatewayPrompt, generatedRole: keys.gatewayGenerated}).trace()
+	if tokensErr == nil || keys.duration == "" {
+		return trace, tokensErr
+	}
+	trace, err := readDurations(file, keys)
 	if err != nil {
 		return nil, err
 	}
-	t.InFlight = true
-	// A request adds to the changes at its two ends, so that a long one costs no more than a short one.
-	changes := make([]float64, len(t.Load)+2)
-	change := func(at, by float64) {
-		second, part := math.Modf(min(at, float64(len(t.Load))))
-		changes[int(second)] += by * (1 - part)
-		changes[int(second)+1] += by * part
+	trace.Warnings = append(trace.Warnings, fmt.Sprintf("the durations are read, because the tokens cannot be: %v", tokensErr))
+	return trace, nil
+}
+
+// logTable has a row for each request, with the field that keys gives for each role.
+func logTable(file text, keys [roles]string) *table {
+	t := &table{separator: ',', firstLine: 1}
+	for r := range roles {
+		if keys[r] != "" {
+			t.columns = append(t.columns, r)
+		}
 	}
-	for i, start := range starts {
-		change(start, 1)
-		change(start+durations[i], -1)
+	t.rows = func(visit func(*row) error) error {
+		var current row
+		isMissing := func(r role) bool { return slices.Contains(noReading, current.cells[r]) }
+		err := eachObject(file, func(o object) error {
+			current.line = o.line
+			for _, r := range t.columns {
+				current.cells[r] = textOf(o.fields[keys[r]])
+			}
+			if t.has(promptRole) && isMissing(promptRole) && isMissing(generatedRole) {
+				t.warnings.addAt(o.line, "the request has no tokens, as when it failed or was refused, and is left out")
+				return nil
+			}
+			if i := slices.IndexFunc(t.columns, isMissing); i >= 0 {
+				return fmt.Errorf("line %d: %q has no value, and missing is not zero: fill it in, or remove the line", o.line, keys[t.columns[i]])
+			}
+			return visit(&current)
+		})
+		if err == nil && t.count == 0 {
+			return errors.New("no request has tokens")
+		}
+		return err
 	}
-	inFlight := 0.0
-	for second := range t.Load {
-		inFlight += changes[second]
-		t.Load[second] = math.Abs(math.Round(inFlight*1e6) / 1e6) // without the sum's rounding errors
-	}
-	return t.checked()
+	return t
 }

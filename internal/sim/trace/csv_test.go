@@ -106,9 +106,3 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
-
-func TestASpreadsheetErrorIsNoComment(t *testing.T) {
-	if _, err := parse("time,load\n# a comment\n0,1\n#REF!,9\n600,1"); err == nil || !strings.Contains(err.Error(), "line 4") {
-		t.Errorf("got %v, want an error about line 4", err)
-	}
-}

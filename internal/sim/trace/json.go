@@ -1,11 +1,11 @@
 package trace
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,73 +19,103 @@ type object struct {
 
 var beginsLikeJSON = regexp.MustCompile(`^\s*(\{|\[\s*\{)`)
 
-// readJSON takes objects one after another, or in one array.
-func readJSON(text string) (*Trace, error) {
-	decoder := jsontext.NewDecoder(strings.NewReader(text), lenient)
-	if decoder.PeekKind() == '[' {
-		_, _ = decoder.ReadToken() // it has just been seen
+// A request's path or a label may hold any bytes.
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// maxValueBytes leaves room for a series with a reading for each second of 31 days.
+const maxValueBytes = 128 << 20
+
+// jsonReader is a decoder that knows its line.
+type jsonReader struct {
+	*jsontext.Decoder
+	cursor *cursor
+}
+
+func openJSON(file text) (jsonReader, error) {
+	c, err := file.open(maxValueBytes)
+	if err != nil {
+		return jsonReader{}, err
 	}
-	lines := lineCounter{text: text}
-	log := &accessLog{}
-	for count := 0; ; count++ {
-		line := lines.at(decoder.InputOffset())
-		if decoder.PeekKind() == ']' {
-			_, _ = decoder.ReadToken()
-			line = lines.at(decoder.InputOffset())
+	return jsonReader{jsontext.NewDecoder(c, lenient), c}, nil
+}
+
+// nextLine is the line of the next thing that is not space or a comma.
+func (r jsonReader) nextLine() int {
+	r.PeekKind()
+	unread := r.UnreadBuffer()
+	space := len(unread) - len(bytes.TrimLeft(unread, " \t\n,"))
+	return r.cursor.advance(r.InputOffset() + int64(space))
+}
+
+// take reads a bracket, if that comes next.
+func (r jsonReader) take(bracket jsontext.Kind) bool {
+	if r.PeekKind() != bracket {
+		return false
+	}
+	_, _ = r.ReadToken() // it has just been seen
+	return true
+}
+
+// eachField calls read for each field of an object, which must read the field's value.
+func (r jsonReader) eachField(read func(name string) error) error {
+	if !r.take('{') {
+		return r.SkipValue()
+	}
+	for !r.take('}') {
+		name, err := r.ReadToken()
+		if err != nil {
+			return err
 		}
-		o := object{line: line}
-		err := json.UnmarshalDecode(decoder, &o.fields)
-		switch {
-		case errors.Is(err, io.EOF):
-			return log.trace()
-		case err != nil:
-			return nil, notJSON(err, line, lines)
-		case count == 0 && o.fields["status"] != nil && (o.fields["data"] != nil || o.fields["error"] != nil):
-			if strings.TrimSpace(text[decoder.InputOffset():]) != "" {
-				return nil, fmt.Errorf("line %d: more follows the reply: give one reply of Prometheus", lines.at(decoder.InputOffset()))
-			}
-			return readRangeReply(o, text)
+		if err := read(name.String()); err != nil {
+			return err
 		}
-		if err := log.add(o); err != nil {
-			return nil, err
+	}
+	return nil
+}
+
+// eachObject takes objects one after another, or in one array.
+func eachObject(file text, visit func(object) error) error {
+	r, err := openJSON(file)
+	if err != nil {
+		return err
+	}
+	r.take('[')
+	o := object{fields: map[string]jsontext.Value{}}
+	for {
+		r.take(']')
+		o.line = r.nextLine()
+		clear(o.fields)
+		err := json.UnmarshalDecode(r.Decoder, &o.fields)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return r.notJSON(err, o.line)
+		}
+		if err := visit(o); err != nil {
+			return err
 		}
 	}
 }
 
-// A request's path or a label may hold any bytes.
-var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
-func notJSON(err error, line int, lines lineCounter) error {
+func (r jsonReader) notJSON(err error, line int) error {
+	if r.cursor.failure != nil {
+		return r.cursor.failure
+	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return fmt.Errorf("line %d: the JSON that begins here is cut short", line)
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		line = lines.at(syntax.ByteOffset)
+		line = r.cursor.advance(syntax.ByteOffset)
 	}
 	return fmt.Errorf("line %d: this is not a JSON object: correct it, or remove the line", line)
 }
 
-// lineCounter turns offsets, which must not go back, into line numbers.
-type lineCounter struct {
-	text           string
-	offset, breaks int
-}
-
-// at gives the line of the next thing that is not space or a comma.
-func (c *lineCounter) at(offset int64) int {
-	next := len(c.text) - len(strings.TrimLeft(c.text[offset:], " \t\n,"))
-	if next > c.offset {
-		c.breaks += strings.Count(c.text[c.offset:next], "\n")
-		c.offset = next
-	}
-	return c.breaks + 1
-}
-
 // textOf gives a number's digits, or a string's text.
 func textOf(value jsontext.Value) string {
-	var text string
-	if value.Kind() == '"' && json.Unmarshal(value, &text, lenient) == nil {
-		return text
+	if value.Kind() != '"' {
+		return string(value)
 	}
-	return string(value)
+	text, _ := jsontext.AppendUnquote(nil, value) // it mends bytes that are not UTF-8
+	return string(text)
 }

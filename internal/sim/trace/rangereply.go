@@ -1,9 +1,11 @@
 package trace
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
-	"slices"
+	"io"
 	"strconv"
 	"strings"
 
@@ -16,88 +18,191 @@ import (
 
 // rangeSeries is one series in the reply to a Prometheus range query.
 type rangeSeries struct {
-	Labels gpu.Labels          `json:"metric"`
-	Values [][2]jsontext.Value `json:"values"`
+	Labels gpu.Labels     `json:"metric"`
+	Values jsontext.Value `json:"values"`
 
 	line int
 }
 
-func readRangeReply(reply object, text string) (*Trace, error) {
-	all, err := seriesIn(reply, text)
+// errEnough stops a reading early.
+var errEnough = errors.New("enough has been read")
+
+// isReply is true if the first object has a status, and data or an error.
+func isReply(file text) bool {
+	r, err := openJSON(file)
+	if err != nil {
+		return false
+	}
+	hasStatus, hasContent := false, false
+	err = r.eachField(func(name string) error {
+		hasStatus = hasStatus || name == "status"
+		hasContent = hasContent || name == "data" || name == "error"
+		if hasStatus && hasContent {
+			return errEnough
+		}
+		if name == "data" { // it comes first if the keys were sorted
+			return r.readData(map[string]jsontext.Value{}, func(rangeSeries) error { return nil })
+		}
+		return r.SkipValue()
+	})
+	return errors.Is(err, errEnough)
+}
+
+func readRangeReply(file text) (*Trace, error) {
+	// Where the workload is in exported_pod, a plain pod is the exporter of a free GPU.
+	isExported := func(s rangeSeries) bool { return s.Labels["exported_pod"] != "" }
+	anyExported := false
+	err := eachSeries(file, func(s rangeSeries) error {
+		anyExported = anyExported || isExported(s)
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	// Where the workload is in exported_pod, a plain pod is the exporter of a free GPU.
-	isExported := func(s rangeSeries) bool { return s.Labels["exported_pod"] != "" }
-	if slices.ContainsFunc(all, isExported) {
-		all = slices.DeleteFunc(all, func(s rangeSeries) bool { return !isExported(s) })
-	}
-	if other := slices.IndexFunc(all, func(s rangeSeries) bool { return s.Labels["cluster"] != all[0].Labels["cluster"] }); other >= 0 {
-		return nil, fmt.Errorf("line %d: this series is from another cluster than the first: query one cluster", all[other].line)
-	}
 	catalog, _ := dialect.NewCatalog(dialect.Choices{}) // only a choice can be wrong
-	t := &table{separator: ','}
-	for _, s := range all {
-		if err := s.addTo(t, catalog); err != nil {
-			return nil, err
+	t := &table{separator: ',', columns: []role{timeRole, podRole, utilizationRole}, labelsGPUs: true}
+	t.rows = func(visit func(*row) error) error {
+		var cluster *string
+		err := eachSeries(file, func(s rangeSeries) error {
+			if anyExported && !isExported(s) {
+				return nil
+			}
+			if cluster = cmp.Or(cluster, new(s.Labels["cluster"])); *cluster != s.Labels["cluster"] {
+				return fmt.Errorf("line %d: this series is from another cluster than the first: query one cluster", s.line)
+			}
+			return s.eachReading(catalog, visit)
+		})
+		if err == nil && t.count == 0 {
+			return errors.New("line 1: no series has both readings and a pod label: query the utilization by (pod)")
 		}
-	}
-	if t.lines == nil {
-		return nil, fmt.Errorf("line %d: no series has both readings and a pod label: query the utilization by (pod)", reply.line)
+		return err
 	}
 	return t.trace()
 }
 
-func seriesIn(reply object, text string) ([]rangeSeries, error) {
-	var data struct {
-		Type   string           `json:"resultType"`
-		Result []jsontext.Value `json:"result"`
+// eachSeries holds one series at a time. It checks the rest of the reply at the end, as that may come last.
+func eachSeries(file text, visit func(rangeSeries) error) error {
+	r, err := openJSON(file)
+	if err != nil {
+		return err
 	}
-	warnings := textOf(reply.fields["warnings"])
-	switch {
-	case textOf(reply.fields["status"]) != "success":
-		return nil, fmt.Errorf("line %d: this is an error from Prometheus: %.200q", reply.line, textOf(reply.fields["error"]))
-	case textOf(reply.fields["isPartial"]) == "true", strings.Count(warnings, `"PromQL `) == 0 && strings.Contains(warnings, `"`):
-		return nil, fmt.Errorf("line %d: Prometheus says that this reply is incomplete: run the query again", reply.line)
-	case json.Unmarshal(reply.fields["data"], &data, lenient) != nil || data.Type != "matrix":
-		return nil, fmt.Errorf("line %d: this is not the result of a range query: ask /api/v1/query_range", reply.line)
-	}
-	all := make([]rangeSeries, len(data.Result))
-	lines, offset := lineCounter{text: text}, 0
-	for i, raw := range data.Result {
-		offset += max(0, strings.Index(text[offset:], string(raw)))
-		all[i].line = lines.at(int64(offset))
-		if json.Unmarshal(raw, &all[i], lenient) != nil {
-			return nil, fmt.Errorf("line %d: series %d does not have labels and pairs of a time and a value", all[i].line, i+1)
+	reply := object{fields: map[string]jsontext.Value{}, line: r.nextLine()}
+	var refusal error
+	err = r.eachField(func(name string) error {
+		if name != "data" {
+			return r.keep(reply.fields, name)
 		}
+		return r.readData(reply.fields, func(s rangeSeries) error {
+			refusal = visit(s)
+			return refusal
+		})
+	})
+	if err != nil {
+		return cmp.Or(refusal, r.notJSON(err, reply.line))
 	}
-	return all, nil
+	line := r.nextLine()
+	if _, err := r.ReadToken(); !errors.Is(err, io.EOF) {
+		return cmp.Or(r.cursor.failure, fmt.Errorf("line %d: more follows the reply: give one reply of Prometheus", line))
+	}
+	return checkReply(reply)
 }
 
-// addTo skips a series without a pod, which is a free GPU's.
-func (s rangeSeries) addTo(t *table, catalog *dialect.Catalog) error {
+func (r jsonReader) keep(fields map[string]jsontext.Value, name string) error {
+	value, err := r.ReadValue()
+	fields[name] = value.Clone()
+	return err
+}
+
+// readData visits the series, and puts the other fields with those of the reply.
+func (r jsonReader) readData(fields map[string]jsontext.Value, visit func(rangeSeries) error) error {
+	return r.eachField(func(name string) error {
+		if name != "result" || !r.take('[') {
+			return r.keep(fields, name)
+		}
+		for !r.take(']') {
+			s := rangeSeries{line: r.nextLine()}
+			if err := json.UnmarshalDecode(r.Decoder, &s); err != nil {
+				return err
+			}
+			if err := visit(s); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func checkReply(reply object) error {
+	remarks := textOf(reply.fields["warnings"])
+	switch {
+	case textOf(reply.fields["status"]) != "success":
+		return fmt.Errorf("line %d: this is an error from Prometheus: %.200q", reply.line, textOf(reply.fields["error"]))
+	case textOf(reply.fields["isPartial"]) == "true", strings.Count(remarks, `"PromQL `) == 0 && strings.Contains(remarks, `"`):
+		return fmt.Errorf("line %d: Prometheus says that this reply is incomplete: run the query again", reply.line)
+	case textOf(reply.fields["resultType"]) != "matrix":
+		return fmt.Errorf("line %d: this is not the result of a range query: ask /api/v1/query_range", reply.line)
+	}
+	return nil
+}
+
+// eachReading skips a series without a pod, which is a free GPU's.
+func (s rangeSeries) eachReading(catalog *dialect.Catalog, visit func(*row) error) error {
 	pod := cmp.Or(s.Labels["exported_pod"], s.Labels["pod_name"], s.Labels["k8s_pod_name"], s.Labels["pod"])
 	if pod == "" {
 		return nil
 	}
-	pod = cmp.Or(s.Labels["exported_namespace"], s.Labels["namespace"]) + "/" + pod
 	source, err := s.source(catalog)
 	if err != nil {
 		return err
 	}
-	for _, pair := range s.Values {
-		percent := textOf(pair[1])
+	current := row{line: s.line}
+	current.cells[podRole] = cmp.Or(s.Labels["exported_namespace"], s.Labels["namespace"]) + "/" + pod
+	pairs := jsonReader{Decoder: jsontext.NewDecoder(bytes.NewBuffer(s.Values), lenient)}
+	if !pairs.take('[') {
+		return nil
+	}
+	for !pairs.take(']') {
+		at, percent, ok := pairs.readPair()
+		if !ok {
+			return fmt.Errorf("line %d: this series does not have pairs of a time and a value", s.line)
+		}
 		if percent == "NaN" {
 			continue
 		}
-		// A known name settles whether it is a ratio or a percentage.
-		if value, err := strconv.ParseFloat(percent, 64); err == nil && source != nil {
-			converted, _ := source.Convert(value) // an impossible one is refused with the others
-			percent = strconv.FormatFloat(converted, 'g', 12, 64) + "%"
+		current.cells[timeRole], current.cells[utilizationRole] = at, asPercent(percent, source)
+		if err := visit(&current); err != nil {
+			return err
 		}
-		t.addReading(s.line, textOf(pair[0]), pod, percent)
 	}
 	return nil
+}
+
+func (r jsonReader) readPair() (at, value string, ok bool) {
+	if !r.take('[') {
+		return "", "", false
+	}
+	var cells [2]string
+	for i := range cells {
+		token, err := r.ReadToken()
+		if err != nil {
+			return "", "", false
+		}
+		cells[i] = token.String()
+	}
+	return cells[0], cells[1], r.take(']')
+}
+
+// asPercent lets a known name settle whether a value is a ratio or a percentage.
+func asPercent(cell string, source *dialect.Source) string {
+	if source == nil {
+		return cell
+	}
+	value, err := strconv.ParseFloat(cell, 64)
+	if err != nil {
+		return cell
+	}
+	converted, _ := source.Convert(value) // an impossible one is refused with the others
+	return strconv.FormatFloat(converted, 'g', 12, 64) + "%"
 }
 
 // source is nil for a name that no dialect has. It fails for one that is known not to be a utilization.

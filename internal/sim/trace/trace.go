@@ -3,12 +3,9 @@
 package trace
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"time"
 )
 
@@ -65,16 +62,22 @@ func (t *Trace) ScaleTo(pods float64) {
 	}
 }
 
-func blank(first, last float64) (*Trace, error) {
-	switch span := last - first; {
+func checkSpan(span float64) error {
+	switch {
 	case !(span >= minSpan.Seconds()):
-		return nil, fmt.Errorf("the history spans %.3g s, and a replay needs %s; in a file, plain times are read as seconds", max(0, span), minSpan)
+		return fmt.Errorf("the history spans %.3g s, and a replay needs %s; in a file, plain times are read as seconds", max(0, span), minSpan)
 	case span > maxSpan.Seconds():
-		return nil, fmt.Errorf("the history spans %.0f days, over the limit of 31; look for a mistyped time", span/86400)
-	default:
-		n := int(span) + 1
-		return &Trace{Load: make([]float64, n), LowerBound: make([]bool, n)}, nil
+		return fmt.Errorf("the history spans %.0f days, over the limit of 31; look for a mistyped time", span/86400)
 	}
+	return nil
+}
+
+func blank(first, last float64) (*Trace, error) {
+	if err := checkSpan(last - first); err != nil {
+		return nil, err
+	}
+	n := int(last-first) + 1
+	return &Trace{Load: make([]float64, n), LowerBound: make([]bool, n)}, nil
 }
 
 func (t *Trace) checked() (*Trace, error) {
@@ -82,95 +85,4 @@ func (t *Trace) checked() (*Trace, error) {
 		return nil, errors.New("the history holds no work")
 	}
 	return t, nil
-}
-
-func fromRequests(requests []Request) (*Trace, error) {
-	slices.SortFunc(requests, func(a, b Request) int {
-		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Work, b.Work), cmp.Compare(a.Prompt, b.Prompt))
-	})
-	first := requests[0].At
-	t, err := blank(first, requests[len(requests)-1].At)
-	if err != nil {
-		return nil, err
-	}
-	for i := range requests {
-		requests[i].At -= first
-		t.Load[int(requests[i].At)] += requests[i].Work
-	}
-	t.Requests = requests
-	return t.checked()
-}
-
-// FromPods adds up the utilization of pods, by name. Each reading holds until
-// the pod's next, unless that is so late that the pod must have been away.
-func FromPods(pods map[string][]Reading) (*Trace, error) {
-	first, last := math.Inf(1), math.Inf(-1)
-	var gaps []float64
-	for name := range pods {
-		readings := onePerTime(pods[name])
-		pods[name] = readings
-		for i, r := range readings {
-			if first, last = min(first, r.At), max(last, r.At); i > 0 && r.At > readings[i-1].At {
-				gaps = append(gaps, r.At-readings[i-1].At)
-			}
-		}
-	}
-	t, err := blank(first, last)
-	if err != nil {
-		return nil, err
-	}
-	if len(gaps) == 0 {
-		return nil, errors.New("no pod has two readings")
-	}
-	slices.Sort(gaps)
-	usual, reporting := gaps[len(gaps)/2], make([]float64, len(t.Load))
-	for _, name := range slices.Sorted(maps.Keys(pods)) {
-		for i, r := range pods[name] {
-			until := r.At + usual
-			if rest := pods[name][i+1:]; len(rest) > 0 && rest[0].At-r.At <= 3*usual {
-				until = rest[0].At
-			}
-			for second := int(r.At - first); second < min(len(t.Load), int(until-first)); second++ {
-				t.Load[second] += r.Load
-				reporting[second]++
-			}
-		}
-	}
-	for second, n := range reporting {
-		if t.LowerBound[second] = t.Load[second] >= saturated*n; n == 0 && second > 0 {
-			t.Load[second] = t.Load[second-1] // missing is not zero
-		}
-	}
-	return t.checked()
-}
-
-// onePerTime sorts a pod's readings. It averages those of one time, which are of its several GPUs.
-func onePerTime(readings []Reading) (merged []Reading) {
-	slices.SortFunc(readings, func(a, b Reading) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Load, b.Load)) })
-	var loads []float64
-	for i, r := range readings {
-		loads = append(loads, r.Load)
-		if i+1 == len(readings) || readings[i+1].At != r.At {
-			merged = append(merged, Reading{At: r.At, Load: Mean(loads)})
-			loads = loads[:0]
-		}
-	}
-	return merged
-}
-
-// FromSteps holds each load until the next.
-func FromSteps(steps []Reading) (*Trace, error) {
-	slices.SortStableFunc(steps, func(a, b Reading) int { return cmp.Compare(a.At, b.At) })
-	t, err := blank(steps[0].At, steps[len(steps)-1].At)
-	if err != nil {
-		return nil, err
-	}
-	at := 0
-	for second := range t.Load {
-		for at+1 < len(steps) && steps[at+1].At-steps[0].At <= float64(second) {
-			at++
-		}
-		t.Load[second] = steps[at].Load
-	}
-	return t.checked()
 }

@@ -6,25 +6,35 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
-// A Grafana panel exports one column of times, and one column for each series.
+// wide is a Grafana panel's export: one column of times, and one column for each series.
+type wide struct {
+	body
+	legends []string
+	timeAt  int
+}
 
-// wideHeader returns nil unless a row has a time heading first, and names of series after it.
-func wideHeader(cells []string, separator rune) []string {
-	for len(cells) > 0 && strings.TrimSpace(cells[len(cells)-1]) == "" {
-		cells = cells[:len(cells)-1]
-	}
-	if separator == ' ' || len(cells) < 2 || !isTimeHeading(cells[0]) {
+// wideHeader returns nil unless a row has a time heading, and names of series beside it.
+func wideHeader(cells []string, below body) *wide {
+	cells = trimmed(cells)
+	timeAt := slices.IndexFunc(cells, isTimeHeading)
+	if below.separator == ' ' || len(cells) < 2 || timeAt < 0 {
 		return nil
 	}
-	return slices.Clone(cells)
+	return &wide{below, slices.Clone(cells), timeAt}
 }
 
 var (
 	podInLegend = regexp.MustCompile(`\b(?:exported_)?pod(?:_name)?\s*=\s*"?([^",}\s]+)`)
 	// A pod's name nearly always has a hyphen. Without one, only a percent sign shows that a column is a utilization.
-	likePod    = regexp.MustCompile(`\w-\w`)
+	likePod = regexp.MustCompile(`\w-\w`)
+	// oneWord and likeDevice tell a pod's name from "Tesla V100-SXM2" and "gpu-0".
+	oneWord    = regexp.MustCompile(`^[\w./:-]+$`)
+	likeDevice = regexp.MustCompile(`(?i)^(gpu|nvidia|card|cuda|device|mig)-(\d+|[a-z]\d+\w*)$`)
+	noteNames  = []string{"", "note", "notes", "comment", "comments", "remark", "remarks", "annotation", "description", "id", "index", "row"}
 	totalNames = []string{"total", "sum", "avg", "average", "mean", "max", "min"}
 	noReading  = []string{"", "null", "undefined", "nan", "-"}
 )
@@ -40,51 +50,121 @@ func podOf(legend string) string {
 	return pod
 }
 
-// readWide gives each reading a row of its own. An empty cell is a pod that did not exist.
-func readWide(legends []string, separator rune, text string, headerLine int) (*table, error) {
-	pods := make([]string, len(legends))
-	for i, legend := range legends {
-		pods[i] = podOf(legend)
-		if slices.Contains(totalNames, strings.ToLower(pods[i])) || i > 0 && isTimeHeading(legend) {
-			return nil, fmt.Errorf("line %d: the column %.40q is not a pod: export one time column and one column for each pod", headerLine, legend)
+// series is a column beside the time.
+type series struct {
+	legend, pod string
+	// likePod and likeNotes say what the legend suggests.
+	likePod, likeNotes bool
+	// A column is notes if it has words and no readings.
+	words       place
+	hasReadings bool
+}
+
+// namesAPod is true for a legend that cannot belong to two pods.
+func namesAPod(legend string) bool {
+	return podInLegend.MatchString(legend) || likePod.MatchString(legend) && oneWord.MatchString(legend) && !likeDevice.MatchString(legend)
+}
+
+// series gives columns with one name to one pod only if that is a pod's name. Every node has a "GPU 0".
+func (w *wide) series() (all []series, shared string, err error) {
+	seen := map[string]bool{}
+	for i, legend := range w.legends {
+		pod := podOf(legend)
+		name := strings.ToLower(pod)
+		if slices.Contains(totalNames, name) || i != w.timeAt && isTimeHeading(legend) {
+			return nil, "", fmt.Errorf("line %d: the column %.40q is not a pod: export one time column and one column for each pod", w.headerLine, legend)
 		}
+		s := series{legend: legend, pod: name, likePod: likePod.MatchString(pod), likeNotes: slices.Contains(noteNames, name)}
+		if seen[name] && !namesAPod(legend) {
+			s.pod = fmt.Sprintf("%s (column %d)", name, i+1)
+			shared = cmp.Or(shared, legend)
+		}
+		seen[name] = true
+		all = append(all, s)
 	}
-	t := &table{separator: separator}
-	err := eachRow(text, separator, headerLine, func(cells []string, line int) error {
-		if isTimeHeading(cells[0]) {
-			return checkSameLegends(cells, legends, line)
+	return all, shared, nil
+}
+
+// read gives each reading a row of its own. An empty cell is a pod that did not exist.
+func (w *wide) read() (*Trace, error) {
+	columns, shared, err := w.series()
+	if err != nil {
+		return nil, err
+	}
+	t := &table{separator: w.separator, firstLine: w.headerLine, columns: []role{timeRole, podRole, utilizationRole}}
+	t.labelsGPUs = slices.ContainsFunc(w.legends, podInLegend.MatchString)
+	t.rows = func(visit func(*row) error) error {
+		if shared != "" {
+			t.warnings.add("several columns are named %.40q, which is not a pod's name, so each counts as a pod: if a pod has several GPUs, use {{pod}} as the legend", shared)
 		}
-		if len(cells) > len(legends) {
-			return tooManyCells(line, len(cells), len(legends), separator)
+		if err := w.eachReading(columns, &t.warnings, visit); err != nil {
+			return err
 		}
-		for i := 1; i < len(cells); i++ {
-			if slices.Contains(noReading, strings.ToLower(cells[i])) {
+		return checkNotes(columns, &t.warnings)
+	}
+	return t.trace()
+}
+
+func (w *wide) eachReading(columns []series, warn *warnings, visit func(*row) error) error {
+	var current row
+	return w.eachRow(warn, func(cells []string, line int) error {
+		switch {
+		case len(cells) > len(columns):
+			return tooManyCells(line, len(cells), len(columns), w.separator)
+		case len(cells) <= w.timeAt:
+			return fmt.Errorf("line %d: the row has no time: fill it in, or remove the row", line)
+		case isTimeHeading(cells[w.timeAt]):
+			return w.checkSameLegends(cells, line)
+		}
+		current.line, current.cells[timeRole] = line, cells[w.timeAt]
+		for i, cell := range cells {
+			s := &columns[i]
+			if i == w.timeAt || !s.sortCell(place{line, cell}) {
 				continue
 			}
-			if !likePod.MatchString(pods[i]) && !strings.Contains(cells[i], "%") {
-				return fmt.Errorf("line %d: %.40q under %.40q could be anything: write a pod's utilization with %%, or name the column load if it counts busy pods", line, cells[i], legends[i])
+			if !s.likePod && !strings.Contains(cell, "%") {
+				return fmt.Errorf("line %d: %.40q under %.40q could be anything: write a pod's utilization with %%, or name the column load if it counts busy pods", line, cell, s.legend)
 			}
-			t.addReading(line, cells[0], pods[i], cells[i])
+			current.cells[podRole], current.cells[utilizationRole] = s.pod, cell
+			if err := visit(&current); err != nil {
+				return err
+			}
 		}
 		return nil
 	})
-	return t, cmp.Or(err, t.checkNotEmpty(headerLine))
 }
 
-func checkSameLegends(cells, legends []string, line int) error {
-	if !slices.EqualFunc(cells[1:], legends[1:], func(a, b string) bool { return a == strings.TrimSpace(b) }) {
-		return fmt.Errorf("line %d: a second header has other columns: export the whole time as one file", line)
+// sortCell notes what kind of cell the column holds, and reports whether it is a reading.
+func (s *series) sortCell(at place) bool {
+	first, _ := utf8.DecodeRuneInString(at.cell)
+	switch {
+	case !unicode.IsDigit(first) && slices.Contains(noReading, strings.ToLower(at.cell)):
+		return false
+	case unicode.IsLetter(first), s.likeNotes && !strings.HasSuffix(at.cell, "%"):
+		s.words = cmp.Or(s.words, at)
+		return false
+	}
+	s.hasReadings = true
+	return true
+}
+
+// checkNotes refuses words among readings, and names a column that has only words.
+func checkNotes(columns []series, warn *warnings) error {
+	for _, s := range columns {
+		switch {
+		case s.words.line > 0 && s.hasReadings:
+			return notANumber(s.words)
+		case s.words.line > 0 && !s.likeNotes:
+			warn.add("the column %.40q holds no numbers, and is left out", s.legend)
+		}
 	}
 	return nil
 }
 
-func (t *table) addReading(line int, at, pod, percent string) {
-	t.addRow(line, map[role]string{timeRole: at, podRole: pod, utilizationRole: percent})
-}
-
-func (t *table) addRow(line int, cells map[role]string) {
-	t.lines = append(t.lines, line)
-	for r, cell := range cells {
-		t.columns[r] = append(t.columns[r], cell)
+func (w *wide) checkSameLegends(cells []string, line int) error {
+	isSame := func(a, b string) bool { return a == b || isTimeHeading(a) && isTimeHeading(b) }
+	if !slices.EqualFunc(cells, w.legends, isSame) {
+		return fmt.Errorf("line %d: a second header has other columns: export the whole time as one file", line)
 	}
+	return nil
 }
