@@ -49,19 +49,20 @@ func TestMistakesInTheOtherForms(t *testing.T) {
 		return `{"status":"success","data":{"resultType":"matrix","result":[` + "\n" + series + "]}}"
 	}
 	for text, want := range map[string]string{
-		"Time,requests\n0,5\n600,7":                                                            `line 2: "5" under "requests" could be anything`,
-		"Time,web-0,Total\n0,5%,5%":                                                            `line 1: the column "Total" is not a pod`,
-		"Time,web-0\n0,0.5\n600,0.7":                                                           "line 3: the highest utilization is 0.7",
-		"Time,web-0\n0,5%\n600,lots":                                                           `line 3: "lots" is not a number`,
-		request + "[2024-03-01][info] started\n":                                               "line 2: this is not a JSON object",
-		request + "\n" + request[:30]:                                                          "line 3: the JSON that begins here is cut short",
-		request + strings.Replace(request, "1500", `"-"`, 1):                                   `line 2: "duration" has no value`,
-		strings.Replace(request, "1500", "1.5", 1):                                             "line 1: a duration of 1.5 may not be in milliseconds",
-		`{"path":"/"}`:                                                                         "line 1: a request needs start_time",
-		`{"status":"error","error":"bad query"}`:                                               "an error from Prometheus",
-		`{"status":"success","data":{"resultType":"vector"}}`:                                  "not the result of a range query",
-		matrix(`{"metric":{},"values":[[0,"5"]]}`):                                             "query the utilization by (pod)",
-		matrix(`{"metric":{"pod":"a"},"values":[[0,"500"]]}`):                                  "line 2: a utilization of 500% is impossible",
+		"Time,requests\n0,5\n600,7":                           `line 2: "5" under "requests" could be anything`,
+		"Time,web-0,Total\n0,5%,5%":                           `line 1: the column "Total" is not a pod`,
+		"Time,web-0\n0,0.5\n600,0.7":                          "line 3: the highest utilization is 0.7",
+		"Time,web-0\n0,5%\n600,lots":                          `line 3: "lots" is not a number`,
+		request + "[2024-03-01][info] started\n":              "line 2: this is not a JSON object",
+		request + "\n" + request[:30]:                         "line 3: the JSON that begins here is cut short",
+		request + strings.Replace(request, "1500", `"-"`, 1):  `line 2: "duration" has no value`,
+		strings.Replace(request, "1500", "1.5", 1):            "line 1: a duration of 1.5 may not be in milliseconds",
+		`{"path":"/"}`:                                        "line 1: a request needs start_time",
+		`{"status":"OK","data":{}}`:                           `status is "OK"`,
+		`{"status":"error","error":"bad query"}`:              "an error from Prometheus",
+		`{"status":"success","data":{"resultType":"vector"}}`: "not the result of a range query",
+		matrix(`{"metric":{},"values":[[0,"5"]]}`):            "query the utilization by (pod)",
+		matrix(`{"metric":{"pod":"a"},"values":[[0,"500"]]}`): "line 2: a utilization of 500% is impossible",
 		matrix(`{"metric":{"__name__":"DCGM_FI_DEV_GPU_TEMP","pod":"a"},"values":[[0,"50"]]}`): "line 2: DCGM_FI_DEV_GPU_TEMP is not a utilization",
 	} {
 		if _, err := parse(text); err == nil || !strings.Contains(err.Error(), want) {

@@ -134,8 +134,10 @@ func (r jsonReader) readData(fields map[string]jsontext.Value, visit func(rangeS
 
 func checkReply(reply object) error {
 	remarks := textOf(reply.fields["warnings"])
-	switch {
-	case textOf(reply.fields["status"]) != "success":
+	switch status := textOf(reply.fields["status"]); {
+	case status != "success" && reply.fields["error"] == nil:
+		return fmt.Errorf("line %d: the reply's status is %.40q, not \"success\": run the query again", reply.line, status)
+	case status != "success":
 		return fmt.Errorf("line %d: this is an error from Prometheus: %.200q", reply.line, textOf(reply.fields["error"]))
 	case textOf(reply.fields["isPartial"]) == "true", strings.Count(remarks, `"PromQL `) == 0 && strings.Contains(remarks, `"`):
 		return fmt.Errorf("line %d: Prometheus says that this reply is incomplete: run the query again", reply.line)

@@ -18,6 +18,7 @@ func TestReadsWithAWord(t *testing.T) {
 	}{
 		{"Time,GPU 0,GPU 0,gpu-1,gpu-1\n0,50%,50%,50%,50%\n300,50%,50%,50%,50%", 2, `named "GPU 0"`},
 		{"Time,web-0,web-0\n0,25%,75%\n300,25%,75%", 0.5, "averaged"},
+		{"Time,pod=web-0 namespace=a,pod=web-0 namespace=b\n0,50,50\n300,50,50", 1, ""},
 		{"web-0,Time,Notes\n50%,0,3 restarts\n50%,300", 0.5, ""},
 		{"Time,web-0,who\n0,50%,ops\n300,50%", 0.5, `"who" holds no numbers`},
 		{"Time,web-0\n0,50%\n300,0.63", 0.5, "line 3: a bare number"},

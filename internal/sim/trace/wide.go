@@ -3,6 +3,7 @@ package trace
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,7 +29,8 @@ func wideHeader(cells []string, below body) *wide {
 }
 
 var (
-	podInLegend = regexp.MustCompile(`\b(?:exported_)?pod(?:_name)?\s*=\s*"?([^",}\s]+)`)
+	podInLegend       = regexp.MustCompile(`\b(?:exported_)?pod(?:_name)?\s*=\s*"?([^",}\s]+)`)
+	namespaceInLegend = regexp.MustCompile(`\b(?:exported_)?namespace\s*=\s*"?([^",}\s]+)`)
 	// A pod's name nearly always has a hyphen. Without one, only a percent sign shows that a column is a utilization.
 	likePod = regexp.MustCompile(`\w-\w`)
 	// oneWord and likeDevice tell a pod's name from "Tesla V100-SXM2" and "gpu-0".
@@ -41,13 +43,21 @@ var (
 
 // podOf takes the name from a legend such as {exported_pod="web-0", pod="exporter"}, or else the whole legend.
 func podOf(legend string) string {
-	pod := strings.TrimSpace(legend)
-	for i, found := range podInLegend.FindAllStringSubmatch(legend, -1) {
+	pod := labelIn(legend, podInLegend)
+	if pod == "" {
+		return legend
+	}
+	return path.Join(labelIn(legend, namespaceInLegend), pod)
+}
+
+// labelIn prefers the exported form of a label, which is the workload's.
+func labelIn(legend string, label *regexp.Regexp) (value string) {
+	for i, found := range label.FindAllStringSubmatch(legend, -1) {
 		if i == 0 || strings.HasPrefix(found[0], "exported_") {
-			pod = found[1]
+			value = found[1]
 		}
 	}
-	return pod
+	return value
 }
 
 // series is a column beside the time.
