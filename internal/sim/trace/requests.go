@@ -9,6 +9,8 @@ import (
 const (
 	// A prompt token costs a tenth of a generated one, since a prompt is processed in parallel.
 	promptWeight = 0.1
+	// maxTokens is more than a model's context is likely to hold.
+	maxTokens = 10_000_000
 	// A trace lists so many requests, or so many for each second if that is more. Beyond that it lists a sample.
 	maxListed, maxListedPerSecond = 2_000_000, 4
 )
@@ -24,6 +26,9 @@ func (t *table) requests() (*Trace, error) {
 	err = t.timedRows(func(r *row, millis int64) error {
 		prompt, output := t.number(r, promptRole), t.number(r, generatedRole)
 		request := Request{At: seconds(millis), Work: promptWeight*prompt + output, Prompt: prompt, Output: output}
+		if max(prompt, output) > maxTokens {
+			t.warnings.addAt(r.line, "the request has over 10 million tokens, and is counted so: correct it if that is a mistake")
+		}
 		trace.Load[millis/1000] += request.Work
 		// Each request has the same chance, and exactly the wanted number are taken.
 		if random.IntN(max(1, unseen)) < wanted-len(listed) {
@@ -72,7 +77,7 @@ func (t *table) warnOfRepeats(sorted []Request) {
 		}
 	}
 	if repeats > len(sorted)/1000 {
-		t.warnings.add("%d requests repeat another's time and tokens, and all are counted: remove the duplicates if two exports overlap", repeats)
+		t.warnings.add("%.1f%% of the requests repeat another's time and tokens, and all are counted: remove the duplicates if two exports overlap", 100*float64(repeats)/float64(len(sorted)))
 	}
 }
 

@@ -27,7 +27,8 @@ func TestReadsWithAWord(t *testing.T) {
 		{"time,load\n0,1\n60,1\n120,1\n180,1\n900,1", 1, "line 6: a gap of over 3m0s"},
 		{"time,load\n0,1\n0,1\n600,1", 1, "line 3: the row is a duplicate"},
 		{"time,load\n# a comment\n0,1\n#REF!,9\n600,1", 1, "line 4: the row begins with a spreadsheet's error"},
-		{"time,input_tokens,output_tokens\n0,0,1\n0,0,1\n600,0,1", 2, "1 requests repeat"},
+		{"time,input_tokens,output_tokens\n0,0,1\n0,0,1\n600,0,1", 2, "33.3% of the requests repeat"},
+		{"time,input_tokens,output_tokens\n0,0,1\n600,0,4294967295", 1, "line 3: the request has over 10 million"},
 		{gateway(0, "null") + gateway(1, `"10"`) + gateway(600, "10"), 11, "line 1: the request has no tokens"},
 		{gateway(0, "null") + gateway(600, `"-"`), 1, "the durations are read"},
 	} {
