@@ -36,8 +36,11 @@ api: ## Fail if pkg/ has changed in a way that breaks a released program.
 	$(STATIC) go -C test/api test .
 	$(STATIC) go -C test/api run . ../..
 
+# The properties of gpu_demand simulate every request, which takes many minutes with the race detector.
 unit: test-tools
-	go test -race ./...
+	go test -race $$(go list ./... | grep -v /test/promise)
+	go test -race -skip Demand ./test/promise
+	$(STATIC) go test -run Demand ./test/promise
 	promtool test rules test/alerts/*.yaml
 
 e2e: test-tools build ## ARGS='-run Fault -v' picks tests.

@@ -3,6 +3,7 @@ package pools
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -34,6 +35,12 @@ func TestPoolsOutlastAFailureButNotTheirDefinition(t *testing.T) {
 			pool(versions[0], "selects-nothing", map[string]any{"endpointPickerRef": picker}),
 			pool(versions[1], "old", map[string]any{"selector": labels, "extensionRef": picker}),
 		)
+		var failure atomic.Pointer[error]
+		failure.Store(new(error))
+		client.PrependReactor("list", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
+			err := *failure.Load()
+			return err != nil, nil, err
+		})
 		lister := NewLister(client)
 		if _, isKnown := lister.List(); isKnown {
 			t.Error("the pools are known before they were asked for")
@@ -46,10 +53,7 @@ func TestPoolsOutlastAFailureButNotTheirDefinition(t *testing.T) {
 			failure error
 			want    int
 		}{{nil, 2}, {errors.New("no answer"), 2}, {apierrors.NewNotFound(schema.GroupResource{}, ""), 0}} {
-			synctest.Wait()
-			client.PrependReactor("list", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
-				return step.failure != nil, nil, step.failure
-			})
+			failure.Store(&step.failure)
 			time.Sleep(time.Minute)
 			synctest.Wait()
 			list, _ := lister.List()
