@@ -67,8 +67,16 @@ func (m *meter) aggregator(view attribution.View) *rollup.Aggregator {
 // learn reads the pods, which leaves what they show in the memory.
 func (m *meter) learn(a *rollup.Aggregator, pods []*cluster.Pod) {
 	for _, pod := range pods {
-		read(a, pod, gpu.DemandMetric, float64(m.workload.MaxBatch))
+		m.readDemand(a, pod)
 	}
+}
+
+// readDemand gives the batch limit only to an LLM server, since the option would make any pod pass for one.
+func (m *meter) readDemand(a *rollup.Aggregator, pod *cluster.Pod) rollup.Reading {
+	if m.workload.MaxBatch > 0 && a.RunsLLM(pod) {
+		return read(a, pod, gpu.DemandMetric, float64(m.workload.MaxBatch))
+	}
+	return read(a, pod, gpu.DemandMetric, 0)
 }
 
 func read(a *rollup.Aggregator, pod *cluster.Pod, name string, batch float64) rollup.Reading {
@@ -106,7 +114,7 @@ func (m *meter) readStep(a *rollup.Aggregator, p *player, step int) Step {
 }
 
 func (m *meter) readPod(a *rollup.Aggregator, pod *cluster.Pod) (load Range, isKnown bool) {
-	cautious := read(a, pod, gpu.DemandMetric, float64(m.workload.MaxBatch))
+	cautious := m.readDemand(a, pod)
 	if cautious.Omitted != "" {
 		return load, false
 	}
@@ -137,7 +145,9 @@ func (m *meter) readPod(a *rollup.Aggregator, pod *cluster.Pod) (load Range, isK
 	return load, true
 }
 
-func batchOf(r rollup.Reading) float64 { return math.Round(r.Capacity.Batch * float64(r.Capacity.Engines)) }
+func batchOf(r rollup.Reading) float64 {
+	return math.Round(r.Capacity.Batch * float64(r.Capacity.Engines))
+}
 
 // loadOf leaves out the backlog, which was counted when it came. A queue grew more slowly than on the player's clock.
 func (m *meter) loadOf(r rollup.Reading) float64 {

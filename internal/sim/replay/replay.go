@@ -23,6 +23,8 @@ type Terms struct {
 	// TellsCapacity gives gpu_demand the server's MaxBatch as its capacity option.
 	TellsCapacity bool
 	Min, Max      int
+	// FirstSize, if it is not 0, is the number of pods at the start.
+	FirstSize int
 	// Patience, if it is not 0, is how long a client waits in a queue before it gives up.
 	Patience time.Duration
 	// Goals judge each request. They are not told to any autoscaler.
@@ -134,8 +136,11 @@ func (s *Scenario) RunScaler(scaler Scaler) Result {
 	return result
 }
 
-// firstSize keeps the first five minutes at the usual target.
+// firstSize keeps the first five minutes at the usual target, unless the terms give a size.
 func (s *Scenario) firstSize() int {
+	if s.FirstSize > 0 {
+		return s.withinLimits(s.FirstSize)
+	}
 	opening := s.Trace.Load[:min(len(s.Trace.Load), 300)]
 	return s.withinLimits(int(math.Ceil(trace.Mean(opening) / hpa.UsualLoad)))
 }

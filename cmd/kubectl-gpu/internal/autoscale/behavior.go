@@ -60,12 +60,17 @@ func (o *options) keep(earlier choice, demand chosenMetric) {
 	o.kept = fmt.Sprintf("The autoscaler keeps %s. Add --overwrite to choose anew from today's start time and traffic.\n", kept)
 }
 
-func (o *options) follow(advice sizing.Advice, demand chosenMetric) {
+// BehaviorOf returns the advice as an HPA has it.
+func BehaviorOf(advice sizing.Advice) *autoscalingv2.HorizontalPodAutoscalerBehavior {
 	up, down := rulesOf(advice.Behavior.Up), rulesOf(advice.Behavior.Down)
 	if t := advice.Tolerance; t != nil {
 		up.Tolerance, down.Tolerance = quantityOf(t.Up), quantityOf(t.Down)
 	}
-	o.plan.Behavior = &autoscalingv2.HorizontalPodAutoscalerBehavior{ScaleUp: up, ScaleDown: down}
+	return &autoscalingv2.HorizontalPodAutoscalerBehavior{ScaleUp: up, ScaleDown: down}
+}
+
+func (o *options) follow(advice sizing.Advice, demand chosenMetric) {
+	o.plan.Behavior = BehaviorOf(advice)
 
 	why := advice.Why
 	if demand.asked.target == nil {

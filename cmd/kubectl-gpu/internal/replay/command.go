@@ -11,13 +11,17 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/sizing"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/setup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/replay"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/servermodel"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/trace"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -32,11 +36,20 @@ type options struct {
 	flags    *pflag.FlagSet
 	file     string
 
+	// present and template are what the cluster has now, as far as it can be read.
+	present  autoscaler
+	template *corev1.PodTemplateSpec
+	// goals are the present autoscaler's options for latency, and goalQuery is what they mean.
+	goals     map[string]string
+	goalQuery rollup.Query
+	// advice is nil if the policies are searched.
+	advice *sizing.Advice
+
 	terms          replay.Terms
 	only           replay.Policy
 	meanPods       float64
 	capacity, gpus int
-	// guessesCapacity is set if the capacity is only the most that was seen. The HPA must then learn it.
+	// guessesCapacity is set if the capacity is only bounded. The HPA must then learn it.
 	guessesCapacity bool
 	forecast        bool
 	price, maxLate  float64
@@ -46,13 +59,13 @@ type options struct {
 
 // Command returns the subcommand.
 func Command(e *env.Env) *cobra.Command {
-	kinds := []cluster.Kind{cluster.Deployment, cluster.StatefulSet}
 	command := &cobra.Command{
-		Use:   "replay [deployment/NAME] (--trace FILE | --prometheus-url URL)",
+		Use:   "replay [hpa/NAME | scaledobject/NAME | KIND/NAME] (--trace FILE | --prometheus-url URL)",
 		Short: "Simulate autoscalers on a history of load, and recommend one",
-		Long: "Simulate autoscalers on a history of load, and recommend one. It needs no cluster.\n\n" +
-			"Metric, window and target are searched, except those that you set.",
-		Example:           "  kubectl gpu replay --trace requests.csv --capacity=16 --price=2.50 --report=replay.html\n  kubectl gpu replay deployment/web --prometheus-url=http://localhost:9090 --since=24h",
+		Long: "Simulate autoscalers on a history of load, and recommend one. It needs no adapter, and no cluster.\n\n" +
+			"With --prometheus-url, it sets what happened against the HPA that kubectl gpu autoscale would write.\n" +
+			"With --trace, -o wide or any of --metric, --window and --forecast, it searches the metric, window and target that you do not set.",
+		Example:           "  kubectl gpu replay hpa/chat --prometheus-url=http://localhost:9090 --since=7d --price=2.50 --report=replay.html\n  kubectl gpu replay --trace requests.csv --capacity=16",
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: e.CompleteTarget(kinds...),
 	}
@@ -65,9 +78,9 @@ func Command(e *env.Env) *cobra.Command {
 	flags.DurationVar(&o.terms.ColdStart, "cold-start", o.terms.ColdStart, "Time from a pod's creation until it serves. The default is that of the named workload's pods, if they can be read.")
 	flags.DurationVar(&o.terms.LateAfter, "late-after", o.terms.LateAfter, "Wait from which work is late.")
 	flags.IntVar(&o.capacity, "capacity", 1, "Requests that one pod runs at once. Above 1 it is an LLM server, as fast as a 70B model on eight H100s.")
-	flags.IntVar(&o.terms.Min, "min", o.terms.Min, "Fewest replicas.")
-	flags.IntVar(&o.terms.Max, "max", o.terms.Max, "Most replicas.")
-	flags.IntVar(&o.gpus, "gpus-per-pod", 1, "GPUs that each pod holds.")
+	flags.IntVar(&o.terms.Min, "min", o.terms.Min, "Fewest replicas. With --prometheus-url, the default is that of the present autoscaler.")
+	flags.IntVar(&o.terms.Max, "max", o.terms.Max, "Most replicas. With --prometheus-url, the default is that of the present autoscaler.")
+	flags.IntVar(&o.gpus, "gpus-per-pod", 1, "GPUs that each pod holds. With --prometheus-url, the default is as recorded.")
 	flags.Float64Var(&o.price, "price", 0, "Price of a GPU-hour.")
 	flags.Float64Var(&o.maxLate, "max-late", 5, "Percent of work that may be late in the recommendation.")
 	flags.StringVar(&o.only.Metric, "metric", "", "Try only this metric: "+strings.Join(metrics, ", ")+".")
@@ -82,13 +95,13 @@ func Command(e *env.Env) *cobra.Command {
 		o.only.Target = target.Value
 		o.workload = env.Target{Kind: cluster.Deployment, Namespace: *e.Flags.Namespace, Name: "gpu-workload"}
 		if len(args) > 0 {
-			o.workload, err = e.ParseTarget(args, kinds...)
+			err = o.findWorkload(command.Context(), args)
 		}
 		if err = errors.Join(err, o.check(len(args) > 0)); err != nil {
 			return err
 		}
 		if len(args) > 0 {
-			o.readColdStart(command.Context())
+			o.readCluster(command.Context())
 		}
 		return o.run(command.Context())
 	}
@@ -104,7 +117,7 @@ func (o *options) check(named bool) error {
 	}
 	t := o.terms
 	want((o.file == "") != (o.backend.URL == ""), "give either --trace FILE, or a workload and --prometheus-url")
-	want(named || o.backend.URL == "", "name the workload whose history to read, such as deployment/NAME")
+	want(named || o.backend.URL == "", "name the workload whose history to read, such as hpa/NAME or deployment/NAME")
 	want(t.ColdStart >= 0 && t.LateAfter >= 0, "--cold-start and --late-after must not be negative")
 	want(o.capacity >= 1 && o.gpus >= 1, "--capacity and --gpus-per-pod must be at least 1")
 	want(t.Min >= 1 && t.Max >= t.Min && t.Max <= 10_000, "--min must be at least 1, and --max from there to 10000")
@@ -116,7 +129,7 @@ func (o *options) check(named bool) error {
 }
 
 func (o *options) run(ctx context.Context) error {
-	history, err := o.load(ctx)
+	history, p, err := o.load(ctx)
 	if err != nil {
 		return err
 	}
@@ -132,13 +145,23 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	results, err := o.play(ctx, scenario, o.policies())
+	var results []replay.Result
+	if o.searches() {
+		results, err = o.play(ctx, scenario, o.policies())
+	} else {
+		results, err = o.playAdvice(ctx, scenario, p)
+	}
 	if err != nil {
 		return err
 	}
 	outcome := o.summarize(history, results)
 	if o.forecast {
 		if err := o.tryForecast(ctx, scenario, outcome); err != nil {
+			return err
+		}
+	}
+	if p != nil {
+		if outcome.Comparison, err = o.compare(scenario, p, outcome.best); err != nil {
 			return err
 		}
 	}
@@ -151,6 +174,30 @@ func (o *options) run(ctx context.Context) error {
 		err = writePage(o.report, outcome)
 	}
 	return err
+}
+
+// load returns the load to play. The past is nil for a trace file.
+func (o *options) load(ctx context.Context) (*trace.Trace, *past, error) {
+	if o.file != "" {
+		history, err := o.readTrace()
+		return history, nil, err
+	}
+	o.takeGoals()
+	p, err := o.readPast(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	history := p.trace(highLoad)
+	o.adopt(p)
+	if o.meanPods > 0 && history.Mean() > 0 {
+		history.ScaleTo(o.meanPods)
+	}
+	return history, p, nil
+}
+
+// searches is false if the HPA is to follow from the workload's own past.
+func (o *options) searches() bool {
+	return o.file != "" || o.only != replay.Policy{} || o.forecast || o.format.String() == "wide"
 }
 
 func (o *options) policies() (policies []replay.Policy) {

@@ -58,7 +58,7 @@ func (o *options) tryForecast(ctx context.Context, scenario *replay.Scenario, ou
 		Wins:     winner.Lead > 0,
 	}
 	if out.Forecast.Wins {
-		out.Recommended, out.Met, out.HPA = o.rowOf(winner), met, o.planOf(winner).HPA()
+		out.best, out.Recommended, out.Met, out.HPA = winner, o.rowOf(winner), met, o.hpaOf(winner)
 	}
 	return nil
 }

@@ -1,19 +1,15 @@
 package replay
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/trace"
 )
 
-// load reads the history, and brings it to busy pods. It says what it assumes on the way.
-func (o *options) load(ctx context.Context) (history *trace.Trace, err error) {
+// readTrace reads the file, and brings it to busy pods. It says what it assumes on the way.
+func (o *options) readTrace() (history *trace.Trace, err error) {
 	switch o.file {
-	case "":
-		history, err = o.loadLive(ctx)
 	case "-":
 		history, err = trace.Read(o.In)
 	default:
@@ -42,42 +38,4 @@ func (o *options) load(ctx context.Context) (history *trace.Trace, err error) {
 		return nil, fmt.Errorf("the load keeps %.4g pods busy on average, more than --max=%d: raise that, or if the load is in another unit, set --mean-pods", mean, o.terms.Max)
 	}
 	return history, nil
-}
-
-func (o *options) loadLive(ctx context.Context) (*trace.Trace, error) {
-	o.backend.Timeout = cmp.Or(o.backend.Timeout, 2*time.Minute)
-	setup, err := o.backend.Load()
-	if err != nil {
-		return nil, err
-	}
-	p, err := podReader{Setup: setup, workload: o.workload, since: time.Duration(o.since)}.readPast(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if p.counter != "" {
-		fmt.Fprintf(o.ErrOut, "The load is read from the server's %s.\n", p.counter)
-	}
-	if p.batch > 0 && !o.flags.Changed("capacity") {
-		o.capacity = p.batch
-		o.guessesCapacity = true
-		fmt.Fprintf(o.ErrOut, "It is an LLM server. A pod is taken to be full at the most that one has done, with %d requests at once. Set --capacity and --mean-pods if it can do more.\n", p.batch)
-	}
-	return p.Trace, nil
-}
-
-// readColdStart takes the start time from the workload's pods. A replay needs no cluster, so any failure leaves the default.
-func (o *options) readColdStart(ctx context.Context) {
-	if o.flags.Changed("cold-start") || !o.HasCluster() {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	workload, err := o.Workload(ctx, o.workload)
-	if err != nil {
-		return
-	}
-	if start, known := workload.StartTime(); known {
-		o.terms.ColdStart = start
-		fmt.Fprintf(o.ErrOut, "The pods of %s took %s to start. Set --cold-start to change that.\n", o.workload, start)
-	}
 }

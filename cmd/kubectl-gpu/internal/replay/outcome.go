@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/autoscale"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/sizing"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/replay"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/trace"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -30,11 +32,14 @@ type outcome struct {
 	HPA autoscale.Object `json:"hpa"`
 	// Forecast is set with --forecast.
 	Forecast *trial `json:"forecast,omitempty"`
+	// Comparison is set with --prometheus-url.
+	Comparison *comparison `json:"comparison,omitempty"`
 
 	best    replay.Result
 	history *trace.Trace
 	terms   replay.Terms
 	maxLate float64
+	advice  *sizing.Advice
 	// leaders are the recommendation for each metric alone.
 	leaders []row
 }
@@ -80,22 +85,33 @@ func (o *options) rowOf(result replay.Result) row {
 	return r
 }
 
-func (o *options) planOf(result replay.Result) *autoscale.Plan {
+func (o *options) hpaOf(result replay.Result) autoscale.Object {
 	options := map[string]string{}
-	if result.Window != 0 {
+	if o.advice != nil {
+		maps.Copy(options, o.goals)
+	} else {
 		options["window"] = autoscale.ShortDuration(result.Window)
 	}
 	metric, _ := gpu.LookupMetric(result.Metric)
-	if rollup.FormulaOf(metric).TakesCapacity && o.terms.TellsCapacity && o.capacity != 0 {
+	// A limit that was read from the past is one that the adapter finds by itself.
+	if rollup.FormulaOf(metric).TakesCapacity && o.terms.TellsCapacity && o.flags.Changed("capacity") {
 		options["capacity"] = strconv.Itoa(o.capacity)
 	}
-	return &autoscale.Plan{
+	plan := &autoscale.Plan{
 		Workload: o.workload,
 		Metrics:  []autoscale.Metric{{Name: result.Metric, Target: result.Target, Options: options}},
 		Lead:     result.Lead,
 		Min:      int32(o.terms.Min),
 		Max:      int32(o.terms.Max),
 	}
+	if o.advice != nil {
+		plan.Behavior = autoscale.BehaviorOf(*o.advice)
+	}
+	object := plan.HPA()
+	if o.present.hpa != nil && o.present.scaled == nil {
+		object.SetName(o.present.hpa.Name) // so that it replaces that one, and does not fight it
+	}
+	return object
 }
 
 func (o *options) summarize(history *trace.Trace, results []replay.Result) *outcome {
@@ -109,7 +125,7 @@ func (o *options) summarize(history *trace.Trace, results []replay.Result) *outc
 	out := &outcome{
 		Seconds: len(history.Load), MeanPods: history.Mean(), PeakPods: slices.Max(condense(history.Load, len(history.Load)/60, trace.Mean)),
 		LowerBoundPercent: 100 * trace.Mean(marks(history)),
-		Recommended:       toRow(best), Met: met, HPA: o.planOf(best).HPA(), best: best, history: history, terms: o.terms, maxLate: o.maxLate,
+		Recommended:       toRow(best), Met: met, HPA: o.hpaOf(best), best: best, history: history, terms: o.terms, maxLate: o.maxLate, advice: o.advice,
 	}
 	slices.SortStableFunc(results, func(a, b replay.Result) int { return cmp.Compare(a.PodHours, b.PodHours) })
 	for _, result := range results {
@@ -159,8 +175,12 @@ func (out *outcome) Summary() []string {
 	lines := []string{fmt.Sprintf("Simulated %s of load: %.1f busy pods on average, %.1f in the busiest minute. Pods start in %s; work is late after %s.",
 		autoscale.ShortDuration(out.history.Duration().Round(time.Minute)), out.MeanPods, out.PeakPods,
 		autoscale.ShortDuration(out.terms.ColdStart), autoscale.ShortDuration(out.terms.LateAfter))}
+	if out.Comparison != nil {
+		start := fmt.Sprintf("Simulated pods start in %s.", autoscale.ShortDuration(out.terms.ColdStart))
+		lines = append(out.Comparison.summary(), start)
+	}
 	if out.LowerBoundPercent > 0 {
-		lines = append(lines, fmt.Sprintf("For %.2g%% of the time the pods were saturated or nothing was recorded, so the load there is a lower bound.", out.LowerBoundPercent))
+		lines = append(lines, fmt.Sprintf("For %s%% of the time the pods were saturated or nothing was recorded, so the load there is a lower bound.", show.Number(out.LowerBoundPercent, 3)))
 	}
 	if out.history.Duration() < 30*time.Minute {
 		lines = append(lines, "That is too short to trust: an HPA waits five minutes before it scales down, so a bad policy has had no time to show.")
@@ -171,8 +191,14 @@ func (out *outcome) Summary() []string {
 // Verdict names the recommendation.
 func (out *outcome) Verdict() string {
 	verdict := fmt.Sprintf("Recommended: %s, the cheapest with at most %g%% of work late.", out.Recommended, out.maxLate)
-	if !out.Met {
-		verdict = fmt.Sprintf("No policy keeps late work within %g%%; try a higher --min. The least late is %s.", out.maxLate, out.Recommended)
+	switch {
+	case !out.Met:
+		verdict = fmt.Sprintf("No policy keeps late work within %g%%; try a higher --min or --max. The least late is %s.", out.maxLate, out.Recommended)
+	case out.advice != nil:
+		verdict = out.whyAdvised()
+	}
+	if out.Comparison != nil {
+		verdict += " " + strings.Join(out.Comparison.notes, " ")
 	}
 	if out.terms.Server.Batches() && len(out.leaders) > 1 {
 		verdict += " Only gpu_demand was considered, because the other metrics do not follow the load of an LLM server."
@@ -182,6 +208,14 @@ func (out *outcome) Verdict() string {
 		verdict += " It needs the server's own metrics in Prometheus."
 	}
 	return verdict
+}
+
+func (out *outcome) whyAdvised() string {
+	why := out.advice.Why
+	if out.Recommended.Target != out.advice.Target {
+		why.Target = fmt.Sprintf("At the usual target of %g, over %g%% of the work was late.", out.advice.Target, out.maxLate)
+	}
+	return fmt.Sprintf("Recommended: %s. %s %s %s", out.Recommended, why.Target, why.ScaleUp, why.ScaleDown)
 }
 
 func comesFromServer(signal gpu.Signal) bool {
@@ -216,8 +250,16 @@ func (o *options) print(out *outcome) error {
 	if o.format.String() == "wide" {
 		rows, title = out.Policies, "Every policy, the cheapest first:"
 	}
-	fmt.Fprintf(o.Out, "%s\n\n%s\n", strings.Join(out.Summary(), "\n"), title)
-	show.Table(o.Out, "", table(rows))
+	fmt.Fprintf(o.Out, "%s\n", strings.Join(out.Summary(), "\n"))
+	if c := out.Comparison; c != nil {
+		fmt.Fprintln(o.Out)
+		show.Table(o.Out, "", c.Rows())
+		fmt.Fprintf(o.Out, "\n%s\n", strings.TrimSpace(c.Headline()+"\n"+c.Trust()))
+	}
+	if out.advice == nil {
+		fmt.Fprintf(o.Out, "\n%s\n", title)
+		show.Table(o.Out, "", table(rows))
+	}
 	if out.Forecast != nil {
 		out.Forecast.print(o.Out)
 	}

@@ -76,16 +76,47 @@ func writePage(path string, out *outcome) error {
 		return err
 	}
 	efficient := slices.DeleteFunc(slices.Clone(out.Policies), func(r row) bool { return !r.efficient })
+	var charts []chart
+	var policies [][]string
+	if out.Comparison != nil {
+		charts = append(charts, out.podsChart())
+	}
+	if out.advice == nil {
+		charts = slices.Concat(charts, out.timeCharts(), []chart{out.tradeOff()})
+		policies = table(efficient)
+	}
 	var html bytes.Buffer
 	if err := page.Execute(&html, struct {
 		*outcome
 		Charts []chart
 		Table  [][]string
 		YAML   string
-	}{out, append(out.timeCharts(), out.tradeOff()), table(efficient), string(hpa)}); err != nil {
+	}{out, charts, policies, string(hpa)}); err != nil {
 		return err
 	}
 	return os.WriteFile(path, html.Bytes(), 0o644)
+}
+
+// podsChart sets the pods that ran against those that the recommendation would have asked for.
+func (out *outcome) podsChart() chart {
+	c := out.Comparison
+	points := func(values []float64) []float64 { return condense(values, maxPoints, trace.Mean) }
+	series := map[line][]float64{
+		{Class: "ran", Label: "pods that ran"}:                 points(c.Happened.pods),
+		{Class: "ours", Label: "pods we would have asked for"}: points(c.Ours.pods),
+	}
+	load := line{Class: "load", Label: "load, in busy pods"}
+	if c.WhyRange != "" {
+		load.Label = "load at most, in busy pods"
+		series[line{Class: "least", Label: "load at least"}] = points(c.past.each(lowLoad))
+	}
+	series[load] = condense(out.history.Load, min(maxPoints, len(c.past.Steps)), trace.Mean)
+	if c.Present != nil && c.Present.Simulated != nil {
+		series[line{Class: "present", Label: c.Present.Name + ", simulated"}] = points(c.Present.Simulated.pods)
+	}
+	pods := out.overTime("Pods and load", series)
+	pods.XLabel += " since " + c.From.UTC().Format("Mon 2 Jan 15:04 UTC")
+	return pods
 }
 
 // timeCharts follow the best setting of each metric.

@@ -1,0 +1,220 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/recorded"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/sizing"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/replay"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/trace"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
+)
+
+// comparison sets the recommendation against what really happened.
+type comparison struct {
+	From  time.Time `json:"from"`
+	Until time.Time `json:"until"`
+	// Load is the mean, in busy pods. WhyRange says why it is only bounded, if it is.
+	Load     recorded.Range `json:"load"`
+	WhyRange string         `json:"whyRange,omitempty"`
+	// Goal is the limit on the wait for a first token.
+	Goal     string `json:"goal"`
+	Happened run    `json:"happened"`
+	// Present is nil if the workload has no autoscaler.
+	Present *modelCheck `json:"present,omitempty"`
+	Ours    run         `json:"ours"`
+	// SavedGPUHours are negative if ours would have run more pods.
+	SavedGPUHours recorded.Range  `json:"savedGPUHours"`
+	Saved         *recorded.Range `json:"saved,omitempty"`
+
+	past *past
+	// notes are what the user must know before applying the HPA.
+	notes []string
+}
+
+// run is one way to run the workload. Its figures are ranges, since the load may be one.
+type run struct {
+	Pods     recorded.Range  `json:"meanPods"`
+	GPUHours recorded.Range  `json:"gpuHours"`
+	Cost     *recorded.Range `json:"cost,omitempty"`
+	// WithinGoalPercent is nil if no request was timed.
+	WithinGoalPercent *recorded.Range `json:"withinGoalPercent,omitempty"`
+
+	// pods are those of each moment, at the high end of the load.
+	pods []float64
+}
+
+// modelCheck is the present autoscaler in the simulation. The closer it lands to what happened, the more the simulation can be trusted.
+type modelCheck struct {
+	Name string `json:"name"`
+	// Simulated is nil if the autoscaler cannot be modelled. WhyNot then says why.
+	Simulated *run   `json:"simulated,omitempty"`
+	WhyNot    string `json:"whyNot,omitempty"`
+	// OffPercent is how much its GPU-hours exceed the real ones, and OffPods the mean distance between the two sizes at the high end of the load.
+	OffPercent *recorded.Range `json:"offPercent,omitempty"`
+	OffPods    *float64        `json:"offPods,omitempty"`
+}
+
+func between(a, b float64) recorded.Range { return recorded.Range{Low: min(a, b), High: max(a, b)} }
+
+func times(r recorded.Range, factor float64) recorded.Range {
+	return between(r.Low*factor, r.High*factor)
+}
+
+// takeGoals judges requests by the present autoscaler's goal for the first token, or else by --late-after.
+func (o *options) takeGoals() {
+	metric, _ := gpu.LookupMetric(gpu.DemandMetric)
+	goals := o.goalOptions()
+	if query, err := rollup.ParseQuery(metric, labels.SelectorFromSet(goals), timing.Default()); err == nil {
+		o.goals, o.goalQuery = goals, query
+	}
+	o.terms.Goals.FirstToken = o.terms.LateAfter
+	if o.goalQuery.FirstTokenTime > 0 && !o.flags.Changed("late-after") {
+		o.terms.Goals.FirstToken = o.goalQuery.FirstTokenTime
+	}
+}
+
+// playAdvice plays the HPA that "kubectl gpu autoscale" would write. While too much work is late, it tries lower targets.
+func (o *options) playAdvice(ctx context.Context, scenario *replay.Scenario, p *past) ([]replay.Result, error) {
+	o.advice = new(sizing.Advise(sizing.Facts{
+		StartTime:    o.terms.ColdStart,
+		Load:         p.each(highLoad),
+		Step:         p.Step,
+		HasGoals:     len(o.goalQuery.LatencyGoals()) > 0,
+		HasTokenTime: o.goalQuery.TokenTime > 0,
+	}))
+	policy := replay.Policy{
+		Metric: gpu.DemandMetric, Window: timing.Default().Window, Target: o.advice.Target,
+		FirstTokenTime: o.goalQuery.FirstTokenTime, TokenTime: o.goalQuery.TokenTime,
+		Behavior: &o.advice.Behavior, Tolerance: o.advice.Tolerance,
+	}
+	results := []replay.Result{scenario.Run(policy)}
+	for _, target := range slices.Backward(replay.Targets(gpu.DemandMetric)) {
+		if target < policy.Target && results[len(results)-1].Late > o.maxLate/100 && ctx.Err() == nil {
+			policy.Target = target
+			results = append(results, scenario.Run(policy))
+		}
+	}
+	return results, ctx.Err()
+}
+
+// compare plays the recommendation and the present autoscaler at both ends of the load.
+func (o *options) compare(high *replay.Scenario, p *past, best replay.Result) (*comparison, error) {
+	c := &comparison{
+		From: p.From, Until: p.Until(), Goal: o.terms.Goals.FirstToken.String(), past: p,
+		Load:     between(high.Trace.Mean(), high.Trace.Mean()),
+		Happened: o.whatHappened(p),
+	}
+	scenarios, ours := []*replay.Scenario{high}, []replay.Result{best}
+	if p.WhyRange != "" && o.meanPods == 0 {
+		terms := o.terms
+		if o.guessesCapacity {
+			terms.Server.MaxBatch = int(p.Batch.High)
+		}
+		low, err := replay.NewScenario(p.trace(lowLoad), terms, 0)
+		if err != nil {
+			return nil, err
+		}
+		c.Load.Low, c.WhyRange = low.Trace.Mean(), p.WhyRange
+		scenarios, ours = append(scenarios, low), append(ours, low.Run(best.Policy))
+	}
+	c.Ours = o.runOf(p, ours)
+	spent := c.Happened.GPUHours.Low
+	c.SavedGPUHours = between(spent-c.Ours.GPUHours.High, spent-c.Ours.GPUHours.Low)
+	c.Saved = o.costOf(c.SavedGPUHours)
+	if o.present.exists() {
+		c.Present = o.checkModel(scenarios, p, c.Happened)
+	}
+	c.notes = o.notesOn(p)
+	return c, nil
+}
+
+func (o *options) costOf(gpuHours recorded.Range) *recorded.Range {
+	if o.price == 0 {
+		return nil
+	}
+	return new(times(gpuHours, o.price))
+}
+
+func (o *options) runWith(p *past, podHours recorded.Range) run {
+	r := run{Pods: times(podHours, 1/p.Until().Sub(p.From).Hours()), GPUHours: times(podHours, float64(o.gpus))}
+	r.Cost = o.costOf(r.GPUHours)
+	return r
+}
+
+func (o *options) whatHappened(p *past) run {
+	r := o.runWith(p, between(p.PodHours(), p.PodHours()))
+	r.pods = p.each(podsThatRan)
+	if p.firstTokens.All() > 0 {
+		atLeast, atMost, _ := p.firstTokens.Percents()
+		r.WithinGoalPercent = new(between(atLeast, atMost))
+	}
+	return r
+}
+
+// runOf takes the result at the high end of the load, and then the one at the low end, if that differs.
+func (o *options) runOf(p *past, results []replay.Result) run {
+	high, low := results[0], results[len(results)-1]
+	r := o.runWith(p, between(low.PodHours, high.PodHours))
+	if high.Judged.Requests > 0 {
+		r.WithinGoalPercent = new(between(100*low.Judged.Attainment(), 100*high.Judged.Attainment()))
+	}
+	for _, point := range high.Timeline {
+		r.pods = append(r.pods, float64(point.Replicas))
+	}
+	return r
+}
+
+func (o *options) checkModel(scenarios []*replay.Scenario, p *past, happened run) *modelCheck {
+	check := &modelCheck{Name: o.present.String()}
+	policy, err := o.presentPolicy(p.catalog)
+	if err != nil {
+		check.WhyNot = err.Error()
+		return check
+	}
+	var results []replay.Result
+	for _, scenario := range scenarios {
+		asItWas := *scenario
+		asItWas.Min, asItWas.Max = o.present.bounds()
+		asItWas.FirstSize = int(math.Ceil(p.Steps[1].Pods)) // the first step may be recorded only in part
+		results = append(results, asItWas.Run(policy))
+	}
+	check.Simulated = new(o.runOf(p, results))
+	off := func(gpuHours float64) float64 { return 100 * (gpuHours/happened.GPUHours.Low - 1) }
+	check.OffPercent = new(between(off(check.Simulated.GPUHours.Low), off(check.Simulated.GPUHours.High)))
+	distances := condense(check.Simulated.pods, len(happened.pods), trace.Mean)
+	for i := range distances {
+		distances[i] = math.Abs(distances[i] - happened.pods[i])
+	}
+	check.OffPods = new(trace.Mean(distances))
+	return check
+}
+
+func (o *options) notesOn(p *past) (notes []string) {
+	origin := "twice the most that ran or were needed, since no autoscaler was found"
+	if o.present.exists() {
+		origin = "as in " + o.present.String()
+	}
+	if o.flags.Changed("min") || o.flags.Changed("max") {
+		origin = "with your flags"
+	}
+	notes = append(notes, fmt.Sprintf("It keeps %d to %d pods, %s.", o.terms.Min, o.terms.Max, origin))
+	if needed := p.podsAtPeak(lowLoad); needed > o.terms.Max {
+		notes = append(notes, fmt.Sprintf("That is too few for the peak, which needs %d pods: try --max=%[1]d.", needed))
+	}
+	if needed := max(1, p.podsAtPeak(highLoad)); needed < o.terms.Min {
+		notes = append(notes, fmt.Sprintf("The load never needed that many: try --min=%d.", needed))
+	}
+	if o.present.scaled != nil {
+		notes = append(notes, fmt.Sprintf("Delete %s first, or the two will fight.", o.present))
+	}
+	return notes
+}

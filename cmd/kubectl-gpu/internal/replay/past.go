@@ -1,0 +1,125 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/rollup"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/recorded"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/trace"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
+)
+
+// shortestPast is the least that shows an HPA at work.
+const shortestPast = 5 * time.Minute
+
+// past is what Prometheus has recorded of the workload.
+type past struct {
+	*recorded.Past
+	catalog *dialect.Catalog
+	// firstTokens count no request if the servers do not time them.
+	firstTokens rollup.Outcomes
+}
+
+func (o *options) readPast(ctx context.Context) (*past, error) {
+	o.backend.Timeout = cmp.Or(o.backend.Timeout, 2*time.Minute)
+	setup, err := o.backend.Load()
+	if err != nil {
+		return nil, err
+	}
+	backend, hasPast := setup.Backend.(recorded.Backend)
+	if !hasPast {
+		return nil, errors.New("this backend keeps no history")
+	}
+	workload := recorded.Workload{Namespace: o.workload.Namespace, Kind: o.workload.Kind, Name: o.workload.Name, Template: o.template}
+	if o.flags.Changed("capacity") {
+		workload.MaxBatch = o.capacity
+	}
+	p := &past{catalog: setup.Catalog}
+	now := time.Now()
+	p.Past, err = recorded.Read(ctx, backend, setup.Catalog, workload, now.Add(-max(shortestPast, time.Duration(o.since))), now)
+	if errors.Is(err, recorded.ErrNoSeries) {
+		const message = "%w for the pods of %s in namespace %s in the last %s: check the name and -n, or run kubectl gpu doctor"
+		return nil, fmt.Errorf(message, err, o.workload, o.workload.Namespace, &o.since)
+	}
+	if err == nil {
+		p.trim()
+		p.firstTokens, err = recorded.FirstTokens(ctx, backend, setup.Catalog, workload, p.Past, o.terms.Goals.FirstToken)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; %s", err, querier.FaultOf(err).NextStep())
+	}
+	return p, p.check()
+}
+
+// trim drops the time before the first pod and after the last. The workload, or its record, did not exist then.
+func (p *past) trim() {
+	for len(p.Steps) > 1 && p.Steps[0].Pods == 0 {
+		p.Steps, p.From = p.Steps[1:], p.From.Add(p.Step)
+	}
+	for len(p.Steps) > 1 && p.Steps[len(p.Steps)-1].Pods == 0 {
+		p.Steps = p.Steps[:len(p.Steps)-1]
+	}
+}
+
+func (p *past) check() error {
+	if span := p.Until().Sub(p.From); span < shortestPast {
+		return fmt.Errorf("the history spans %s, and a replay needs %s", span, shortestPast)
+	}
+	if !slices.ContainsFunc(p.Steps, func(s recorded.Step) bool { return s.Pods > 0 && !s.IsUnknown }) {
+		return errors.New("the pods ran, but no series shows their load: an LLM server needs its own metrics in Prometheus, since its GPU reads 100% with a single request")
+	}
+	return nil
+}
+
+// each returns one figure of each step.
+func (p *past) each(figure func(recorded.Step) float64) []float64 {
+	values := make([]float64, len(p.Steps))
+	for i, step := range p.Steps {
+		values[i] = figure(step)
+	}
+	return values
+}
+
+func podsThatRan(s recorded.Step) float64 { return s.Pods }
+func lowLoad(s recorded.Step) float64     { return s.Load.Low }
+func highLoad(s recorded.Step) float64    { return s.Load.High }
+
+// trace holds one bound of the load through each step.
+func (p *past) trace(load func(recorded.Step) float64) *trace.Trace {
+	t := &trace.Trace{}
+	for _, step := range p.Steps {
+		for range int(p.Step.Seconds()) {
+			t.Load = append(t.Load, load(step))
+			t.LowerBound = append(t.LowerBound, step.IsSaturated || step.Pods == 0)
+		}
+	}
+	return t
+}
+
+// podsAtPeak is how many the busiest step needs at the usual target.
+func (p *past) podsAtPeak(load func(recorded.Step) float64) int {
+	return int(math.Ceil(slices.Max(p.each(load)) / hpa.UsualLoad))
+}
+
+// adopt takes from the past what the user has not set.
+func (o *options) adopt(p *past) {
+	if p.GPUsPerPod > 0 && !o.flags.Changed("gpus-per-pod") {
+		o.gpus = p.GPUsPerPod
+	}
+	if p.Batch.Low > 0 && !o.flags.Changed("capacity") {
+		o.capacity = max(2, int(p.Batch.Low))
+		o.guessesCapacity = p.Batch.Low != p.Batch.High
+	}
+	if !o.present.exists() {
+		mostThatRan := int(math.Ceil(slices.Max(p.each(podsThatRan))))
+		o.takeBounds(1, 2*max(mostThatRan, p.podsAtPeak(highLoad)))
+	}
+}
