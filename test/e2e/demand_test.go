@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -16,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/lab"
 )
 
@@ -154,16 +151,8 @@ func modelMatchesTheController(t *testing.T) {
 
 func TestReplayReadsPrometheus(t *testing.T) {
 	c := shared(t)
-	// An in-memory backend has the ten minutes of history that a real one would need time for.
-	backend := &fixture.Backend{}
-	backend.Serve("DCGM_FI_DEV_GPU_UTIL{UUID=a,@web-7d9f8c6b5-bcdfg} " + strings.Repeat("100 ", 20) + strings.Repeat("50 ", 20) +
-		"\nDCGM_FI_DEV_GPU_UTIL{UUID=b,@web-api-7d9f8c6b5-bcdfg} " + strings.Repeat("100 ", 40))
-	address, err := c.ServeTLS(http.HandlerFunc(backend.Answer))
-	c.must(err)
 	flags := " --prometheus-ca-file=" + c.Path("ca.crt") + " --prometheus-url="
-	c.pluginSays("replay deploy/web -n team"+flags+"https://"+address, "0.8 busy pods on average", "lower bound", "too short to trust", "name: web namespace: team")
-
-	// The real one understands the queries, though its history is too short.
+	// The backend understands the queries, though its history is too short. The command's own tests have a longer one.
 	c.deploy("history", "gpu-workload.yaml", lab.Load{Busy: 0.5})
 	c.pluginSays("replay deploy/gpu-workload -n history"+flags+c.PrometheusURL, "a replay needs 5m0s")
 }

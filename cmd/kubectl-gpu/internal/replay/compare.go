@@ -184,7 +184,7 @@ func (o *options) checkModel(scenarios []*replay.Scenario, p *past, happened run
 	for _, scenario := range scenarios {
 		asItWas := *scenario
 		asItWas.Min, asItWas.Max = o.present.bounds()
-		asItWas.FirstSize = int(math.Ceil(p.Steps[1].Pods)) // the first step may be recorded only in part
+		asItWas.FirstSize = int(math.Ceil(p.Steps[0].Pods))
 		results = append(results, asItWas.Run(policy))
 	}
 	check.Simulated = new(o.runOf(p, results))
@@ -199,7 +199,7 @@ func (o *options) checkModel(scenarios []*replay.Scenario, p *past, happened run
 }
 
 func (o *options) notesOn(p *past) (notes []string) {
-	origin := "twice the most that ran or were needed, since no autoscaler was found"
+	origin := "since no autoscaler was found: that is twice the most that ran or were needed"
 	if o.present.exists() {
 		origin = "as in " + o.present.String()
 	}

@@ -177,10 +177,13 @@ func (out *outcome) Summary() []string {
 		autoscale.ShortDuration(out.terms.ColdStart), autoscale.ShortDuration(out.terms.LateAfter))}
 	if out.Comparison != nil {
 		start := fmt.Sprintf("Simulated pods start in %s.", autoscale.ShortDuration(out.terms.ColdStart))
+		if out.terms.Server.Batches() {
+			start += " They are as fast as a 70B model on eight H100s, so their latency is not that of your model."
+		}
 		lines = append(out.Comparison.summary(), start)
 	}
 	if out.LowerBoundPercent > 0 {
-		lines = append(lines, fmt.Sprintf("For %s%% of the time the pods were saturated or nothing was recorded, so the load there is a lower bound.", show.Number(out.LowerBoundPercent, 3)))
+		lines = append(lines, fmt.Sprintf("For %.1f%% of the time the pods were saturated or nothing was recorded, so the load there is a lower bound.", out.LowerBoundPercent))
 	}
 	if out.history.Duration() < 30*time.Minute {
 		lines = append(lines, "That is too short to trust: an HPA waits five minutes before it scales down, so a bad policy has had no time to show.")

@@ -51,21 +51,30 @@ func (o *options) readPast(ctx context.Context) (*past, error) {
 	}
 	if err == nil {
 		p.trim()
+		if err := p.check(); err != nil {
+			return nil, err
+		}
 		p.firstTokens, err = recorded.FirstTokens(ctx, backend, setup.Catalog, workload, p.Past, o.terms.Goals.FirstToken)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; %s", err, querier.FaultOf(err).NextStep())
 	}
-	return p, p.check()
+	return p, nil
 }
 
-// trim drops the time before the first pod and after the last. The workload, or its record, did not exist then.
+// trim drops the time before the first pod and after the last, when the workload or its record did not exist.
+// The steps in which it began and ended go too, since they are recorded only in part.
 func (p *past) trim() {
-	for len(p.Steps) > 1 && p.Steps[0].Pods == 0 {
-		p.Steps, p.From = p.Steps[1:], p.From.Add(p.Step)
+	hasPods := func(s recorded.Step) bool { return s.Pods > 0 }
+	if first := slices.IndexFunc(p.Steps, hasPods); first > 0 {
+		p.Steps, p.From = p.Steps[first+1:], p.From.Add(time.Duration(first+1)*p.Step)
 	}
-	for len(p.Steps) > 1 && p.Steps[len(p.Steps)-1].Pods == 0 {
-		p.Steps = p.Steps[:len(p.Steps)-1]
+	end := len(p.Steps)
+	for end > 0 && !hasPods(p.Steps[end-1]) {
+		end--
+	}
+	if end < len(p.Steps) {
+		p.Steps = p.Steps[:max(0, end-1)]
 	}
 }
 
