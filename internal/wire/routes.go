@@ -15,6 +15,8 @@ const (
 	LoadRoute = "load"
 	// UsageRoute counts GPU-hours.
 	UsageRoute = "usage"
+	// ServerLoadRoute tells how much of its pods an LLM workload needed: .../gpureports/serverload?workload=chat&from=TIME&until=TIME.
+	ServerLoadRoute = "serverload"
 	// RulesRoute tells what the rules make of a request.
 	RulesRoute = "rules"
 	// ForecastRoute tells how a workload's floor came about.

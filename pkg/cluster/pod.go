@@ -36,6 +36,8 @@ type Pod struct {
 	// UnreadySince is its last turn to unready. It stays when the pod is Ready again,
 	// and is 0 for a Ready pod that was not seen to fail its probe.
 	UnreadySince gpu.Time
+	// Ended is when a Finished pod gave its devices back.
+	Ended gpu.Time
 	// startStamp is Started by the node's own clock. It tells one run of the containers from the next.
 	// readyStamp does the same for its turns to Ready.
 	startStamp, readyStamp gpu.Time

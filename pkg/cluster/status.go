@@ -33,6 +33,7 @@ func (p *Pod) readStatus(pod *corev1.Pod) {
 	switch phase := pod.Status.Phase; {
 	case phase == corev1.PodSucceeded, phase == corev1.PodFailed:
 		p.State = Finished
+		p.Ended = max(endOf(pod.Status.ContainerStatuses), changed, p.Arrived)
 	case pod.DeletionTimestamp != nil:
 		p.State = Terminating
 		p.UnreadySince = deletedAt(pod)
@@ -117,6 +118,16 @@ func startOf(statuses []corev1.ContainerStatus) (started gpu.Time, running bool)
 		started = max(started, instant(state.StartedAt))
 	}
 	return started, running
+}
+
+// endOf returns the latest end among the containers. An evicted pod may have none.
+func endOf(statuses []corev1.ContainerStatus) (ended gpu.Time) {
+	for i := range statuses {
+		if state := statuses[i].State.Terminated; state != nil {
+			ended = max(ended, instant(state.FinishedAt))
+		}
+	}
+	return ended
 }
 
 func readiness(pod *corev1.Pod) (ready bool, changed gpu.Time) {

@@ -31,6 +31,7 @@ func (a *adapter) withPast(api http.Handler) http.Handler {
 	api = serveReport(wire.HistoryRoute, a.answerTimeline, api)
 	api = serveReport(wire.LoadRoute, a.answerLoad, api)
 	api = serveReport(wire.UsageRoute, a.answerUsage, api)
+	api = serveReport(wire.ServerLoadRoute, a.answerServerLoad, api)
 	return serveReport(wire.ForecastRoute, a.answerForecast, api)
 }
 
@@ -65,6 +66,16 @@ func (a *adapter) answerUsage(r *http.Request, namespace string) (*usage.Part, e
 	}
 	return promql.InTurn(r.Context(), a.past, namespace, func(ctx context.Context, store *promql.Store) (*usage.Part, error) {
 		return usage.Measure(ctx, store, a.watcher.Mirror, asked)
+	})
+}
+
+func (a *adapter) answerServerLoad(r *http.Request, namespace string) (*usage.ServerLoad, error) {
+	asked, err := usage.ParseLoadRequest(namespace, r.URL.Query())
+	if err != nil {
+		return nil, wire.Error(http.StatusBadRequest, "%v", err)
+	}
+	return promql.InTurn(r.Context(), a.past, namespace, func(ctx context.Context, store *promql.Store) (*usage.ServerLoad, error) {
+		return usage.MeasureLoad(ctx, usage.Bounded(store), a.watcher.Mirror, asked)
 	})
 }
 

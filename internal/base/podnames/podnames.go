@@ -34,3 +34,21 @@ func Workload(pod string) string { return cmp.Or(suffix.ReplaceAllString(pod, ""
 func AnyPattern(workload string) string {
 	return regexp.QuoteMeta(workload) + `(?:` + ofCronJob + `|` + ofDeployment + `|` + ofJob + `|` + ofOrdinal + `)?`
 }
+
+var (
+	randomEnd     = regexp.MustCompile(ofJob + `$`)
+	deploymentEnd = regexp.MustCompile(ofDeployment + `$`)
+	cronJobEnd    = regexp.MustCompile(ofCronJob + `$`)
+	ordinalEnd    = regexp.MustCompile(ofOrdinal + `$`)
+)
+
+// IsOfDeployment reports whether a name ends as those of a Deployment's pods do.
+func IsOfDeployment(pod string) bool {
+	return deploymentEnd.MatchString(pod) && !cronJobEnd.MatchString(pod)
+}
+
+// HasOrdinal reports whether a name ends as those of a StatefulSet's pods do.
+func HasOrdinal(pod string) bool { return ordinalEnd.MatchString(pod) }
+
+// IsRandom reports whether a name ends in random letters, so that no later pod will have it.
+func IsRandom(pod string) bool { return randomEnd.MatchString(pod) }

@@ -9,6 +9,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/measure"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
@@ -77,7 +78,17 @@ func (s *server) batches() bool {
 	if isReported(s.running) || isReported(s.tokens) || isReported(s.promptTokens) || isReported(s.cache) {
 		return true
 	}
-	return slices.ContainsFunc(s.waiting.Tracks, func(t attribution.Track) bool { return t.Source.Layout.Batches })
+	return slices.ContainsFunc(s.waiting.Tracks, func(t attribution.Track) bool { return ShowsLLM(t.Source) })
+}
+
+// ShowsLLM reports whether only an LLM server has series of this source. It is the test of batches, for a caller that has no tracks.
+func ShowsLLM(source *dialect.Source) bool {
+	switch source.Signal {
+	case gpu.Running, gpu.Tokens, gpu.PromptTokens, gpu.KVCache:
+		return true
+	default:
+		return source.Signal == gpu.Waiting && source.Layout.Batches
+	}
 }
 
 // lacksRefusedSeries reports whether the backend refuses a name without which the value would pass for low demand.

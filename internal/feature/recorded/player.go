@@ -72,6 +72,9 @@ func podOf(workload Workload, ref gpu.Ref) *cluster.Pod {
 		made.Spec = workload.Template.Spec
 	}
 	pod := cluster.TrimPod(made)
+	if example := workload.Example; example != nil {
+		pod.MaxBatch, pod.RunsLLM = example.MaxBatch, example.RunsLLM
+	}
 	pod.State, pod.Past = cluster.Ready, cluster.WasServing
 	pod.HoldsDevice, pod.RandomName = true, true
 	return pod

@@ -38,6 +38,8 @@ type Workload struct {
 	Name string
 	// Template is nil if the cluster cannot be read. Its arguments give the batch limit.
 	Template *corev1.PodTemplateSpec
+	// Example is one of its pods, for a caller that has no template. It may be nil.
+	Example *cluster.Pod
 	// MaxBatch, if set, is the capacity option of gpu_demand. It replaces the template's limit.
 	MaxBatch int
 }

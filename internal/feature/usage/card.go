@@ -22,9 +22,11 @@ type epoch struct {
 }
 
 // epochsOf splits the request's instants, and the one beyond them.
-func (f *fetcher) epochsOf(card []*series) []epoch {
+func (f *fetcher) epochsOf(card []*series, ended endings) []epoch {
 	bounds := []int{0, f.Points, f.Points + 1}
 	for _, s := range card {
+		bounds = append(bounds, ended.changes(s.origin.Owner.Ref)...)
+		bounds = append(bounds, ended.changes(s.origin.Target.Ref)...)
 		next := -1
 		for _, sample := range s.samples {
 			point := f.pointOf(sample.At)
@@ -82,14 +84,14 @@ func (holders) HasNode(string) bool            { return false }
 // monitorName matches the pods whose name a free GPU's series may carry.
 var monitorName = regexp.MustCompile(`dcgm|exporter|device-plugin|collector|xpum|neuron-monitor`)
 
-func holdersOf(e epoch, mirror *cluster.Mirror) holders {
+func holdersOf(e epoch, mirror *cluster.Mirror, ended endings) holders {
 	found := holders{}
 	consider := func(ref gpu.Ref, origin gpu.Origin) bool {
 		mayHold := origin.Assigned || !monitorName.MatchString(ref.Name)
 		if live := mirror.Pod(ref); live != nil && !origin.Assigned {
 			mayHold = live.HoldsDevice
 		}
-		if mayHold && ref.Name != "" {
+		if mayHold && ref.Name != "" && !ended.has(ref, e.first) {
 			found[ref] = &cluster.Pod{Ref: ref, UID: origin.PodUID, HoldsDevice: true, RandomName: true}
 		}
 		return mayHold

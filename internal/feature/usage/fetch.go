@@ -11,6 +11,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/offered"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/samples"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
@@ -47,6 +48,9 @@ func newFetcher(ctx context.Context, store *promql.Store, r Request) *fetcher {
 	names, _ := store.Names(ctx, time.Since(r.From)+time.Hour) // without them, every known name is asked for
 	return &fetcher{Request: r, store: store, names: slices.Sorted(slices.Values(names))}
 }
+
+// lists reports whether the backend is known to have series of that name.
+func (f *fetcher) lists(name string) bool { return slices.Contains(f.names, name) }
 
 func (f *fetcher) sourcesOf(signal gpu.Signal) []*dialect.Source {
 	sources := slices.Clone(dialect.WithRenamed(f.store.Catalog.Sources(signal), f.names))
@@ -118,10 +122,10 @@ func (f *fetcher) onInstants(raw []gpu.Sample) []gpu.Sample {
 	return samples
 }
 
-// peaks returns each pod's highest reading of a signal in the part's time.
-func (f *fetcher) peaks(ctx context.Context, signal gpu.Signal) (map[gpu.Ref]float64, error) {
+// peaks returns each pod's highest reading of some sources in the part's time.
+func (f *fetcher) peaks(ctx context.Context, sources []*dialect.Source) (map[gpu.Ref]float64, error) {
 	peaks := map[gpu.Ref]float64{}
-	for _, source := range f.sourcesOf(signal) {
+	for _, source := range sources {
 		query := fmt.Sprintf("max_over_time(%s[%s])", source.Selector(), model.Duration(f.End().Sub(f.From)))
 		err := f.store.Steps(ctx, query, f.End(), f.End(), f.Step, func(reply *querier.Series) {
 			origin, wanted := source.Origin(reply.Labels())
@@ -135,4 +139,13 @@ func (f *fetcher) peaks(ctx context.Context, signal gpu.Signal) (map[gpu.Ref]flo
 		}
 	}
 	return peaks, nil
+}
+
+// llmSources are those that only an LLM server has.
+func (f *fetcher) llmSources() (sources []*dialect.Source) {
+	demand, _ := gpu.LookupMetric(gpu.DemandMetric)
+	for _, signal := range demand.Signals {
+		sources = append(sources, f.sourcesOf(signal)...)
+	}
+	return slices.DeleteFunc(sources, func(source *dialect.Source) bool { return !offered.ShowsLLM(source) })
 }

@@ -17,19 +17,22 @@ type meter struct {
 	pods   map[PodKey]*podMeter
 	// reported is set for each instant that has any series.
 	reported []bool
-	free     float64
+	free     map[Cards]float64
+	ended    endings
 }
 
 // podMeter has a pod's GPUs at each instant.
 type podMeter struct {
 	points []podPoint
 	// model is that of its card, or notOneCard.
-	model string
+	model       string
+	heldByModel map[string]float64
 }
 
 type podPoint struct {
 	// measured is the part of held that has a reading.
 	held, measured, used float32
+	devices              uint16
 	thenSilent           bool
 }
 
@@ -43,28 +46,37 @@ func Measure(ctx context.Context, store *promql.Store, mirror *cluster.Mirror, r
 		mirror:   mirror,
 		pods:     map[PodKey]*podMeter{},
 		reported: make([]bool, r.Points+1),
+		free:     map[Cards]float64{},
 	}
 	cards, err := m.cards(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if m.ended, err = m.endingsOf(ctx, cards); err != nil {
 		return nil, err
 	}
 	for key, card := range cards {
 		m.addCard(card)
 		delete(cards, key) // its memory can go
 	}
-	memory, err := m.peaks(ctx, gpu.MemoryUsed)
+	memory, err := m.peaks(ctx, m.sourcesOf(gpu.MemoryUsed))
 	if err != nil {
 		return nil, err
 	}
-	running, err := m.peaks(ctx, gpu.Running)
+	llmServers, err := m.peaks(ctx, m.llmSources())
 	if err != nil {
 		return nil, err
 	}
-	return m.part(memory, running), nil
+	part := m.part(memory, llmServers)
+	if r.Label != "" {
+		err = m.label(ctx, part.Pods)
+	}
+	return part, err
 }
 
 func (m *meter) addCard(card []*series) {
-	epochs := m.epochsOf(card)
+	epochs := m.epochsOf(card, m.ended)
+	model := modelOf(card)
 	for i, e := range epochs[:len(epochs)-1] {
 		if e.series == nil {
 			continue
@@ -73,24 +85,41 @@ func (m *meter) addCard(card []*series) {
 			m.reported[point] = true
 		}
 		free := 1.0
-		for _, c := range m.claimsOn(e, holdersOf(e, m.mirror)) {
+		for _, c := range m.claimsOn(e, holdersOf(e, m.mirror, m.ended)) {
 			free -= c.held
 			if m.Namespace == "" || c.pod.Namespace == m.Namespace {
-				m.addClaim(c, e, epochs[i+1].series == nil)
+				m.addClaim(c, e, model, epochs[i+1].series == nil)
 			}
 		}
-		m.free += max(0, free) * float64(e.end-e.first) * m.Step.Hours()
+		if free > roundingError {
+			m.free[Cards{Node: m.nodeOf(e, gpu.Ref{}), Model: model}] += free * m.hoursOf(e)
+		}
 	}
 }
 
-func (m *meter) addClaim(c claim, e epoch, thenSilent bool) {
+// roundingError is what seven sevenths may leave of a card.
+const roundingError = 1e-9
+
+func (m *meter) hoursOf(e epoch) float64 { return float64(e.end-e.first) * m.Step.Hours() }
+
+// modelOf asks all of a card's series, since not every exporter names the model.
+func modelOf(card []*series) (model string) {
+	for _, s := range card {
+		model = cmp.Or(model, s.origin.Model)
+	}
+	return model
+}
+
+func (m *meter) addClaim(c claim, e epoch, model string, thenSilent bool) {
 	key := PodKey{Namespace: c.pod.Namespace, Name: c.pod.Name, Node: m.nodeOf(e, c.pod)}
 	pod := m.pods[key]
 	if pod == nil {
-		pod = &podMeter{points: make([]podPoint, m.Points), model: c.track.Model()}
+		pod = &podMeter{points: make([]podPoint, m.Points), model: c.track.Model(), heldByModel: map[string]float64{}}
 		m.pods[key] = pod
 	}
+	pod.heldByModel[model] += c.held * m.hoursOf(e)
 	for point := e.first; point < e.end; point++ {
+		pod.points[point].devices++
 		pod.points[point].held += float32(c.held)
 		if pod.points[point].held != 1 || pod.model != c.track.Model() {
 			pod.model = notOneCard

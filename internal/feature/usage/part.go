@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"strconv"
 	"time"
+
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 )
 
 // The limits.
@@ -21,6 +23,9 @@ const (
 	Instants = 2000
 )
 
+// oldestFrom leaves a day for the clocks to differ.
+const oldestFrom = MaxSince + 24*time.Hour
+
 // Request asks for the instants From + Step, From + 2 x Step, and so on.
 type Request struct {
 	// Namespace is empty for all.
@@ -28,11 +33,17 @@ type Request struct {
 	From      time.Time
 	Step      time.Duration
 	Points    int
+	// Label is the key whose value each pod of the reply is to have. It may be empty.
+	Label string
 }
 
 // Params are the request's query parameters.
 func (r Request) Params() url.Values {
-	return url.Values{"from": {r.From.UTC().Format(time.RFC3339)}, "step": {r.Step.String()}, "points": {strconv.Itoa(r.Points)}}
+	params := url.Values{"from": {r.From.UTC().Format(time.RFC3339)}, "step": {r.Step.String()}, "points": {strconv.Itoa(r.Points)}}
+	if r.Label != "" {
+		params.Set("label", r.Label)
+	}
+	return params
 }
 
 // ParseRequest is the inverse of Params.
@@ -40,7 +51,7 @@ func ParseRequest(namespace string, params url.Values) (Request, error) {
 	from, badFrom := time.Parse(time.RFC3339, params.Get("from"))
 	step, badStep := time.ParseDuration(params.Get("step"))
 	points, badPoints := strconv.Atoi(params.Get("points"))
-	r := Request{Namespace: namespace, From: from.Truncate(time.Second), Step: step.Truncate(time.Second), Points: points}
+	r := Request{Namespace: namespace, From: from.Truncate(time.Second), Step: step.Truncate(time.Second), Points: points, Label: params.Get("label")}
 	switch {
 	case errors.Join(badFrom, badStep, badPoints) != nil:
 		return r, errors.New("give from as 2026-12-31T00:00:00Z, step as 5m, and points as a number")
@@ -48,7 +59,7 @@ func ParseRequest(namespace string, params url.Values) (Request, error) {
 		return r, errors.New("step must be from 1s to 1h")
 	case points < 1 || points > MaxPoints:
 		return r, fmt.Errorf("points must be from 1 to %d", MaxPoints)
-	case time.Since(from) > MaxSince+24*time.Hour:
+	case time.Since(from) > oldestFrom:
 		return r, errors.New("from must be within the last 62 days")
 	}
 	return r, nil
@@ -62,12 +73,34 @@ func (r Request) End() time.Time { return r.instant(r.Points - 1) }
 
 // Part is the reply to a request. Its JSON only ever gains fields.
 type Part struct {
+	// Revision is 0 from an adapter that knows nothing of GPU models, labels or the load of LLM servers.
+	Revision  int         `json:"revision,omitempty"`
 	Pods      []*Pod      `json:"pods"`
 	Workloads []*Workload `json:"workloads"`
 	// Gaps are the times in which no GPU reported at all.
 	Gaps []Span `json:"gaps,omitempty"`
 	// FreeHours are those that no pod held. Only a part of the whole cluster has them.
 	FreeHours float64 `json:"freeHours,omitempty"`
+	// Free says where those hours were.
+	Free []FreeCards `json:"free,omitempty"`
+}
+
+// revision is that of the parts that this version makes.
+const revision = 1
+
+// Cards are the cards of one model on one node.
+type Cards struct {
+	Node string `json:"node"`
+	// Model is empty if the exporter does not say.
+	Model string `json:"model,omitempty"`
+}
+
+// FreeCards are GPU-hours that no pod held.
+type FreeCards struct {
+	Cards
+	Hours float64 `json:"hours"`
+	// Cost is set by the plugin, if the model has a price.
+	Cost *float64 `json:"cost,omitempty"`
 }
 
 // Span is a stretch of time.
@@ -109,12 +142,23 @@ type Pod struct {
 	// Runs is set if the pod still exists and holds its GPUs.
 	Runs      bool `json:"runs,omitempty"`
 	LLMServer bool `json:"llmServer,omitempty"`
+	// Kind is that of its workload, if an autoscaler can size that.
+	Kind cluster.Kind `json:"kind,omitempty"`
+	// IsDeleted is set if the cluster has its node, and no longer has the pod.
+	IsDeleted bool `json:"isDeleted,omitempty"`
+	// HeldByModel splits its held hours by the model of the card.
+	HeldByModel map[string]float64 `json:"heldByModel,omitempty"`
+	// Label is its value for the request's label.
+	Label string `json:"label,omitempty"`
 }
 
 // Stay is a time in which a pod held the same number of GPUs.
 type Stay struct {
 	Span
 	GPUs float64 `json:"gpus"`
+	// Reporting is how many devices those GPUs are on. Asked is how many the pod asked for, or 0 if that is unknown.
+	Reporting int `json:"reporting,omitempty"`
+	Asked     int `json:"asked,omitempty"`
 	// ThenSilent is set if it ended because a card stopped reporting, and not because the pod left it.
 	ThenSilent bool `json:"thenSilent,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/kinds"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/podnames"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -13,17 +14,21 @@ import (
 // busyFrom is the utilization, from 0 to 1, above which a pod is not idle.
 const busyFrom = 0.02
 
-// part turns the instants into hours. The maps have each pod's peak memory and running requests.
-func (m *meter) part(memory, running map[gpu.Ref]float64) *Part {
-	part := &Part{Pods: []*Pod{}, Workloads: []*Workload{}, Gaps: m.gaps()}
+// part turns the instants into hours. memory has each pod's peak, and llmServers has the pods with an LLM server's series.
+func (m *meter) part(memory, llmServers map[gpu.Ref]float64) *Part {
+	part := &Part{Revision: revision, Pods: []*Pod{}, Workloads: []*Workload{}, Gaps: m.gaps()}
 	if m.Namespace == "" {
-		part.FreeHours = m.free
+		for cards, hours := range m.free {
+			part.FreeHours += hours
+			part.Free = append(part.Free, FreeCards{Cards: cards, Hours: hours})
+		}
 	}
 	members := map[gpu.Ref][]PodKey{}
 	for key, meter := range m.pods {
 		pod := m.podOf(key, meter.points)
-		_, countsRequests := running[key.ref()]
-		pod.LLMServer = pod.LLMServer || countsRequests
+		pod.HeldByModel = meter.heldByModel
+		_, hasLLMSeries := llmServers[key.ref()]
+		pod.LLMServer = pod.LLMServer || hasLLMSeries
 		part.Pods = append(part.Pods, pod)
 		workload := gpu.Ref{Namespace: key.Namespace, Name: pod.Workload}
 		members[workload] = append(members[workload], key)
@@ -57,14 +62,40 @@ func joinSpan(spans []Span, next Span) []Span {
 	return append(spans, next)
 }
 
+// workloadName goes by the pod's name if it is gone. A Job's pod does too, since its name leads on to the CronJob.
+func workloadName(pod string, live *cluster.Pod) string {
+	if live == nil || live.Template.Reference().Kind == string(cluster.Job) {
+		return podnames.Workload(pod)
+	}
+	return cmp.Or(live.Template.Reference().Name, podnames.Workload(pod))
+}
+
+// scalableKind is empty for a bare pod and for a Job's.
+func scalableKind(pod string, live *cluster.Pod) cluster.Kind {
+	if live != nil {
+		kind := cluster.Kind(live.Template.Reference().Kind)
+		if role := kinds.Of(kind).Role; role == kinds.Batch || string(kind) == kinds.DaemonSet.Name {
+			return ""
+		}
+		return kind
+	}
+	switch {
+	case podnames.IsOfDeployment(pod):
+		return cluster.Deployment
+	case podnames.HasOrdinal(pod):
+		return cluster.StatefulSet
+	default:
+		return ""
+	}
+}
+
 func (m *meter) podOf(key PodKey, points []podPoint) *Pod {
-	pod := &Pod{PodKey: key, Workload: podnames.Workload(key.Name)}
-	if live := m.mirror.Pod(key.ref()); live != nil {
+	live := m.mirror.Pod(key.ref())
+	pod := &Pod{PodKey: key, Workload: workloadName(key.Name, live), IsDeleted: live == nil && m.mirror.HasNode(key.Node)}
+	pod.Kind = scalableKind(key.Name, live)
+	if live != nil {
 		pod.Runs = live.State != cluster.Finished && live.HoldsDevice
 		pod.LLMServer = live.RunsLLM
-		if owner := live.Template.Reference(); owner.Kind != string(cluster.Job) { // the name leads on to its CronJob
-			pod.Workload = cmp.Or(owner.Name, pod.Workload)
-		}
 	}
 	step := m.Step.Hours()
 	for i, point := range points {
@@ -72,7 +103,13 @@ func (m *meter) podOf(key PodKey, points []podPoint) *Pod {
 			continue
 		}
 		pod.add(Hours{Held: float64(point.held) * step, Used: float64(point.used) * step, NoData: float64(point.held-point.measured) * step})
-		pod.addStay(Stay{Span: m.spanOf(i), GPUs: float64(point.held), ThenSilent: point.thenSilent})
+		stay := Stay{Span: m.spanOf(i), GPUs: float64(point.held), Reporting: int(point.devices), ThenSilent: point.thenSilent}
+		// Several devices that a pod asked for may be parts of one card, unless its cards are whole.
+		hasWholeCards := stay.GPUs == float64(stay.Reporting)
+		if live != nil && hasWholeCards && gpu.At(stay.From) >= live.Arrived {
+			stay.Asked = int(live.Devices)
+		}
+		pod.addStay(stay)
 		// A pod with no reading is not known to be idle.
 		if point.used > busyFrom*point.held || point.measured == 0 {
 			pod.LastBusy = m.instant(i)
@@ -81,9 +118,13 @@ func (m *meter) podOf(key PodKey, points []podPoint) *Pod {
 	return pod
 }
 
+func (s Stay) goesOnAs(next Stay) bool {
+	return s.To.Equal(next.From) && s.GPUs == next.GPUs && s.Reporting == next.Reporting && s.Asked == next.Asked
+}
+
 // addStay adds a later stay, which lengthens the last one if nothing has changed.
 func (p *Pod) addStay(next Stay) {
-	if n := len(p.Stays); n > 0 && p.Stays[n-1].To.Equal(next.From) && p.Stays[n-1].GPUs == next.GPUs {
+	if n := len(p.Stays); n > 0 && p.Stays[n-1].goesOnAs(next) {
 		next.From = p.Stays[n-1].From
 		p.Stays = p.Stays[:n-1]
 	}

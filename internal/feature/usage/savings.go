@@ -63,7 +63,7 @@ type Saving struct {
 // leastInstants is the fewest to judge a workload by.
 const leastInstants = 20
 
-// Savings leaves out LLM servers, because their utilization does not show their load.
+// Savings leaves out LLM servers, because their utilization does not show their load. RightSizes has those.
 func (s *Summary) Savings() []Saving {
 	savings := []Saving{}
 	rows, _ := s.Rows(ByWorkload)

@@ -2,8 +2,6 @@ package usage
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -15,21 +13,33 @@ type Summary struct {
 	Span
 	Gaps      []Span
 	FreeHours float64
+	// IsOld is set if a part came from an adapter that knows nothing of GPU models, labels or the load of LLM servers.
+	IsOld bool
+	// LacksCluster is to be set if the parts were measured without a list of pods.
+	LacksCluster bool
+	// Prices are to be set before the results are read.
+	Prices Prices
 
 	pods      map[PodKey]*Pod
 	workloads map[gpu.Ref]*Workload
+	servers   map[gpu.Ref]*server
+	free      map[Cards]float64
 	// lastSeen is by name, since a StatefulSet's pod may have been on several nodes.
 	lastSeen map[gpu.Ref]time.Time
 }
 
 // NewSummary returns an empty one.
 func NewSummary(span Span) *Summary {
-	return &Summary{Span: span, pods: map[PodKey]*Pod{}, workloads: map[gpu.Ref]*Workload{}, lastSeen: map[gpu.Ref]time.Time{}}
+	return &Summary{Span: span, free: map[Cards]float64{}, pods: map[PodKey]*Pod{}, workloads: map[gpu.Ref]*Workload{}, lastSeen: map[gpu.Ref]time.Time{}}
 }
 
 // Add takes the next part.
 func (s *Summary) Add(part *Part) {
+	s.IsOld = s.IsOld || part.Revision < revision
 	s.FreeHours += part.FreeHours
+	for _, free := range part.Free {
+		s.free[free.Cards] += free.Hours
+	}
 	for _, gap := range part.Gaps {
 		s.Gaps = joinSpan(s.Gaps, gap)
 	}
@@ -51,6 +61,13 @@ func (s *Summary) addPod(next *Pod) {
 		return
 	}
 	pod.add(next.Hours)
+	for model, hours := range next.HeldByModel {
+		if pod.HeldByModel != nil { // during an upgrade, an old adapter may have made the first part
+			pod.HeldByModel[model] += hours
+		}
+	}
+	pod.Label = cmp.Or(next.Label, pod.Label)
+	pod.Runs, pod.IsDeleted = next.Runs, next.IsDeleted
 	pod.LLMServer = pod.LLMServer || next.LLMServer
 	pod.LastBusy = cmp.Or(next.LastBusy, pod.LastBusy)
 	for _, stay := range next.Stays {
@@ -77,84 +94,18 @@ func (s *Summary) addWorkload(next *Workload) {
 	}
 }
 
-func (p *Pod) lastStay() Stay { return p.Stays[len(p.Stays)-1] }
-
-// stillHolds reports whether a pod exists, has not moved, and was not seen to leave its cards.
-func (s *Summary) stillHolds(p *Pod) bool {
-	stay := p.lastStay()
-	hasMoved := s.lastSeen[p.ref()].After(stay.To)
-	return p.Runs && !hasMoved && (stay.To.Equal(s.To) || stay.ThenSilent)
-}
-
-// hoursOf adds the times in which a pod's cards were silent. It had them before and after, so it held them then too.
-func (s *Summary) hoursOf(p *Pod) Hours {
-	hours := p.Hours
-	addSilence := func(before Stay, until time.Time) {
-		silent := before.GPUs * until.Sub(before.To).Hours()
-		hours.add(Hours{Held: silent, NoData: silent})
-	}
-	for i := 1; i < len(p.Stays); i++ {
-		if before := p.Stays[i-1]; before.ThenSilent {
-			addSilence(before, p.Stays[i].From)
+// Free returns the cards that no pod held, the dearest first. Only a summary of the whole cluster has them.
+func (s *Summary) Free() []FreeCards {
+	free := []FreeCards{}
+	for cards, hours := range s.free {
+		found := FreeCards{Cards: cards, Hours: hours}
+		if price, isKnown := s.Prices.Of(cards.Model); isKnown {
+			found.Cost = new(price * hours)
 		}
+		free = append(free, found)
 	}
-	if s.stillHolds(p) {
-		addSilence(p.lastStay(), s.To)
-	}
-	return hours
-}
-
-// Grouping is what a row is about.
-type Grouping string
-
-// The groupings.
-const (
-	ByNamespace Grouping = "namespace"
-	ByWorkload  Grouping = "workload"
-	ByNode      Grouping = "node"
-)
-
-// Group names a row. Only the fields of its grouping are set.
-type Group struct {
-	Namespace string `json:"namespace,omitempty"`
-	Workload  string `json:"workload,omitempty"`
-	Node      string `json:"node,omitempty"`
-}
-
-// Row is the hours of one group.
-type Row struct {
-	Group
-	Hours
-	// LLMServer is set if some of its pods run one. Their use is then at most what Used says.
-	LLMServer bool `json:"llmServer,omitempty"`
-}
-
-func (by Grouping) groupOf(pod *Pod) Group {
-	switch by {
-	case ByNamespace:
-		return Group{Namespace: pod.Namespace}
-	case ByNode:
-		return Group{Node: pod.Node}
-	default:
-		return Group{Namespace: pod.Namespace, Workload: pod.Workload}
-	}
-}
-
-// Rows returns the groups, the most idle hours first, and their total.
-func (s *Summary) Rows(by Grouping) (rows []*Row, total Row) {
-	groups := map[Group]*Row{}
-	for _, pod := range s.pods {
-		group := by.groupOf(pod)
-		if groups[group] == nil {
-			groups[group] = &Row{Group: group}
-		}
-		for _, row := range []*Row{groups[group], &total} {
-			row.add(s.hoursOf(pod))
-			row.LLMServer = row.LLMServer || pod.LLMServer
-		}
-	}
-	rows = slices.SortedFunc(maps.Values(groups), func(a, b *Row) int {
-		return cmp.Or(cmp.Compare(b.Idle(), a.Idle()), cmp.Compare(fmt.Sprint(a.Group), fmt.Sprint(b.Group)))
+	slices.SortFunc(free, func(a, b FreeCards) int {
+		return cmp.Or(dearestFirst(a.Cost, b.Cost), cmp.Compare(b.Hours, a.Hours), cmp.Compare(a.Node, b.Node), cmp.Compare(a.Model, b.Model))
 	})
-	return rows, total
+	return free
 }

@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/querier"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/fixture"
 )
 
@@ -27,11 +29,19 @@ func during(from, until float64, series string, value float64) fixture.Series {
 	return fixture.Steady(series, at(from), at(until), value)
 }
 
+// onlyOnes drops a comparison that the fixture cannot parse. The tests give such series no other value than 1.
+type onlyOnes struct{ promql.Client }
+
+func (c onlyOnes) Steps(ctx context.Context, query string, first, last time.Time, step time.Duration, visit func(*querier.Series)) error {
+	return c.Client.Steps(ctx, strings.TrimSuffix(query, " == 1"), first, last, step, visit)
+}
+
 // summarize counts ten hours, in parts of 100 minutes.
 func summarize(t *testing.T, namespace string, mirror *cluster.Mirror, series ...fixture.Series) *Summary {
 	store := fixture.Store(series...)
+	store.Client = onlyOnes{store.Client}
 	summary := NewSummary(Span{From: start, To: start.Add(10 * time.Hour)})
-	for r := (Request{Namespace: namespace, From: start, Step: time.Minute, Points: MaxPoints}); r.From.Before(summary.To); r.From = r.End() {
+	for r := (Request{Namespace: namespace, From: start, Step: time.Minute, Points: MaxPoints, Label: "team"}); r.From.Before(summary.To); r.From = r.End() {
 		part, err := Measure(t.Context(), store, mirror, r)
 		if err != nil {
 			t.Fatal(err)
@@ -90,6 +100,25 @@ func TestHours(t *testing.T) {
 			during(4, 8, "UTIL{UUID=a,@web}", 50),
 			during(8, 10, "UTIL{UUID=a,@web}", math.MaxUint32),
 		}, "web 10.0/2.5/5.0"},
+		"one silent card of two is unknown": {[]fixture.Series{
+			during(0, 11, "UTIL{UUID=a,@db-0}", 50),
+			during(0, 2, "UTIL{UUID=b,@db-0}", 50),
+			during(6, 8, "UTIL{UUID=b,@db-0}", 50),
+		}, "db 20.0/7.0/6.0"},
+		"a card that begins to report late was held before": {[]fixture.Series{
+			during(0, 11, "UTIL{UUID=a,@job-bcdfg}", 50),
+			during(4, 11, "UTIL{UUID=b,@job-bcdfg}", 50),
+		}, "job 20.0/8.0/4.0"},
+		"a name that comes back with fewer cards is a new pod": {[]fixture.Series{
+			during(0, 11, "UTIL{UUID=a,@db-0}", 100),
+			during(0, 4, "UTIL{UUID=b,@db-0}", 100),
+			during(4, 11, "UTIL{UUID=b}", 0),
+		}, "db 14.0/14.0/0.0"},
+		"kube-state-metrics knows that a pod has failed": {[]fixture.Series{
+			during(0, 3, "UTIL{UUID=a,@job}", 100),
+			during(3, 11, "UTIL{UUID=a,@job}", 0),
+			during(3, 11, "kube_pod_status_phase{phase=Failed,namespace=ml,pod=job}", 1),
+		}, "job 3.0/3.0/0.0"},
 		"a pod that comes back under its name held nothing between": {[]fixture.Series{
 			during(0, 1, "UTIL{UUID=a,@db-0}", 100),
 			during(1, 9, "UTIL{UUID=a}", 0),

@@ -79,6 +79,11 @@ func InTurn[Reply any](ctx context.Context, a *Archive, namespace string, work f
 	return reply, asStatus(err)
 }
 
+// LessMayWork reports whether a query for a shorter time may get past the fault.
+func LessMayWork(fault querier.Fault) bool {
+	return fault == querier.Timeout || fault == querier.TooLarge || fault == querier.Refused
+}
+
 // asStatus gives 413 where a shorter span may work. It keeps the backend's own words, which may name other tenants, for the log.
 func asStatus(err error) error {
 	failure, isBackends := errors.AsType[*querier.Error](err)
@@ -87,7 +92,7 @@ func asStatus(err error) error {
 	}
 	klog.ErrorS(err, "Cannot read the past")
 	fault := failure.Fault
-	if fault == querier.Timeout || fault == querier.TooLarge || fault == querier.Refused {
+	if LessMayWork(fault) {
 		return wire.Error(http.StatusRequestEntityTooLarge, "%s; ask for a shorter time, or see the adapter's log", fault.Cause())
 	}
 	return wire.Error(http.StatusBadGateway, "%s; %s", fault.Cause(), fault.NextStep())

@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -30,7 +31,7 @@ func (r *Report) print(w io.Writer, format *show.Format) {
 		show.Table(w, "", r.tableRows())
 		fmt.Fprintln(w)
 	}
-	slices.Concat(r.gapFindings(), r.notes(), r.idleFindings(), r.savingFindings()).Print(w)
+	slices.Concat(r.warnings(), r.sizeFindings(), r.notes(), r.freeFindings(), r.idleFindings(), r.savingFindings()).Print(w)
 }
 
 // hours has enough decimals for the total to have three digits.
@@ -39,22 +40,29 @@ func (r *Report) hours(value float64) string {
 	return strconv.FormatFloat(value, 'f', max(1, decimals), 64)
 }
 
+func money(amount *float64) string {
+	if amount == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%.2f", *amount)
+}
+
 func (r *Report) tableRows() [][]string {
-	header := append(r.names(headings), "held", "used", "idle", "idle-share", "no-data")
+	header := append(r.headings(), "held", "used", "idle", "idle-share", "no-data")
 	if r.Total.Cost != nil {
 		header = append(header, "cost", "idle-cost")
 	}
 	rows := [][]string{strings.Fields(strings.ToUpper(strings.Join(header, " ")))}
 	total := r.Total
-	total.Group = usage.Group{Namespace: "TOTAL", Node: "TOTAL"}
+	total.Group = usage.Group{Namespace: "TOTAL", Node: "TOTAL", Label: "TOTAL"}
 	for _, row := range append(slices.Clip(r.Rows), total) {
 		used := r.hours(row.Used)
-		if row.LLMServer {
+		if row.UsedIsBound {
 			used += "*"
 		}
 		cells := append(r.names(row.Group), r.hours(row.Held), used, r.hours(row.IdleHours), show.Amount(row.IdlePercent, gpu.Percent), r.hours(row.NoData))
-		if row.Cost != nil {
-			cells = append(cells, fmt.Sprintf("%.2f", *row.Cost), fmt.Sprintf("%.2f", *row.IdleCost))
+		if r.Total.Cost != nil {
+			cells = append(cells, money(row.Cost), money(row.IdleCost))
 		}
 		rows = append(rows, cells)
 	}
@@ -71,12 +79,28 @@ func firstFew[Item any](findings *show.Findings, items []Item, noun string, add 
 	}
 }
 
-func (r *Report) gapFindings() (findings show.Findings) {
+// warnings say what the figures leave out.
+func (r *Report) warnings() (findings show.Findings) {
 	firstFew(&findings, r.Gaps, "gap", func(gap usage.Span) {
 		findings.Add(show.Warning, "Gap", "Prometheus has no GPU data "+show.Span(gap.From, gap.To)+". That time counts as neither used nor idle.", "")
 	})
+	for _, model := range r.UnpricedModels {
+		findings.Add(show.Warning, "NoPrice", "The costs leave out "+modelName(model)+", which has no price.", "add it to --price, or add a bare number for all other models")
+	}
+	firstFew(&findings, r.UnreadServers, "unread server", func(s UnreadServer) {
+		findings.Add(show.Warning, "LoadNotRead", fmt.Sprintf("The load of the LLM server %s/%s was not read: %s.", s.Namespace, s.Workload, s.Cause), "")
+	})
+	if len(r.StalePods) > 0 {
+		message := "The exporter still names deleted pods: " + show.Some(r.StalePods) + ". The time since their last work is not counted."
+		findings.Add(show.Warning, "StalePod", message, "if that lasts, restart the exporter")
+	}
+	if key, isLabel := r.By.Label(); isLabel && len(r.Rows) == 1 && r.Rows[0].Label == usage.NoLabel {
+		findings.Add(show.Warning, "NoLabel", "No pod or namespace is known to have the label "+key+".", "check the key; for pods that are gone, add it to --metric-labels-allowlist of kube-state-metrics")
+	}
 	return findings
 }
+
+func modelName(model string) string { return cmp.Or(model, "an unnamed GPU model") }
 
 func (r *Report) step() time.Duration { return time.Duration(r.StepSeconds) * time.Second }
 
@@ -93,13 +117,30 @@ func (r *Report) notes() (findings show.Findings) {
 	if r.hasFewLooks() {
 		findings.Add(show.Warning, "FewLooks", "Only a few looks have data, so these hours are rough.", "choose a shorter --since")
 	}
-	if r.Total.LLMServer {
-		findings.Add(show.Note, hpa.PinnedUtilization, "* An LLM server's GPU reads 100% with a single request. Its real use may be far lower.",
-			"see how full it is now with kubectl gpu explain deployment/NAME --metric=gpu_demand")
+	if r.Total.UsedIsBound {
+		findings.Add(show.Note, hpa.PinnedUtilization, "* The load of this LLM server is not known exactly, so this is the most that it used. Its real use may be far lower.",
+			"see its load with kubectl gpu replay deployment/NAME --prometheus-url=URL")
 	}
-	if free := r.hours(r.FreeHours); free != r.hours(0) {
-		findings.Add(show.Note, "Free", "Another "+free+" GPU-hours were free, with no pod on them.", "")
+	return findings
+}
+
+func (r *Report) freeFindings() (findings show.Findings) {
+	free := r.hours(r.FreeHours)
+	if free == r.hours(0) {
+		return nil
 	}
+	message := "Another " + free + " GPU-hours were free, with no pod on them."
+	if r.FreeCost != nil {
+		message += " They cost " + money(r.FreeCost) + "."
+	}
+	var places []string
+	for _, cards := range r.Free {
+		places = append(places, fmt.Sprintf("%s (%s)", cards.Node, r.hours(cards.Hours)))
+	}
+	if places != nil {
+		message += " They were on " + show.Some(places) + "."
+	}
+	findings.Add(show.Note, "Free", message, "")
 	return findings
 }
 

@@ -2,7 +2,6 @@ package usage
 
 import (
 	"strconv"
-	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/usage"
@@ -17,10 +16,23 @@ type Report struct {
 	Rows        []Row          `json:"rows"`
 	Total       Row            `json:"total"`
 	// FreeHours are those that no pod held. Only a report on all namespaces has them.
-	FreeHours float64         `json:"freeHours,omitempty"`
-	Gaps      []usage.Span    `json:"gaps"`
-	IdlePods  []usage.IdlePod `json:"idlePods"`
-	Savings   []usage.Saving  `json:"savings"`
+	FreeHours float64           `json:"freeHours,omitempty"`
+	FreeCost  *float64          `json:"freeCost,omitempty"`
+	Free      []usage.FreeCards `json:"free,omitempty"`
+	// UnpricedModels are in no cost, because --price does not name them.
+	UnpricedModels []string `json:"unpricedModels,omitempty"`
+	// StalePods are deleted, and the exporter still names them.
+	StalePods  []string          `json:"stalePods,omitempty"`
+	Gaps       []usage.Span      `json:"gaps"`
+	IdlePods   []usage.IdlePod   `json:"idlePods"`
+	Savings    []usage.Saving    `json:"savings"`
+	RightSizes []usage.RightSize `json:"rightSizes"`
+	// UnreadServers are the LLM workloads whose load could not be read.
+	UnreadServers []UnreadServer `json:"unreadServers,omitempty"`
+
+	// namespace is empty for all.
+	namespace string
+	prices    string
 }
 
 // Row is one group's hours and money.
@@ -29,36 +41,40 @@ type Row struct {
 	IdleHours float64 `json:"idleHours"`
 	// IdlePercent is of the hours that have data. It is missing if none has.
 	IdlePercent *float64 `json:"idlePercent,omitempty"`
-	Cost        *float64 `json:"cost,omitempty"`
-	IdleCost    *float64 `json:"idleCost,omitempty"`
 }
 
-func newReport(s *usage.Summary, by usage.Grouping, price float64, step time.Duration) *Report {
+func newReport(s *usage.Summary, by usage.Grouping, whole usage.Request) *Report {
 	rows, total := s.Rows(by)
 	r := &Report{
-		Span:        s.Span,
-		StepSeconds: step.Seconds(),
-		By:          by,
-		Rows:        []Row{},
-		Total:       newRow(total, price),
-		FreeHours:   s.FreeHours,
-		Gaps:        append([]usage.Span{}, s.Gaps...),
-		IdlePods:    s.IdlePods(),
-		Savings:     s.Savings(),
+		Span:           s.Span,
+		StepSeconds:    whole.Step.Seconds(),
+		By:             by,
+		Rows:           []Row{},
+		Total:          newRow(total),
+		FreeHours:      s.FreeHours,
+		Gaps:           append([]usage.Span{}, s.Gaps...),
+		IdlePods:       s.IdlePods(),
+		Savings:        s.Savings(),
+		RightSizes:     s.RightSizes(),
+		Free:           s.Free(),
+		UnpricedModels: s.Unpriced(),
+		StalePods:      s.StalePods(),
+		namespace:      whole.Namespace,
+		prices:         s.Prices.String(),
+	}
+	for _, free := range r.Free {
+		r.FreeCost = usage.AddCosts(r.FreeCost, free.Cost)
 	}
 	for _, row := range rows {
-		r.Rows = append(r.Rows, newRow(*row, price))
+		r.Rows = append(r.Rows, newRow(*row))
 	}
 	return r
 }
 
-func newRow(counted usage.Row, price float64) Row {
+func newRow(counted usage.Row) Row {
 	row := Row{Row: counted, IdleHours: counted.Idle()}
 	if measured := row.Held - row.NoData; measured > row.Held/1000 {
 		row.IdlePercent = new(100 * row.IdleHours / measured)
-	}
-	if price > 0 {
-		row.Cost, row.IdleCost = new(price*row.Held), new(price*row.IdleHours)
 	}
 	return row
 }
@@ -70,12 +86,17 @@ func (r *Report) names(g usage.Group) []string {
 		return []string{g.Namespace}
 	case usage.ByNode:
 		return []string{g.Node}
-	default:
+	case usage.ByWorkload:
 		return []string{g.Namespace, g.Workload}
+	default:
+		return []string{g.Label}
 	}
 }
 
-var headings = usage.Group{Namespace: "namespace", Workload: "workload", Node: "node"}
+func (r *Report) headings() []string {
+	key, _ := r.By.Label()
+	return r.names(usage.Group{Namespace: "namespace", Workload: "workload", Node: "node", Label: key})
+}
 
 func (r *Report) csvRows() [][]string {
 	number := func(value *float64) string {
@@ -84,7 +105,7 @@ func (r *Report) csvRows() [][]string {
 		}
 		return show.Number(*value, 6)
 	}
-	rows := [][]string{append(r.names(headings), "held_hours", "used_hours", "idle_hours", "no_data_hours", "idle_percent", "cost", "idle_cost", "llm_server")}
+	rows := [][]string{append(r.headings(), "held_hours", "used_hours", "idle_hours", "no_data_hours", "idle_percent", "cost", "idle_cost", "llm_server")}
 	for _, row := range r.Rows {
 		cells := r.names(row.Group)
 		for _, value := range []*float64{&row.Held, &row.Used, &row.IdleHours, &row.NoData, row.IdlePercent, row.Cost, row.IdleCost} {
