@@ -10,6 +10,7 @@ import (
 // so the RBAC rules that guard it guard them too, per namespace or for the cluster.
 const (
 	// HistoryRoute tells an HPA's past: .../gpureports/history?name=HPA&since=12h.
+	// With until=2026-03-01T06:00:00Z, those hours end then. An older adapter ignores that.
 	HistoryRoute = "history"
 	// LoadRoute tells a workload's recorded gpu_demand in the last day: .../gpureports/load?workload=Deployment/chat.
 	LoadRoute = "load"

@@ -44,8 +44,16 @@ func (a *adapter) answerTimeline(r *http.Request, namespace string) (*history.Ti
 	if err != nil || since < time.Second || since > history.MaxSince {
 		return nil, wire.Error(http.StatusBadRequest, "since must be a duration such as 12h, from 1 second to 7 days")
 	}
+	period := hpalog.Last(since)
+	if text := r.URL.Query().Get("until"); text != "" {
+		until, err := time.Parse(time.RFC3339, text)
+		if err != nil || until.Before(time.Unix(0, 0)) {
+			return nil, wire.Error(http.StatusBadRequest, "until must be a time such as 2026-03-01T06:00:00Z")
+		}
+		period = hpalog.Period{From: until.Add(-since), Until: until}
+	}
 	return promql.InTurn(r.Context(), a.past, namespace, func(ctx context.Context, store *promql.Store) (*history.Timeline, error) {
-		return hpalog.ReadTimeline(ctx, store, autoscaler, since)
+		return hpalog.ReadTimeline(ctx, store, autoscaler, period)
 	})
 }
 

@@ -69,7 +69,7 @@ func TestStoredSeriesAreStillRead(t *testing.T) {
 			during(0, 60, "hpa_pods_counted", metric, 1),
 			during(0, 60, "hpa_pods_omitted", metric+",reason=NotReady", 1),
 		)
-		got, err := hpalog.ReadTimeline(t.Context(), store, gpu.Ref{Namespace: "ml", Name: "web"}, time.Hour)
+		got, err := hpalog.ReadTimeline(t.Context(), store, gpu.Ref{Namespace: "ml", Name: "web"}, hpalog.Last(time.Hour))
 		if err != nil || len(got.Changes) != 1 {
 			t.Fatalf("got %+v, %v", got, err)
 		}

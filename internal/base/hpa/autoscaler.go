@@ -21,10 +21,18 @@ type Autoscaler struct {
 	Min, Max, Current, Desired int32
 	// LastChange is zero if it has never resized its target.
 	LastChange time.Time
+	// LastResize is nil if the status of LastChange was not seen.
+	LastResize *Resize
 	// Limits are the reasons of the conditions that keep it from following its metrics, such as TooManyReplicas.
 	Limits []string
 	// HasStatus is false until the controller has looked at it.
 	HasStatus bool
+}
+
+// Resize has the sizes around a change that the HPA made. If Left and Found differ, something else had set the size.
+type Resize struct {
+	// Left is the size after the controller's sync before. Found is the size that it found, and Set the one that it set.
+	Left, Found, Set int32
 }
 
 // Metric is one entry of an HPA's metrics.
@@ -46,6 +54,9 @@ func (m Metric) IsCustom() bool {
 	return m.Type == autoscalingv2.PodsMetricSourceType || m.Type == autoscalingv2.ObjectMetricSourceType
 }
 
+// FailedGetScale is the reason of an HPA that cannot read its workload's size. The sizes and values in its status are then old.
+const FailedGetScale = "FailedGetScale"
+
 // Trim keeps what the adapter uses.
 func Trim(h *autoscalingv2.HorizontalPodAutoscaler) *Autoscaler {
 	a := &Autoscaler{
@@ -61,7 +72,7 @@ func Trim(h *autoscalingv2.HorizontalPodAutoscaler) *Autoscaler {
 		a.LastChange = h.Status.LastScaleTime.Time
 	}
 	a.readConditions(h)
-	valuesAreOld := slices.Contains(a.Limits, "FailedGetScale") // the controller stops before it reads any
+	valuesAreOld := slices.Contains(a.Limits, FailedGetScale)
 	for i, spec := range h.Spec.Metrics {
 		m := metricOf(spec)
 		if i < len(h.Status.CurrentMetrics) && !valuesAreOld {
@@ -156,12 +167,21 @@ func (m Metric) valueIn(status autoscalingv2.MetricStatus) *float64 {
 	return new(TargetValue(value))
 }
 
-// Remember keeps the values that caused the last change. The status has them for only 15 seconds, so a scrape could miss them.
+// Remember keeps the sizes and the values of the last change. The status has them for only 15 seconds, so a scrape could miss them.
 func (a *Autoscaler) Remember(previous *Autoscaler) {
 	if previous == nil {
 		return
 	}
 	hasJustChanged := !a.LastChange.Equal(previous.LastChange)
+	switch {
+	case !hasJustChanged:
+		a.LastResize = previous.LastResize
+	case a.Current != a.Desired:
+		a.LastResize = &Resize{Left: a.Current, Found: a.Current, Set: a.Desired}
+		if previous.HasStatus && !slices.Contains(previous.Limits, FailedGetScale) {
+			a.LastResize.Left = previous.Desired
+		}
+	}
 	for i := range a.Metrics {
 		m := &a.Metrics[i]
 		switch {

@@ -76,6 +76,11 @@ func (e entry) write(ctx context.Context) {
 	if !e.LastChange.IsZero() {
 		e.set(LastChange, float64(e.LastChange.Unix()))
 	}
+	if resize := e.LastResize; resize != nil {
+		e.set(SizeAtChange, float64(resize.Left), Left)
+		e.set(SizeAtChange, float64(resize.Found), Found)
+		e.set(SizeAtChange, float64(resize.Set), Set)
+	}
 	for _, reason := range e.Limits {
 		e.set(Limited, 1, reason)
 	}

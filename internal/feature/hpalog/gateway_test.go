@@ -76,7 +76,7 @@ func TestANightsSleepIsNoTrouble(t *testing.T) {
 			during(0, 60, Target, ofPods, 70),
 			during(0, 20, Value, ofPods, 50),
 		)
-		got, err := ReadTimeline(t.Context(), store, gpu.Ref{Namespace: "ml", Name: "web"}, time.Hour)
+		got, err := ReadTimeline(t.Context(), store, gpu.Ref{Namespace: "ml", Name: "web"}, Last(time.Hour))
 		if err != nil || len(got.Spans) > 0 {
 			t.Fatalf("got %+v, %v", got, err)
 		}

@@ -23,7 +23,7 @@ func TestABusyTimeWeighsMoreInAGoalsPast(t *testing.T) {
 		during(0, 30, "a", time.Second, 10, 0, 0, 0)
 		during(0, 30, "b", 6*time.Second, 10, 0, 0, 0) // a second replica adds no requests
 		during(30, 60, "a", time.Second, 40, 10, 20, 20)
-		got, err := ReadTimeline(t.Context(), fixture.Store(series...), gpu.Ref{Namespace: "ml", Name: "web"}, time.Hour)
+		got, err := ReadTimeline(t.Context(), fixture.Store(series...), gpu.Ref{Namespace: "ml", Name: "web"}, Last(time.Hour))
 		if err != nil || len(got.Goals) != 1 {
 			t.Fatalf("got %+v, %v", got, err)
 		}

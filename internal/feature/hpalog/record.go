@@ -20,9 +20,12 @@ import (
 type record struct {
 	// sizes are the desired ones. There is one for each scrape.
 	sizes, minimum, maximum, lastChange []gpu.Sample
-	limits                              byReason
-	metrics                             []*metricRecord
-	goals                               []*goalRecord
+	current                             []gpu.Sample
+	// sizesAtChange is by SizeLabel. Earlier releases did not write it.
+	sizesAtChange map[string][]gpu.Sample
+	limits        byReason
+	metrics       []*metricRecord
+	goals         []*goalRecord
 	// interval is the time between two scrapes of one replica.
 	interval time.Duration
 }
@@ -39,11 +42,13 @@ type byReason map[string][]gpu.Sample
 // maxSamples is a week of 15 s scrapes of two replicas, for three metrics. They take about 32 MiB.
 const maxSamples = 2_000_000
 
-func readRecord(ctx context.Context, store *promql.Store, autoscaler gpu.Ref, since time.Duration) (*record, error) {
-	r := &record{limits: byReason{}}
+var errTooManySamples = wire.Error(http.StatusRequestEntityTooLarge, "this HPA has over %d samples in that time: ask for a shorter one", maxSamples)
+
+func readRecord(ctx context.Context, store *promql.Store, autoscaler gpu.Ref, period Period) (*record, error) {
+	r := &record{limits: byReason{}, sizesAtChange: map[string][]gpu.Sample{}}
 	ofHPA := map[string]string{NamespaceLabel: autoscaler.Namespace, HPALabel: autoscaler.Name}
 	names := []string{
-		Replicas, LastChange, Limited,
+		Replicas, LastChange, SizeAtChange, Limited,
 		Target, Value, ValueAtChange, PodsCounted, PodsOmitted, GoalOutcomes,
 	}
 	samples := 0
@@ -51,7 +56,7 @@ func readRecord(ctx context.Context, store *promql.Store, autoscaler gpu.Ref, si
 	trusted := newSieve(home())
 	for _, name := range names {
 		read := func(visit func(*querier.Series)) error {
-			return store.Range(ctx, store.Selector(name, ofHPA), since, visit)
+			return period.read(ctx, store, store.Selector(name, ofHPA), visit)
 		}
 		err := trusted.pass(read, func(s series) {
 			samples += len(s.samples)
@@ -61,17 +66,13 @@ func readRecord(ctx context.Context, store *promql.Store, autoscaler gpu.Ref, si
 			}
 		})
 		if samples > maxSamples {
-			return nil, wire.Error(http.StatusRequestEntityTooLarge, "this HPA has over %d samples in that time: ask for a shorter one", maxSamples)
+			return nil, errTooManySamples
 		}
 		if clusters.AreMixed() {
 			return nil, promql.ErrMixedClusters
 		}
 		if err != nil || len(r.sizes) == 0 {
 			return r, err
-		}
-		// The sizes come first. The later queries must still reach back to the first of them.
-		if name == Replicas {
-			since += 2 * time.Minute
 		}
 	}
 	r.metrics = slices.DeleteFunc(r.metrics, func(m *metricRecord) bool { return len(m.target) == 0 })
@@ -108,6 +109,9 @@ func (r *record) add(name string, labels gpu.Labels, samples []gpu.Sample) {
 		r.addSize(labels[SizeLabel], samples)
 	case LastChange:
 		r.lastChange = merged(r.lastChange, samples)
+	case SizeAtChange:
+		size := labels[SizeLabel]
+		r.sizesAtChange[size] = merged(r.sizesAtChange[size], samples)
 	case Limited:
 		r.limits[reason] = merged(r.limits[reason], samples)
 	case GoalOutcomes:
@@ -119,6 +123,8 @@ func (r *record) add(name string, labels gpu.Labels, samples []gpu.Sample) {
 
 func (r *record) addSize(size string, samples []gpu.Sample) {
 	switch size {
+	case Current:
+		r.current = merged(r.current, samples)
 	case Min:
 		r.minimum = merged(r.minimum, samples)
 	case Max:
@@ -184,11 +190,20 @@ func (r *record) at(samples []gpu.Sample, when gpu.Time) (value float64, found b
 	return nearest.Value, nearest.At.Sub(when).Abs() <= r.interval/2
 }
 
+// inScrape is stricter than at. It never takes a sample from the scrape of another replica, which may have seen more or less.
+func (r *record) inScrape(samples []gpu.Sample, when gpu.Time) (value float64, found bool) {
+	value, found = r.at(samples, when)
+	if !found || window.Nearest(r.sizes, window.Nearest(samples, when).At).At != when {
+		return 0, false
+	}
+	return value, true
+}
+
 // countsAt returns the reasons that are in the scrape of that time, with their values.
 func (r *record) countsAt(series byReason, when gpu.Time) map[string]int {
 	counts := map[string]int{}
 	for reason, samples := range series {
-		if value, found := r.at(samples, when); found && value > 0 {
+		if value, found := r.inScrape(samples, when); found && value > 0 {
 			counts[reason] = int(value)
 		}
 	}

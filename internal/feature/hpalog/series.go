@@ -18,6 +18,7 @@ const prefix = "gpu_metrics_adapter_"
 const (
 	Replicas      = prefix + "hpa_replicas"
 	LastChange    = prefix + "hpa_last_change_timestamp_seconds"
+	SizeAtChange  = prefix + "hpa_replicas_at_last_change"
 	Limited       = prefix + "hpa_limited"
 	Value         = prefix + "hpa_value"
 	ValueAtChange = prefix + "hpa_value_at_last_change"
@@ -62,6 +63,10 @@ const (
 	Desired = "desired"
 	Min     = "min"
 	Max     = "max"
+	// Left, Found and Set are those of SizeAtChange. See hpa.Resize.
+	Left  = "left"
+	Found = "found"
+	Set   = "set"
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -71,6 +76,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 var descriptions = map[string]*prometheus.Desc{
 	Replicas:      describe(Replicas, "An HPA's current, desired, min and max size.", SizeLabel),
 	LastChange:    describe(LastChange, "When the HPA last resized its workload."),
+	SizeAtChange:  describe(SizeAtChange, "The size that the HPA had left before that change, the one that it found, and the one that it set. If the first two differ, something else had resized the workload.", SizeLabel),
 	Limited:       describe(Limited, "1 for each condition that keeps the HPA from following its metrics.", ReasonLabel),
 	Value:         describe(Value, "The value that the HPA compares with its target. It is missing while the HPA gets none.", MetricLabel, PositionLabel),
 	ValueAtChange: describe(ValueAtChange, "That value when the HPA last resized its workload.", MetricLabel, PositionLabel),

@@ -2,6 +2,7 @@ package hpalog
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
@@ -19,26 +20,42 @@ const (
 )
 
 // ReadTimeline returns the timeline of one HPA, which need not exist any longer.
-func ReadTimeline(ctx context.Context, store *promql.Store, autoscaler gpu.Ref, since time.Duration) (*history.Timeline, error) {
-	now := time.Now()
-	t := &history.Timeline{From: now.Add(-since), To: now, Changes: []history.Change{}, Spans: []history.Span{}}
-	r, err := readRecord(ctx, store, autoscaler, since)
+func ReadTimeline(ctx context.Context, store *promql.Store, autoscaler gpu.Ref, period Period) (*history.Timeline, error) {
+	t := &history.Timeline{From: period.From, To: period.Until, Changes: []history.Change{}, Spans: []history.Span{}}
+	r, err := readRecord(ctx, store, autoscaler, period)
 	if err != nil {
 		return nil, err
 	}
-	if len(r.sizes) == 0 {
-		t.Problem, err = whyNoRecord(ctx, store)
-		return t, err
+	unrecorded := period
+	if len(r.sizes) > 0 {
+		unrecorded.Until = r.sizes[0].At.Wall()
+	} else if t.Problem, err = whyNoRecord(ctx, store); err != nil {
+		return nil, err
 	}
-	t.Replicas = chart(t, r.sizes)
+	earlier := &record{}
+	if len(r.sizes) == 0 || r.isGap(gpu.At(unrecorded.From), gpu.At(unrecorded.Until)) {
+		if earlier, err = readEarlier(ctx, store, autoscaler, unrecorded); err != nil {
+			return nil, err
+		}
+		t.Earlier = earlier.asEarlier(r.scrapes())
+	}
+	both := &record{sizes: merged(earlier.sizes, r.sizes), interval: max(earlier.interval, r.interval)}
+	if len(both.sizes) == 0 {
+		return t, nil
+	}
+
+	t.Replicas = chart(t, both.sizes)
 	for _, m := range r.metrics {
 		t.Metrics = append(t.Metrics, history.Metric{Name: m.name, Unit: m.unit, Target: window.Newest(m.target).Value, Values: chart(t, m.value)})
 	}
 	for _, g := range r.goals {
 		t.Goals = append(t.Goals, r.pastOf(g, t))
 	}
-	t.Changes = r.changes()
-	t.Spans = r.spans(gpu.At(t.From), gpu.At(t.To))
+	changes, restored := r.changes()
+	t.Changes = changes
+	gaps := both.gaps(gpu.At(t.From), gpu.At(t.To))
+	t.Spans = append(t.Spans, slices.Concat(gaps, earlier.spans(), r.spans(), restored)...)
+	slices.SortStableFunc(t.Spans, func(a, b history.Span) int { return a.From.Compare(b.From) })
 	return t, nil
 }
 

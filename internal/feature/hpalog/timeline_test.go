@@ -41,7 +41,7 @@ func TestTimeline(t *testing.T) {
 		during(40, 45, PodsOmitted, metric+",reason=Stale", 4)
 		store := fixture.Store(series...)
 
-		got, err := ReadTimeline(t.Context(), store, gpu.Ref{Namespace: "ml", Name: "web"}, time.Hour)
+		got, err := ReadTimeline(t.Context(), store, gpu.Ref{Namespace: "ml", Name: "web"}, Last(time.Hour))
 		if err != nil || len(got.Changes) != 2 {
 			t.Fatalf("got %+v, %v", got, err)
 		}
@@ -61,7 +61,7 @@ func TestTimeline(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 
-		other, err := ReadTimeline(t.Context(), store, gpu.Ref{Namespace: "other", Name: "web"}, time.Hour)
+		other, err := ReadTimeline(t.Context(), store, gpu.Ref{Namespace: "other", Name: "web"}, Last(time.Hour))
 		if err != nil || other.Problem.Reason != AdapterNotScraped {
 			t.Errorf("got %+v, %v", other, err)
 		}

@@ -15,7 +15,7 @@ const MaxSince = 7 * 24 * time.Hour
 type Timeline struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
-	// Problem is set if nothing was recorded.
+	// Problem is set if the adapter recorded nothing.
 	Problem *report.Problem `json:"problem,omitempty"`
 	// Replicas and each metric's Values have ChartPoints points, which are the highest of their time. A point is null where there was none.
 	Replicas []*float64 `json:"replicas,omitempty"`
@@ -23,6 +23,15 @@ type Timeline struct {
 	Goals    []Goal     `json:"goals,omitempty"`
 	Changes  []Change   `json:"changes"`
 	Spans    []Span     `json:"spans"`
+	// Earlier is set if kube-state-metrics has a time from before the adapter's record. Replicas and Spans include it.
+	Earlier *Earlier `json:"earlier,omitempty"`
+}
+
+// Earlier is what kube-state-metrics recorded. It has sizes, and no causes.
+type Earlier struct {
+	From    time.Time `json:"from"`
+	To      time.Time `json:"to"`
+	Changes []Change  `json:"changes"`
 }
 
 // ChartPoints is the width of the chart.
@@ -53,13 +62,28 @@ type Change struct {
 	Time time.Time `json:"time"`
 	From int       `json:"from"`
 	To   int       `json:"to"`
-	// ByHPA is false if something else has set the size, such as kubectl scale.
+	// By is empty in the reply of an older adapter.
+	By Actor `json:"by,omitempty"`
+	// ByHPA is whether By is HPA.
 	ByHPA bool `json:"byHPA"`
-	// Cause is the metric that asked for the most pods. It is nil if none had a value.
+	// Cause is the metric that asked for the most pods. It is nil unless the record shows which one that was.
 	Cause *Cause `json:"cause,omitempty"`
+	// OutOfBounds says that the HPA found a size outside its minimum and maximum.
+	OutOfBounds bool `json:"outOfBounds,omitempty"`
 	// Limits are the reasons of the HPA's conditions, such as TooManyReplicas.
 	Limits []string `json:"limits,omitempty"`
 }
+
+// Actor says who made a change.
+type Actor string
+
+// The actors.
+const (
+	HPA Actor = "HPA"
+	// Other is anything but the HPA, such as kubectl scale or a GitOps tool.
+	Other   Actor = "Other"
+	Unknown Actor = "Unknown"
+)
 
 // Cause is a metric at the time of a change.
 type Cause struct {
@@ -90,6 +114,8 @@ const (
 	NoValue     SpanKind = "NoValue"
 	AtMaximum   SpanKind = "AtMaximum"
 	NotRecorded SpanKind = "NotRecorded"
+	// Restored lies between two scrapes with the same size. The HPA has set that size in between, so there was another one.
+	Restored SpanKind = "Restored"
 )
 
 // AdapterNotScraped is the reason of a timeline that is empty because Prometheus does not scrape the adapter.

@@ -4,7 +4,6 @@ package explain
 import (
 	"cmp"
 	"io"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,24 +19,21 @@ func Command(e *env.Env) *cobra.Command {
 	command := &cobra.Command{
 		Use:               "explain hpa/NAME | pod/NAME | deployment/NAME | KIND/NAME",
 		Short:             "Show where each value comes from or why it is missing, and what the HPA makes of it",
-		Example:           "  kubectl gpu explain hpa/gpu-hpa\n  kubectl gpu explain hpa/gpu-hpa --since=12h\n  kubectl gpu explain pod/web-0 --metric=gpu_demand --options=capacity=16",
+		Example:           "  kubectl gpu explain hpa/gpu-hpa\n  kubectl gpu explain hpa/gpu-hpa --since=12h\n  kubectl gpu explain hpa/gpu-hpa --from=2026-03-01T22:00 --until=2026-03-02T06:00\n  kubectl gpu explain pod/web-0 --metric=gpu_demand --options=capacity=16",
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: e.CompleteTarget(allowed...),
 	}
 	metric := command.Flags().String("metric", "", "Metric of a pod or workload. The default is its HPA's, else gpu_utilization.")
 	options := command.Flags().String("options", "", "Options for --metric, such as window=5m,stat=max.")
-	var since env.Since
-	command.Flags().Var(&since, "since", "Show each change of size in this time, up to 7d, and its cause.")
-	command.MarkFlagsMutuallyExclusive("since", "metric")
-	command.MarkFlagsMutuallyExclusive("since", "options")
+	when := addPastFlags(command)
 	format := show.AddFormat(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		target, err := e.ParseTarget(args, allowed...)
 		if err != nil {
 			return err
 		}
-		if since > 0 {
-			past, err := explainPast(command.Context(), e, target, time.Duration(since))
+		if when.areSet() {
+			past, err := explainPast(command.Context(), e, target, when)
 			if err != nil {
 				return err
 			}

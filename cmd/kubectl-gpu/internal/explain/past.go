@@ -3,7 +3,6 @@ package explain
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -28,9 +27,10 @@ type Past struct {
 }
 
 // explainPast needs neither the HPA nor its pods to exist, if the target names the HPA.
-func explainPast(ctx context.Context, e *env.Env, target env.Target, since time.Duration) (*Past, error) {
-	if since > history.MaxSince {
-		return nil, errors.New("--since may be at most 7d; the dashboard shows a longer past")
+func explainPast(ctx context.Context, e *env.Env, target env.Target, when *pastFlags) (*Past, error) {
+	length, until, err := when.period(time.Now())
+	if err != nil {
+		return nil, err
 	}
 	name := target.Name
 	if target.Kind != env.HPA {
@@ -43,18 +43,32 @@ func explainPast(ctx context.Context, e *env.Env, target env.Target, since time.
 		}
 		name = autoscaler.Name
 	}
-	t, err := env.Ask[history.Timeline](ctx, e, target.Namespace, wire.HistoryRoute, url.Values{"name": {name}, "since": {since.String()}})
+	params := url.Values{"name": {name}, "since": {length.String()}}
+	if !until.IsZero() {
+		params.Set("until", until.UTC().Format(time.RFC3339))
+	}
+	t, err := env.Ask[history.Timeline](ctx, e, target.Namespace, wire.HistoryRoute, params)
 	if err != nil {
 		return nil, err
+	}
+	if !until.IsZero() && !t.To.Equal(until) { // an older adapter tells the time that ends now
+		return nil, fmt.Errorf("cannot use --until: %w", env.ErrOldAdapter)
 	}
 	return &Past{Namespace: target.Namespace, Name: name, Timeline: t, Findings: findingsOf(t)}, nil
 }
 
 func findingsOf(t *history.Timeline) show.Findings {
 	findings := show.Findings{}
-	if p := t.Problem; p != nil {
+	if p := t.Problem; p != nil && t.Earlier == nil {
 		findings.Add(show.Problem, p.Reason, "There is no past to show: "+p.Cause+".", p.NextStep)
+	} else if p != nil && p.Reason == history.AdapterNotScraped {
+		findings.Add(show.Warning, p.Reason, "There are no causes to show: "+p.Cause+".", p.NextStep)
 	}
+	if earlier := t.Earlier; earlier != nil {
+		findings.Add(show.Note, "FromKubeStateMetrics", "The sizes "+show.Span(earlier.From, earlier.To)+
+			" are from kube-state-metrics, which records no causes. The adapter has no record of that time.", "")
+	}
+	addFight(&findings, t.Changes)
 	for _, span := range t.Spans {
 		when := show.Span(span.From, span.To)
 		switch span.Kind {
@@ -62,6 +76,9 @@ func findingsOf(t *history.Timeline) show.Findings {
 			findings.Add(show.Warning, string(span.Kind), "It was at its maximum "+when+".", "")
 		case history.NoValue:
 			findings.Add(show.Warning, string(span.Kind), fmt.Sprintf("It had no %s %s%s.", span.Metric, when, because(span.Reasons)), "")
+		case history.Restored:
+			findings.Add(show.Warning, string(span.Kind), "The size changed and the HPA restored it, between two scrapes "+when+
+				". A GitOps tool that sets spec.replicas is a common cause.", stopSettingReplicas)
 		case history.NotRecorded:
 			findings.Add(show.Note, string(span.Kind), "Nothing is recorded "+when+". The HPA did not exist, or the adapter was not scraped.", "")
 		}
@@ -77,7 +94,7 @@ func because(reasons []string) string {
 }
 
 func (p *Past) print(w io.Writer) {
-	if p.Problem == nil {
+	if p.Problem == nil || p.Earlier != nil {
 		zone, _ := p.To.Local().Zone()
 		fmt.Fprintf(w, "hpa/%s %s. Times are in %s.\n\n", show.Text(p.Name), show.Span(p.From, p.To), zone)
 		show.Table(w, "", p.chartRows())
@@ -113,28 +130,43 @@ func (p *Past) printGoals(w io.Writer) {
 }
 
 func (p *Past) printChanges(w io.Writer) {
-	if len(p.Changes) == 0 {
-		fmt.Fprint(w, "Its size did not change.\n\n")
+	changes := p.Changes
+	if p.Earlier != nil {
+		changes = slices.Concat(p.Earlier.Changes, changes)
+	}
+	if len(changes) == 0 {
+		if !slices.ContainsFunc(p.Spans, func(s history.Span) bool { return s.Kind == history.Restored }) {
+			fmt.Fprint(w, "Its size did not change.\n\n")
+		}
 		return
 	}
 	rows := [][]string{{"TIME", "SIZE", "CAUSE", "PODS", "LIMITED BY"}}
-	for _, c := range p.Changes {
-		rows = append(rows, []string{show.Time(c.Time), fmt.Sprint(c.From, " -> ", c.To), causeOfChange(c), podsOf(c.Cause), limitsOf(c.Limits)})
+	var previous history.Change
+	for _, c := range changes {
+		rows = append(rows, []string{show.Time(c.Time), fmt.Sprint(c.From, " -> ", c.To), causeOfChange(c, previous), podsOf(c.Cause), limitsOf(c.Limits)})
+		previous = c
 	}
 	show.Table(w, "", rows)
 	fmt.Fprintln(w)
 }
 
-func causeOfChange(c history.Change) string {
+// causeOfChange does not pass on the blame of an older adapter, which also gives it for changes that the HPA made.
+func causeOfChange(c, previous history.Change) string {
 	switch cause := c.Cause; {
-	case !c.ByHPA:
+	case c.By == history.Other:
 		return "set by hand or by another controller"
-	case c.From == 0 && cause == nil: // with no pods, the HPA shows no average
-		return "it was woken"
-	case cause == nil:
-		return "its size was outside minReplicas and maxReplicas"
-	default:
+	case !c.ByHPA:
+		return "unknown"
+	case cause != nil:
 		return fmt.Sprintf("%s was %s, target %s", cause.Metric, show.Amount(&cause.Value, cause.Unit), show.Amount(&cause.Target, cause.Unit))
+	case c.From == 0: // with no pods, the HPA shows no average
+		return "it was woken"
+	case c.OutOfBounds:
+		return "its size was outside minReplicas and maxReplicas"
+	case undoes(c, previous):
+		return "the HPA turned that back"
+	default:
+		return "the HPA, on an unknown metric"
 	}
 }
 
@@ -151,10 +183,12 @@ func podsOf(cause *history.Cause) string {
 
 // settings name the field of an HPA behind each of the controller's reasons.
 var settings = map[string]string{
-	"TooManyReplicas": "maxReplicas",
-	"TooFewReplicas":  "minReplicas",
-	"ScaleUpLimit":    "the scale-up rate",
-	"ScaleDownLimit":  "the scale-down rate",
+	"TooManyReplicas":     "maxReplicas",
+	"TooFewReplicas":      "minReplicas",
+	"ScaleDownStabilized": "the scale-down window",
+	"ScaleUpStabilized":   "the scale-up window",
+	"ScaleUpLimit":        "the scale-up rate",
+	"ScaleDownLimit":      "the scale-down rate",
 }
 
 func limitsOf(reasons []string) string {
