@@ -166,6 +166,7 @@ func symptoms(t *testing.T) []symptom {
 				{reason: "NoRecord", cause: "There is no record of this HPA in that time.", next: "Check the name and the namespace. Only an HPA on our metrics is recorded."},
 				{reason: "NotRecorded", cause: "For a part of the time, the HPA did not exist or the adapter was not scraped.", next: "If the HPA existed, check the scrape."},
 				{reason: "NoValue", cause: "The HPA had no value for a part of the time.", next: "Look up the reasons that the finding names."},
+				{reason: "FailedGetScale", cause: "The HPA could not read the size of its workload.", next: "Check that its `scaleTargetRef` names a workload that exists."},
 				{reason: "SizeReset", cause: "Something else set the size, and the HPA turned that back.", next: "[Stop setting `spec.replicas`](../plugin.md#when-something-else-sets-the-size)."},
 				{reason: "Restored", cause: "The size changed and the HPA restored it, between two scrapes.", next: "See whether [something else sets the size](../plugin.md#when-something-else-sets-the-size)."},
 				{reason: "FromKubeStateMetrics", cause: "The adapter has no record of the earliest time, so it has sizes and no causes.", next: "Nothing needs to be done."},
