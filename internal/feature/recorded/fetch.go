@@ -47,37 +47,6 @@ type series struct {
 	values steps
 }
 
-// steps has a value for each step from the first on, and NaN for a gap.
-type steps struct {
-	first  int
-	values []float64
-}
-
-func (s steps) at(step int) (value float64, exists bool) {
-	if step < s.first || step >= s.first+len(s.values) {
-		return 0, false
-	}
-	value = s.values[step-s.first]
-	return value, !math.IsNaN(value)
-}
-
-// raise sets a step's value, unless it is higher already.
-func (s *steps) raise(step int, value float64) {
-	if len(s.values) == 0 {
-		s.first = step
-	}
-	if step < s.first {
-		s.values = append(slices.Repeat([]float64{math.NaN()}, s.first-step), s.values...)
-		s.first = step
-	}
-	for step >= s.first+len(s.values) {
-		s.values = append(s.values, math.NaN())
-	}
-	if held, exists := s.at(step); !exists || value > held {
-		s.values[step-s.first] = value
-	}
-}
-
 type fetcher struct {
 	backend  Backend
 	catalog  *dialect.Catalog
@@ -120,6 +89,9 @@ func (f *fetcher) record(ctx context.Context) (*record, error) {
 			if len(found) == 0 {
 				continue
 			}
+			if source.Counter {
+				f.levelRates(found, width)
+			}
 			r.sources = append(r.sources, recordedSource{source, found})
 			if !slices.Contains(presenceSignals, signal) {
 				continue
@@ -135,6 +107,14 @@ func (f *fetcher) record(ctx context.Context) (*record, error) {
 		return nil, promql.ErrMixedClusters
 	}
 	return r, nil
+}
+
+// levelRates replaces the rates that reach beyond a series' life. They are too low, while a token takes as long
+// as ever, which would teach that a larger batch costs nothing.
+func (f *fetcher) levelRates(found []series, width time.Duration) {
+	for _, s := range found {
+		s.values.levelEdges(int(width / f.past.Step))
+	}
 }
 
 // summaryOf returns the PromQL function that sums up a step, and the time that it looks at.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
@@ -33,6 +34,8 @@ type meter struct {
 	past     *Past
 	workload Workload
 	memory   *offered.Memory
+	// timesTokens is set if the server counts the seconds of its tokens. A gauge alone is too coarse to be sure of its speed.
+	timesTokens bool
 	// These count the readings that are only bounded.
 	withUnknownBatch, withUnknownSpeed int
 }
@@ -40,6 +43,7 @@ type meter struct {
 // measure fills in the past. It learns from the whole record first, so that early steps gain from what later ones show.
 func measure(ctx context.Context, r *record, workload Workload, past *Past) error {
 	m := &meter{past: past, workload: workload, memory: offered.NewMemory()}
+	m.timesTokens = slices.ContainsFunc(r.sources, func(s recordedSource) bool { return s.Signal == gpu.TokenSeconds })
 	teacher := newPlayer(r, workload, lessonSteps)
 	for step := range past.Steps {
 		view := teacher.play(step)
@@ -137,7 +141,11 @@ func (m *meter) readPod(a *rollup.Aggregator, pod *cluster.Pod) (load Range, isK
 
 	// At best a batch does not slow a pod at all, and the load is just the part of the batch that is in use.
 	running := read(a, pod, runningMetric, 0)
-	if sure := hopeful.Capacity.Confidence; sure < wellMeasured && running.Omitted == "" && running.Value > 0 && load.Low < fullPod {
+	sure := 0.0
+	if m.timesTokens {
+		sure = hopeful.Capacity.Confidence
+	}
+	if sure < wellMeasured && running.Omitted == "" && running.Value > 0 && load.Low < fullPod {
 		m.withUnknownSpeed++
 		load.Low = sure*load.Low + (1-sure)*min(load.Low, running.Value/batchOf(hopeful))
 	}

@@ -78,6 +78,17 @@ func (s scrapes) addServer(pod string, second int, server *servermodel.Server) {
 	}
 }
 
+// steadyLoad is that of addSteadyLLM: 182 tokens a second, of the 1,231 that a batch of 64 would make.
+const steadyLoad = 0.148
+
+// addSteadyLLM always runs 4 requests. A token takes 20 ms, and 0.5 ms more for each request.
+func (s scrapes) addSteadyLLM(pod string, second int) {
+	const batch, tokenTime = 4, 0.022
+	s.add("vllm:num_requests_running", pod, "", second, batch)
+	s.add("vllm:inter_token_latency_seconds_sum", pod, "", second, batch*float64(second))
+	s.add("vllm:generation_tokens_total", pod, "", second, batch*float64(second)/tokenTime)
+}
+
 // serve starts a real Prometheus that holds the scrapes, and returns its URL.
 func (s scrapes) serve(t *testing.T) string {
 	dir := t.TempDir()
@@ -89,7 +100,7 @@ func (s scrapes) serve(t *testing.T) string {
 	if err := os.WriteFile(file, []byte(text.String()+"# EOF\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if said, err := exec.Command(tools+"promtool", "tsdb", "create-blocks-from", "openmetrics", file, data).CombinedOutput(); err != nil {
+	if said, err := exec.Command(tools+"promtool", "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=500h", file, data).CombinedOutput(); err != nil {
 		t.Fatalf("promtool, which make test-tools installs: %v\n%s", err, said)
 	}
 	free, err := net.Listen("tcp", "127.0.0.1:0")

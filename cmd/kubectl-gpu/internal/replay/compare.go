@@ -20,8 +20,10 @@ import (
 
 // comparison sets the recommendation against what really happened.
 type comparison struct {
-	From  time.Time `json:"from"`
-	Until time.Time `json:"until"`
+	Namespace string    `json:"namespace"`
+	Workload  string    `json:"workload"`
+	From      time.Time `json:"from"`
+	Until     time.Time `json:"until"`
 	// Load is the mean, in busy pods. WhyRange says why it is only bounded, if it is.
 	Load     recorded.Range `json:"load"`
 	WhyRange string         `json:"whyRange,omitempty"`
@@ -109,6 +111,7 @@ func (o *options) playAdvice(ctx context.Context, scenario *replay.Scenario, p *
 // compare plays the recommendation and the present autoscaler at both ends of the load.
 func (o *options) compare(high *replay.Scenario, p *past, best replay.Result) (*comparison, error) {
 	c := &comparison{
+		Namespace: o.workload.Namespace, Workload: o.workload.String(),
 		From: p.From, Until: p.Until(), Goal: o.terms.Goals.FirstToken.String(), past: p,
 		Load:     between(high.Trace.Mean(), high.Trace.Mean()),
 		Happened: o.whatHappened(p),

@@ -99,6 +99,7 @@ func recordFleet() scrapes {
 	s.addLLM("full", 2, func(int) float64 { return 3 })
 	s.addLLM("wave", 6, func(second int) float64 { return 2 - 1.5*math.Cos(2*math.Pi*float64(second)/recordSeconds) })
 	for second := 0; second < recordSeconds; second += scrapeSeconds {
+		s.addSteadyLLM(podName("steady", 0), second)
 		s.addGPU(podName("web", 0), second, 60)
 		s.addGPU(podName("web-api", 0), second, 100)
 		if second >= recordSeconds/2 {
@@ -151,6 +152,12 @@ func TestReplayOfARecordedPast(t *testing.T) {
 			if !bytes.Contains(page, []byte(`<polyline class="`+line+`"`)) {
 				t.Errorf("the line %q is missing", line)
 			}
+		}
+	})
+	t.Run("a load that never changes does not show a pod's speed", func(t *testing.T) {
+		c := compared(t, "deployment/steady --capacity=64"+alone)
+		if c.Load.Low > steadyLoad || c.Load.High < steadyLoad || c.WhyRange == "" {
+			t.Errorf("the load is %+v, because %q; the true one is %g", c.Load, c.WhyRange, steadyLoad)
 		}
 	})
 	t.Run("a plain server goes by utilization", func(t *testing.T) {
