@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -183,7 +184,7 @@ func (out *outcome) Summary() []string {
 		lines = append(out.Comparison.summary(), start)
 	}
 	if out.LowerBoundPercent > 0 {
-		lines = append(lines, fmt.Sprintf("For %.1f%% of the time the pods were saturated or nothing was recorded, so the load there is a lower bound.", out.LowerBoundPercent))
+		lines = append(lines, fmt.Sprintf("For %.0f%% of the time the pods were saturated or nothing was recorded, so the load there is a lower bound.", math.Ceil(out.LowerBoundPercent)))
 	}
 	if out.history.Duration() < 30*time.Minute {
 		lines = append(lines, "That is too short to trust: an HPA waits five minutes before it scales down, so a bad policy has had no time to show.")
