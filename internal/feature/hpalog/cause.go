@@ -10,6 +10,7 @@ import (
 )
 
 // cause returns the metric that made the HPA's change, or nil if the record does not show which one did.
+// before is the time of the last scrape without the change, and witness that of the scrape that knows most about it.
 func (r *record) cause(change history.Change, before, witness gpu.Time) *history.Cause {
 	causes := r.metricsAtChange(before, witness)
 	switch {
@@ -37,15 +38,17 @@ func causeOfRise(change history.Change, causes []*history.Cause) *history.Cause 
 		return causes[0]
 	}
 	// An average over pods is multiplied by the pods that count, and other values by the size. The record does not say which a metric is.
-	most := func(c *history.Cause) float64 { return math.Ceil(ratioOf(c) * float64(max(change.From, c.Counted))) }
-	least := func(c *history.Cause) float64 {
+	mostPodsAsked := func(c *history.Cause) float64 { return math.Ceil(ratioOf(c) * float64(max(change.From, c.Counted))) }
+	fewestPodsAsked := func(c *history.Cause) float64 {
 		return ratioOf(c) * float64(min(change.From, cmp.Or(c.Counted, change.From)))
 	}
-	causes = slices.DeleteFunc(causes, func(c *history.Cause) bool { return most(c) < float64(change.To) })
+	causes = slices.DeleteFunc(causes, func(c *history.Cause) bool { return mostPodsAsked(c) < float64(change.To) })
 	if len(causes) == 0 {
 		return nil
 	}
-	if cause := highest(causes, least); len(causes) == 1 || math.Ceil(least(cause)) >= float64(change.To) {
+	cause := highest(causes, fewestPodsAsked)
+	surelyAskedForEnough := math.Ceil(fewestPodsAsked(cause)) >= float64(change.To)
+	if len(causes) == 1 || surelyAskedForEnough {
 		return cause
 	}
 	return nil

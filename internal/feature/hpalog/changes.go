@@ -33,7 +33,8 @@ func (r *record) scrapes() []scrape {
 	return scrapes
 }
 
-// changes compares each scrape with the one before. The spans are changes of which neither scrape shows a size.
+// changes compares each scrape with the one before. A span in restored is a new stamp with no new size:
+// something else set 4 pods to 1, say, and the HPA set 4 again before the next scrape.
 func (r *record) changes() (changes []history.Change, restored []history.Span) {
 	changes = []history.Change{}
 	scrapes := r.scrapes()
@@ -70,12 +71,13 @@ func (r *record) isInDoubt(before, now scrape, later []scrape) bool {
 		// An HPA with no values still enforces its bounds. The new size then shows one sync after the stamp.
 		return now.size == before.size && r.isOutOfBounds(now.size, now.at)
 	default:
-		return len(later) > 0 && r.disagree(before, now, later[0])
+		return len(later) > 0 && r.isReplicaBehind(before, now, later[0])
 	}
 }
 
-// disagree reports whether the next scrape is of another replica, which still has the size from before.
-func (r *record) disagree(before, now, next scrape) bool {
+// isReplicaBehind reports whether the next scrape is of another replica, which still has the size from before.
+func (r *record) isReplicaBehind(before, now, next scrape) bool {
+	// One replica's scrapes are a whole interval apart, give or take some jitter.
 	isOtherReplica := next.at.Sub(now.at) < r.interval*99/100
 	return now.size != before.size && isOtherReplica && next.size == before.size && next.stamp == now.stamp
 }
@@ -113,6 +115,7 @@ func (r *record) changesAtStamp(before scrape, scrapes []scrape) []history.Chang
 	if !own.OutOfBounds {
 		own.Cause = r.cause(own, before.at, witness)
 	}
+	// The HPA had left one size, found another, and set a third. Each difference along the way is a change.
 	changes := []history.Change{
 		{Time: when, From: before.size, To: left, By: history.Unknown},
 		{Time: when, From: left, To: found, By: history.Other},

@@ -74,7 +74,8 @@ func (r *record) asEarlier(own []scrape) *history.Earlier {
 	scrapes = slices.Concat(scrapes, own[:min(1, len(own))])
 	before := scrapes[0]
 	for i, now := range scrapes {
-		if now.size == before.size || i+1 < len(scrapes) && r.disagree(before, now, scrapes[i+1]) {
+		isInDoubt := i+1 < len(scrapes) && r.isReplicaBehind(before, now, scrapes[i+1])
+		if now.size == before.size || isInDoubt {
 			continue
 		}
 		earlier.Changes = append(earlier.Changes, history.Change{Time: now.at.Wall(), From: before.size, To: now.size, By: history.Unknown})

@@ -29,12 +29,16 @@ func ReadTimeline(ctx context.Context, store *promql.Store, autoscaler gpu.Ref, 
 	unrecorded := period
 	if len(r.sizes) > 0 {
 		unrecorded.Until = r.sizes[0].At.Wall()
-	} else if t.Problem, err = whyNoRecord(ctx, store); err != nil {
-		return nil, err
+	} else {
+		t.Problem, err = whyNoRecord(ctx, store)
+		if err != nil {
+			return nil, err
+		}
 	}
 	earlier := &record{}
 	if len(r.sizes) == 0 || r.isGap(gpu.At(unrecorded.From), gpu.At(unrecorded.Until)) {
-		if earlier, err = readEarlier(ctx, store, autoscaler, unrecorded); err != nil {
+		earlier, err = readEarlier(ctx, store, autoscaler, unrecorded)
+		if err != nil {
 			return nil, err
 		}
 		t.Earlier = earlier.asEarlier(r.scrapes())

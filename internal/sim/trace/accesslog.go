@@ -71,7 +71,7 @@ func readAccessLog(file text) (*Trace, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case keys.at == "":
+	case keys.at == "": // no kind of log can do without the time
 	case keys.prompt != "" && keys.generated != "":
 		return logTable(file, [roles]string{timeRole: keys.at, promptRole: keys.prompt, generatedRole: keys.generated}).trace()
 	case keys.hasGatewayTokens():

@@ -95,7 +95,8 @@ func readHeader(cells []string, separator rune) (*header, error) {
 		if r < 0 {
 			continue
 		}
-		if known++; h.position[r] >= 0 {
+		known++
+		if h.position[r] >= 0 {
 			clash = fmt.Errorf("columns %q and %q mean the same: merge them, or remove one", cells[h.position[r]], cell)
 		}
 		h.position[r] = i
@@ -173,8 +174,9 @@ func (b body) eachRow(warn *warnings, visit func(cells []string, line int) error
 		c.advance(skipped + reader.InputOffset())
 		line, _ := reader.FieldPos(0)
 		line += b.headerLine
-		switch cells = trimmed(cells); {
-		case len(cells) == 0:
+		cells = trimmed(cells)
+		switch {
+		case len(cells) == 0: // a blank row
 		case !strings.HasPrefix(cells[0], "#"):
 			if err := visit(cells, line); err != nil {
 				return err
@@ -208,8 +210,9 @@ func (h *header) repeatedIn(cells []string) bool {
 	return i < len(cells) && isTimeHeading(cells[i])
 }
 
-// isTimeHeading is false for 2024-12-31T10:00, whose only letter is a heading too.
+// isTimeHeading checks the first character too. Otherwise 2024-12-31T10:00 would pass for the heading "t".
 func isTimeHeading(cell string) bool {
 	cell = strings.TrimSpace(cell)
-	return cell != "" && cell[0] > '9' && slices.Contains(headings[timeRole], normalHeading(cell))
+	mayBeWord := cell != "" && cell[0] > '9'
+	return mayBeWord && slices.Contains(headings[timeRole], normalHeading(cell))
 }

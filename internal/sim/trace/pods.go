@@ -21,27 +21,16 @@ func (all intervals) median() float64 {
 	}
 	passed := 0
 	for _, length := range slices.Sorted(maps.Keys(all)) {
-		if passed += all[length]; passed > total/2 {
+		passed += all[length]
+		if passed > total/2 {
 			return length
 		}
 	}
 	return 0
 }
 
-// FromPods adds up the utilization of pods, by name. Each reading holds until
-// the pod's next, unless that is so late that the pod must have been away.
-func FromPods(pods map[string][]Reading) (*Trace, error) {
-	for name := range pods {
-		pods[name] = onePerTime(pods[name])
-	}
-	t, err := sumPods(slices.Sorted(maps.Keys(pods)), func(name string) []Reading { return pods[name] }, new(warnings))
-	if err != nil {
-		return nil, err
-	}
-	return t.checked()
-}
-
-// sumPods needs only one pod's readings at a time. They must be in order, with one for each time.
+// sumPods adds up the utilization of pods. Each reading holds until the pod's next, unless that is so late
+// that the pod must have been away. It needs only one pod's readings at a time, in order and with one for each time.
 func sumPods(names []string, readingsOf func(name string) []Reading, warn *warnings) (*Trace, error) {
 	first, last := math.Inf(1), math.Inf(-1)
 	gaps := intervals{}
@@ -61,7 +50,8 @@ func sumPods(names []string, readingsOf func(name string) []Reading, warn *warni
 	if len(gaps) == 0 {
 		return nil, errors.New("no pod has two readings")
 	}
-	usual, reporting := gaps.median(), make([]float64, len(t.Load))
+	usual := gaps.median()
+	reporting := make([]float64, len(t.Load))
 	var away []string
 	for _, name := range names {
 		readings := readingsOf(name)

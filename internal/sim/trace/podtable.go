@@ -87,5 +87,5 @@ func (t *table) packPods() (map[string]*packedPod, error) {
 	if err != nil {
 		return nil, err
 	}
-	return pods, checkSpan(seconds(t.times.span())) // a longer one would not have fitted
+	return pods, checkSpan(seconds(t.times.span())) // far beyond that limit, the milliseconds overflow a packedReading
 }

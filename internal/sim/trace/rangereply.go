@@ -62,12 +62,15 @@ func readRangeReply(file text) (*Trace, error) {
 	catalog, _ := dialect.NewCatalog(dialect.Choices{}) // only a choice can be wrong
 	t := &table{separator: ',', columns: []role{timeRole, podRole, utilizationRole}, labelsGPUs: true}
 	t.rows = func(visit func(*row) error) error {
-		var cluster *string
+		var firstCluster *string
 		err := eachSeries(file, func(s rangeSeries) error {
 			if anyExported && !isExported(s) {
 				return nil
 			}
-			if cluster = cmp.Or(cluster, new(s.Labels["cluster"])); *cluster != s.Labels["cluster"] {
+			if firstCluster == nil {
+				firstCluster = new(s.Labels["cluster"])
+			}
+			if *firstCluster != s.Labels["cluster"] {
 				return fmt.Errorf("line %d: this series is from another cluster than the first: query one cluster", s.line)
 			}
 			return s.eachReading(catalog, visit)
@@ -133,13 +136,15 @@ func (r jsonReader) readData(fields map[string]jsontext.Value, visit func(rangeS
 }
 
 func checkReply(reply object) error {
+	// A warning that begins with "PromQL" is about the query. Others, such as a store that did not answer, mean lost data.
 	remarks := textOf(reply.fields["warnings"])
+	warnsOfLostData := strings.Contains(remarks, `"`) && !strings.Contains(remarks, `"PromQL `)
 	switch status := textOf(reply.fields["status"]); {
 	case status != "success" && reply.fields["error"] == nil:
 		return fmt.Errorf("line %d: the reply's status is %.40q, not \"success\": run the query again", reply.line, status)
 	case status != "success":
 		return fmt.Errorf("line %d: this is an error from Prometheus: %.200q", reply.line, textOf(reply.fields["error"]))
-	case textOf(reply.fields["isPartial"]) == "true", strings.Count(remarks, `"PromQL `) == 0 && strings.Contains(remarks, `"`):
+	case textOf(reply.fields["isPartial"]) == "true", warnsOfLostData:
 		return fmt.Errorf("line %d: Prometheus says that this reply is incomplete: run the query again", reply.line)
 	case textOf(reply.fields["resultType"]) != "matrix":
 		return fmt.Errorf("line %d: this is not the result of a range query: ask /api/v1/query_range", reply.line)

@@ -13,6 +13,9 @@ const (
 	maxTokens = 10_000_000
 	// A trace lists so many requests, or so many for each second if that is more. Beyond that it lists a sample.
 	maxListed, maxListedPerSecond = 2_000_000, 4
+	// A silence is a gap if it is over shortestGap seconds and over gapFactor times the mean time between requests.
+	// That mean needs fewestForGap requests.
+	shortestGap, gapFactor, fewestForGap = 120, 30, 20
 )
 
 func (t *table) requests() (*Trace, error) {
@@ -21,7 +24,8 @@ func (t *table) requests() (*Trace, error) {
 		return nil, err
 	}
 	wanted := min(t.count, max(maxListed, maxListedPerSecond*len(trace.Load)))
-	listed, unseen := make([]Request, 0, wanted), t.count
+	listed := make([]Request, 0, wanted)
+	unseen := t.count
 	random := rand.New(rand.NewPCG(1, 1))
 	err = t.timedRows(func(r *row, millis int64) error {
 		prompt, output := t.number(r, promptRole), t.number(r, generatedRole)
@@ -30,7 +34,7 @@ func (t *table) requests() (*Trace, error) {
 			t.warnings.addAt(r.line, "the request has over 10 million tokens, and is counted so: correct it if that is a mistake")
 		}
 		trace.Load[millis/1000] += request.Work
-		// Each request has the same chance, and exactly the wanted number are taken.
+		// This is selection sampling: each request has the same chance, and exactly the wanted number are taken.
 		if random.IntN(max(1, unseen)) < wanted-len(listed) {
 			listed = append(listed, request)
 		}
@@ -94,7 +98,7 @@ func (t *table) warnOfSilence(load []float64) {
 		}
 	}
 	meanGap := float64(len(load)-longest) / float64(t.count)
-	if t.count >= 20 && float64(longest) > max(120, 30*meanGap) {
+	if t.count >= fewestForGap && float64(longest) > max(shortestGap, gapFactor*meanGap) {
 		t.warnings.add("there is a gap of %s without a request, %s after the start: it is replayed as no load", asDuration(float64(longest)), asDuration(float64(end-longest)))
 	}
 }

@@ -26,7 +26,9 @@ func (t *table) steps() (*Trace, error) {
 		if strings.Contains(r.cells[loadRole], "%") {
 			return fmt.Errorf("line %d: load is a number of busy pods, not a percentage; for utilization, add a pod column", r.line)
 		}
-		kept, load := &latest[(millis+999)/1000], t.number(r, loadRole)
+		second := (millis + 999) / 1000 // rounded up
+		kept := &latest[second]
+		load := t.number(r, loadRole)
 		switch {
 		case kept.line == 0 || millis > kept.millis:
 			*kept = step{millis, load, r.line}

@@ -129,7 +129,7 @@ func (w *wide) eachReading(columns []series, warn *warnings, visit func(*row) er
 		current.line, current.cells[timeRole] = line, cells[w.timeAt]
 		for i, cell := range cells {
 			s := &columns[i]
-			if i == w.timeAt || !s.sortCell(place{line, cell}) {
+			if i == w.timeAt || !s.noteCell(place{line, cell}) {
 				continue
 			}
 			if !s.likePod && !strings.Contains(cell, "%") {
@@ -144,8 +144,8 @@ func (w *wide) eachReading(columns []series, warn *warnings, visit func(*row) er
 	})
 }
 
-// sortCell notes what kind of cell the column holds, and reports whether it is a reading.
-func (s *series) sortCell(at place) bool {
+// noteCell records what kind of cell the column holds, and reports whether it is a reading.
+func (s *series) noteCell(at place) bool {
 	first, _ := utf8.DecodeRuneInString(at.cell)
 	switch {
 	case !unicode.IsDigit(first) && slices.Contains(noReading, strings.ToLower(at.cell)):
