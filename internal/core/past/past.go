@@ -42,6 +42,15 @@ func (p Pods) Named(pods []gpu.Ref) Pods {
 	return Pods{Namespace: p.Namespace, Pattern: strings.Join(names, "|")}
 }
 
+// Listed returns the sources that are among a backend's names, also under another spelling. With no list of names, it returns all.
+func Listed(sources []*dialect.Source, names []string) []*dialect.Source {
+	sources = slices.Clone(dialect.WithRenamed(sources, names))
+	return slices.DeleteFunc(sources, func(source *dialect.Source) bool {
+		isSame := func(name string) bool { return strings.EqualFold(name, source.Name) }
+		return names != nil && !slices.ContainsFunc(names, isSame)
+	})
+}
+
 // Reader finds out which labels name the pods, and keeps that for its later queries. It is not safe for concurrent use.
 type Reader struct {
 	Backend Backend

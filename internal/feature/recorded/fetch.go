@@ -11,6 +11,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/past"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -68,12 +69,9 @@ func newFetcher(ctx context.Context, backend Backend, catalog *dialect.Catalog, 
 	}
 }
 
+// sourcesOf returns those of a signal that the backend has.
 func (f *fetcher) sourcesOf(signal gpu.Signal) []*dialect.Source {
-	sources := slices.Clone(dialect.WithRenamed(f.catalog.Sources(signal), f.names))
-	return slices.DeleteFunc(sources, func(source *dialect.Source) bool {
-		isSame := func(name string) bool { return strings.EqualFold(name, source.Name) }
-		return f.names != nil && !slices.ContainsFunc(f.names, isSame)
-	})
+	return past.Listed(f.catalog.Sources(signal), f.names)
 }
 
 func (f *fetcher) record(ctx context.Context) (*record, error) {

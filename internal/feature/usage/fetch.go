@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/offered"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/past"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/samples"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/promql"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
@@ -52,12 +52,9 @@ func newFetcher(ctx context.Context, store *promql.Store, r Request) *fetcher {
 // lists reports whether the backend is known to have series of that name.
 func (f *fetcher) lists(name string) bool { return slices.Contains(f.names, name) }
 
+// sourcesOf returns those of a signal that the backend has.
 func (f *fetcher) sourcesOf(signal gpu.Signal) []*dialect.Source {
-	sources := slices.Clone(dialect.WithRenamed(f.store.Catalog.Sources(signal), f.names))
-	return slices.DeleteFunc(sources, func(source *dialect.Source) bool {
-		isSame := func(name string) bool { return strings.EqualFold(name, source.Name) }
-		return f.names != nil && !slices.ContainsFunc(f.names, isSame)
-	})
+	return past.Listed(f.store.Catalog.Sources(signal), f.names)
 }
 
 // cards returns the series of each card, the preferred source first. They reach one
