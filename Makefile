@@ -9,13 +9,13 @@ STATIC := CGO_ENABLED=0 GOFLAGS="$(shell go env GOFLAGS) -trimpath"
 STAMP = -X $(shell go list -m)/internal/base/buildinfo.version=$(VERSION)
 
 .PHONY: build demo test lint api unit e2e bench bench-replay manifests reference dist release
-.PHONY: demo-tools dist-tools release-tools test-tools
+.PHONY: demo-tools past-tools dist-tools release-tools test-tools
 .NOTPARALLEL:
 
 build: ## Build both commands into bin/.
 	$(STATIC) go build -ldflags "$(STAMP)" -o bin/ ./cmd/...
 
-demo: demo-tools ## Watch an HPA scale in a local cluster. ARGS=--wake shows a pool sleep and wake; ARGS=--stay keeps the cluster up.
+demo: $(if $(filter --past,$(ARGS)),past-tools,demo-tools) ## Watch an HPA scale in a local cluster. ARGS=--past shows usage and replay on generated days; ARGS=--wake shows a pool sleep and wake; ARGS=--stay keeps the cluster up.
 	@echo "Building. The first time takes up to 10 minutes on two cores, and later times a few seconds."
 	@$(STATIC) hack/build-with-progress.sh "$(STAMP)" ./cmd/... ./test/demo
 	@bin/demo $(ARGS)
@@ -69,5 +69,5 @@ release: release-tools ## Build a release, and push its image and chart. Needs V
 	$(STATIC) hack/dist.sh --registry $(REGISTRY) $(VERSION) $(DIST) $(PLATFORMS)
 	hack/publish.sh $(REGISTRY) $(VERSION) $(DIST) $(PLATFORMS)
 
-demo-tools dist-tools release-tools test-tools:
+demo-tools past-tools dist-tools release-tools test-tools:
 	@hack/tools.sh $(@:-tools=)

@@ -2,7 +2,7 @@
 # Links the programs that the demo, a release or the tests need into .tools/bin.
 # One on PATH is used if its version fits; the rest are installed under .tools, without root.
 #
-# usage: hack/tools.sh demo|dist|release|test
+# usage: hack/tools.sh demo|past|dist|release|test
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
@@ -16,6 +16,7 @@ kube-apiserver;--version;v1\.3[4-7]\.;kubernetes-server=1.34.3
 kube-controller-manager;--version;v1\.3[4-7]\.;kubernetes-server=1.34.3
 kube-scheduler;--version;v1\.3[4-7]\.;kubernetes-server=1.34.3
 prometheus;--version;version (2\.(3[4-9]|[45][0-9])|3\.);prometheus=2.34.0'
+promtool='promtool;--version;version [23]\.;debian:promtool'
 archives='goreleaser;--version;GitVersion: +v?2\.(1[1-9]|[2-9][0-9])\.;goreleaser=2.11.2
 git;--version;.;system'
 publishing='crane;version;^v?0\.2[1-9]\.;crane=0.21.6
@@ -23,7 +24,6 @@ syft;--version;syft 1\.(4[4-9]|[5-9][0-9])\.;syft=1.44.0'
 checks='golangci-lint;version;version v?2\.12\.;golangci-lint=2.12.2
 actionlint;--version;^v?1\.7\.;actionlint=1.7.12
 lychee;--version;lychee 0\.2[3-9]\.;lychee=0.23.0
-promtool;--version;version [23]\.;debian:promtool
 victoria-metrics;-help;victoria-metrics;debian:victoria-metrics
 gcc;--version;.;system
 openssl;version;.;system'
@@ -36,10 +36,11 @@ fail() {
 purpose=${1:-}
 case $purpose in
   demo) groups=("$helm" "$kubectl" "$cluster") ;;
+  past) groups=("$kubectl" "$cluster" "$promtool") ;;
   dist) groups=("$helm" "$archives") ;;
   release) groups=("$helm" "$kubectl" "$archives" "$publishing") ;;
-  test) groups=("$helm" "$kubectl" "$cluster" "$archives" "$publishing" "$checks") ;;
-  *) fail "say demo, dist, release or test" ;;
+  test) groups=("$helm" "$kubectl" "$cluster" "$archives" "$publishing" "$promtool" "$checks") ;;
+  *) fail "say demo, past, dist, release or test" ;;
 esac
 programs=$(printf '%s\n' "${groups[@]}")
 

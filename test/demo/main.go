@@ -1,4 +1,5 @@
 // Command demo shows an HPA scaling simulated GPUs in a local cluster: the example one, or one that sleeps and wakes (wake.go).
+// It can also show the plugin on a generated past (past.go).
 package main
 
 import (
@@ -38,31 +39,32 @@ var phases = []struct {
 func main() {
 	stay := flag.Bool("stay", false, "Keep the cluster up afterwards, until Ctrl-C.")
 	wake := flag.Bool("wake", false, "Show an LLM pool behind a gateway, which goes to sleep and wakes.")
+	past := flag.Bool("past", false, "Show usage and replay on three generated days, with no adapter.")
 	flag.Parse()
 	show := showScaling
-	if *wake {
+	switch {
+	case *past:
+		show = showPast
+	case *wake:
 		show = showWake
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	// A closed output must not end it before it has cleaned up, nor may a closed socket stop it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if err := run(ctx, show, *stay); err != nil && ctx.Err() == nil {
+	if err := run(ctx, lab.Options{APIOnly: *past}, show, *stay); err != nil && ctx.Err() == nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, show func(context.Context, *lab.Lab) error, stay bool) error {
+func run(ctx context.Context, options lab.Options, show func(context.Context, *lab.Lab) error, stay bool) error {
 	fmt.Println("Starting etcd, Kubernetes and Prometheus on loopback. The GPU nodes are simulated.")
-	l, err := lab.Start(ctx, lab.Options{})
+	l, err := lab.Start(ctx, options)
 	if err != nil {
 		return err
 	}
 	defer l.Close()
-	if err := install(l); err != nil {
-		return fmt.Errorf("%w\n%s", err, l.Logs())
-	}
 	fmt.Printf("\nTo use the cluster from another terminal:\n\n  export KUBECONFIG=%s PATH=%s/.tools/bin:%[2]s/bin:$PATH\n\n", l.Kubeconfig, l.Root)
 	if err := show(ctx, l); err != nil {
 		return err
@@ -71,12 +73,15 @@ func run(ctx context.Context, show func(context.Context, *lab.Lab) error, stay b
 		fmt.Println("\nDone. To keep the cluster up, add --stay to ARGS, as in: make demo ARGS=--stay")
 		return nil
 	}
-	fmt.Println("\nThe cluster stays up, with work on its GPUs, until Ctrl-C.")
+	fmt.Println("\nThe cluster stays up until Ctrl-C.")
 	<-ctx.Done()
 	return nil
 }
 
 func showScaling(ctx context.Context, l *lab.Lab) error {
+	if err := install(l); err != nil {
+		return fmt.Errorf("%w\n%s", err, l.Logs())
+	}
 	if err := applyExample(l); err != nil {
 		return fmt.Errorf("%w\n%s", err, l.Logs())
 	}

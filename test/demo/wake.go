@@ -59,6 +59,9 @@ func showWake(ctx context.Context, l *lab.Lab) error {
 }
 
 func setUpPool(l *lab.Lab) error {
+	if err := install(l); err != nil {
+		return err
+	}
 	fmt.Println("Starting vLLM behind an endpoint picker. Both are simulated, and all waits are 15 to 30 times shorter than in production.")
 	l.SetLoad(namespace, chatLoad(acts[0].busy))
 	_, err := l.Run("", "kubectl", "-n", namespace, "apply", "-f", "deploy/examples/vllm.yaml")
