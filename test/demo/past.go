@@ -17,7 +17,7 @@ func showPast(_ context.Context, l *lab.Lab) error {
 	}
 	const replay = "replay %s/%s -n %s --report=bin/%[2]s.html"
 	for _, step := range []struct{ story, command string }{
-		{"What did the GPUs cost, and how much of that was idle?", "usage -A"},
+		{"What did the GPUs cost, and how much of that was idle?", "usage -A --report=bin/usage.html"},
 		{truth(lab.Oversized), fmt.Sprintf(replay, "hpa", lab.Oversized.Name, lab.Oversized.Namespace)},
 		{truth(lab.Overloaded), fmt.Sprintf(replay, "deployment", lab.Overloaded.Name, lab.Overloaded.Namespace)},
 	} {
