@@ -42,7 +42,12 @@ func Read(body io.Reader, readData func(*jsontext.Decoder) error) error {
 	case reply.IsPartial:
 		return fmt.Errorf("%w: isPartial is set", ErrPartial)
 	}
-	for _, warning := range reply.Warnings {
+	return CheckWarnings(reply.Warnings)
+}
+
+// CheckWarnings returns an error that wraps ErrPartial if any of a reply's warnings means lost data.
+func CheckWarnings(warnings []string) error {
+	for _, warning := range warnings {
 		if !isRemark(warning) {
 			return fmt.Errorf("%w: %.300q", ErrPartial, warning)
 		}

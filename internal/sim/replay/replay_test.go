@@ -14,13 +14,21 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
 
+// traceOf holds each load until the next. The steps are in order, from time 0.
+func traceOf(steps ...trace.Reading) *trace.Trace {
+	seconds := int(steps[len(steps)-1].At) + 1
+	history := &trace.Trace{Load: make([]float64, seconds), LowerBound: make([]bool, seconds)}
+	for _, step := range steps {
+		for second := int(step.At); second < seconds; second++ {
+			history.Load[second] = step.Load
+		}
+	}
+	return history
+}
+
 func scenario(t testing.TB, terms Terms, steps ...trace.Reading) *Scenario {
 	t.Helper()
-	history, err := trace.FromSteps(steps)
-	if err != nil {
-		t.Fatal(err)
-	}
-	s, err := NewScenario(history, terms, 1)
+	s, err := NewScenario(traceOf(steps...), terms, 1)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -122,7 +130,7 @@ func demandOfFourPods(t *testing.T, history *trace.Trace, terms Terms) []float64
 func TestDemandIsProportionalToLoad(t *testing.T) {
 	for _, server := range []string{"small", "large"} {
 		for _, percent := range []float64{20, 40, 60, 80} {
-			history, _ := trace.FromSteps([]trace.Reading{{Load: 4 * percent / 100}, {At: 900, Load: 4 * percent / 100}})
+			history := traceOf(trace.Reading{Load: 4 * percent / 100}, trace.Reading{At: 900, Load: 4 * percent / 100})
 			for tellsCapacity, mostAbove := range map[bool]float64{true: 6, false: max(15, 60-percent)} {
 				terms := DefaultTerms()
 				terms.Server = servers[server]

@@ -20,15 +20,16 @@ var (
 	gatewayGeneratedKeys = []string{"genaiusageoutputtokens", "genaiusagecompletiontokens", "genaitokensoutput", "llmoutputtoken", "llmoutputtokens"}
 )
 
-// searchedRequests is how far a gateway's tokens are looked for. A failed request may be logged without them.
+// searchedRequests is how far tokens are looked for. A failed request may be logged without them.
 const searchedRequests = 100
 
 // logKeys are the fields of an access log that can be read. One that it lacks is empty.
 type logKeys struct {
-	line                            int
-	at, duration                    string
-	prompt, generated               string
-	gatewayPrompt, gatewayGenerated string
+	line              int
+	at, duration      string
+	prompt, generated string
+	// These are a gateway's tokens, or those that the first request lacks.
+	optionalPrompt, optionalGenerated string
 }
 
 func (o object) find(names []string) string {
@@ -51,8 +52,9 @@ func findKeys(file text) (keys logKeys, err error) {
 			keys.prompt, keys.generated = o.find(headings[promptRole]), o.find(headings[generatedRole])
 		}
 		seen++
-		keys.gatewayPrompt, keys.gatewayGenerated = o.find(gatewayPromptKeys), o.find(gatewayGeneratedKeys)
-		if seen == searchedRequests || keys.hasGatewayTokens() {
+		keys.optionalPrompt = o.find(slices.Concat(gatewayPromptKeys, headings[promptRole]))
+		keys.optionalGenerated = o.find(slices.Concat(gatewayGeneratedKeys, headings[generatedRole]))
+		if seen == searchedRequests || keys.hasOptionalTokens() {
 			return errEnough
 		}
 		return nil
@@ -63,7 +65,7 @@ func findKeys(file text) (keys logKeys, err error) {
 	return keys, err
 }
 
-func (k logKeys) hasGatewayTokens() bool { return k.gatewayPrompt != "" && k.gatewayGenerated != "" }
+func (k logKeys) hasOptionalTokens() bool { return k.optionalPrompt != "" && k.optionalGenerated != "" }
 
 // readAccessLog prefers tokens to durations, which count the time in a queue as work.
 func readAccessLog(file text) (*Trace, error) {
@@ -74,17 +76,17 @@ func readAccessLog(file text) (*Trace, error) {
 	case keys.at == "": // no kind of log can do without the time
 	case keys.prompt != "" && keys.generated != "":
 		return logTable(file, [roles]string{timeRole: keys.at, promptRole: keys.prompt, generatedRole: keys.generated}).trace()
-	case keys.hasGatewayTokens():
-		return readGatewayLog(file, keys)
+	case keys.hasOptionalTokens():
+		return readOptionalTokens(file, keys)
 	case keys.duration != "":
 		return readDurations(file, keys)
 	}
 	return nil, fmt.Errorf("line %d: a request needs start_time, and either duration in milliseconds, or prompt_tokens and completion_tokens", keys.line)
 }
 
-// readGatewayLog turns to the durations if the tokens are of no use. The gateway logs their fields even where it does not count them.
-func readGatewayLog(file text, keys logKeys) (*Trace, error) {
-	trace, tokensErr := logTable(file, [roles]string{timeRole: keys.at, promptRole: keys.gatewayPrompt, generatedRole: keys.gatewayGenerated}).trace()
+// readOptionalTokens turns to the durations if the tokens are of no use. A gateway logs their fields even where it does not count them.
+func readOptionalTokens(file text, keys logKeys) (*Trace, error) {
+	trace, tokensErr := logTable(file, [roles]string{timeRole: keys.at, promptRole: keys.optionalPrompt, generatedRole: keys.optionalGenerated}).trace()
 	if tokensErr == nil || keys.duration == "" {
 		return trace, tokensErr
 	}

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/envelope"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 )
@@ -136,20 +136,25 @@ func (r jsonReader) readData(fields map[string]jsontext.Value, visit func(rangeS
 }
 
 func checkReply(reply object) error {
-	// A warning that begins with "PromQL" is about the query. Others, such as a store that did not answer, mean lost data.
-	remarks := textOf(reply.fields["warnings"])
-	warnsOfLostData := strings.Contains(remarks, `"`) && !strings.Contains(remarks, `"PromQL `)
 	switch status := textOf(reply.fields["status"]); {
 	case status != "success" && reply.fields["error"] == nil:
 		return fmt.Errorf("line %d: the reply's status is %.40q, not \"success\": run the query again", reply.line, status)
 	case status != "success":
 		return fmt.Errorf("line %d: this is an error from Prometheus: %.200q", reply.line, textOf(reply.fields["error"]))
-	case textOf(reply.fields["isPartial"]) == "true", warnsOfLostData:
+	case textOf(reply.fields["isPartial"]) == "true", warnsOfLostData(reply.fields["warnings"]):
 		return fmt.Errorf("line %d: Prometheus says that this reply is incomplete: run the query again", reply.line)
 	case textOf(reply.fields["resultType"]) != "matrix":
 		return fmt.Errorf("line %d: this is not the result of a range query: ask /api/v1/query_range", reply.line)
 	}
 	return nil
+}
+
+func warnsOfLostData(list jsontext.Value) bool {
+	if list == nil {
+		return false
+	}
+	var warnings []string
+	return json.Unmarshal(list, &warnings, lenient) != nil || envelope.CheckWarnings(warnings) != nil
 }
 
 // eachReading skips a series without a pod, which is a free GPU's.

@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -70,21 +69,4 @@ func (t *table) warnOfGaps(steps []step) {
 			t.warnings.addAt(steps[i].line, text)
 		}
 	}
-}
-
-// FromSteps holds each load until the next.
-func FromSteps(steps []Reading) (*Trace, error) {
-	slices.SortStableFunc(steps, func(a, b Reading) int { return cmp.Compare(a.At, b.At) })
-	t, err := blank(steps[0].At, steps[len(steps)-1].At)
-	if err != nil {
-		return nil, err
-	}
-	at := 0
-	for second := range t.Load {
-		for at+1 < len(steps) && steps[at+1].At-steps[0].At <= float64(second) {
-			at++
-		}
-		t.Load[second] = steps[at].Load
-	}
-	return t.checked()
 }

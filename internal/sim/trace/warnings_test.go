@@ -30,6 +30,9 @@ func TestReadsWithAWord(t *testing.T) {
 		{"time,input_tokens,output_tokens\n0,0,1\n0,0,1\n600,0,1", 2, "33.3% of the requests repeat"},
 		{"time,input_tokens,output_tokens\n0,0,1\n600,0,4294967295", 1, "line 3: the request has over 10 million"},
 		{gateway(0, "null") + gateway(1, `"10"`) + gateway(600, "10"), 11, "line 1: the request has no tokens"},
+		{`{"start_time":0,"duration":1000}
+		  {"start_time":1,"duration":1000,"prompt_tokens":10,"completion_tokens":10}
+		  {"start_time":600,"duration":1000,"prompt_tokens":10,"completion_tokens":10}`, 11, "line 1: the request has no tokens"},
 		{gateway(0, "null") + gateway(600, `"-"`), 1, "the durations are read"},
 	} {
 		got, err := parse(c.text)
@@ -57,5 +60,16 @@ func TestASampleStandsForAllRequests(t *testing.T) {
 	}
 	if len(got.Requests) != maxListed || got.Load[300] != maxListed/4 || math.Abs(atEnd/got.Load[300]-1) > 0.01 {
 		t.Errorf("%d requests are listed, with %g of the last second's %g", len(got.Requests), atEnd, got.Load[300])
+	}
+}
+
+func TestARemarkDoesNotHideLostData(t *testing.T) {
+	const reply = `{"status":"success","warnings":["PromQL info: odd",%q],
+		"data":{"resultType":"matrix","result":[{"metric":{"pod":"a"},"values":[[0,"50"],[300,"50"]]}]}}`
+	if _, err := parse(fmt.Sprintf(reply, "a store did not answer")); !strings.Contains(fmt.Sprint(err), "incomplete") {
+		t.Errorf("a partial reply gave %v", err)
+	}
+	if _, err := parse(fmt.Sprintf(reply, "3 more info annotations omitted")); err != nil {
+		t.Error(err)
 	}
 }
