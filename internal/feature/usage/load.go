@@ -54,6 +54,8 @@ type ServerLoad struct {
 	Busy recorded.Range `json:"busyHours"`
 	// RightSized are those of an autoscaler that follows the load at the usual target, with at least one pod.
 	RightSized recorded.Range `json:"rightSizedHours"`
+	// Saturated are those of Ran in which the pods were full. The load may then have been above both bounds.
+	Saturated float64 `json:"saturatedHours,omitempty"`
 	// WhyRange says why the bounds differ.
 	WhyRange string `json:"whyRange,omitempty"`
 }
@@ -94,6 +96,9 @@ func loadOf(past *recorded.Past) *ServerLoad {
 			continue
 		}
 		load.Ran += hours * step.Pods
+		if step.IsSaturated {
+			load.Saturated += hours * step.Pods
+		}
 		load.Busy.Low += hours * min(step.Load.Low, step.Pods)
 		load.Busy.High += hours * min(step.Load.High, step.Pods)
 		load.RightSized.Low += hours * podsFor(step.Load.Low, step.Pods)

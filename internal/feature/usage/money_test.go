@@ -45,7 +45,7 @@ func TestEndedPodsAreNotCharged(t *testing.T) {
 
 func TestPrices(t *testing.T) {
 	var prices Prices
-	if err := prices.Set("l4=0.70,A100=1,A100-80GB=2,9"); err != nil {
+	if err := prices.Set("l4=0.70,A100=1,A100-80GB=2,9.0"); err != nil {
 		t.Fatal(err)
 	}
 	for model, want := range map[string]float64{"NVIDIA L4": 0.7, "nvidia-l4": 0.7, "NVIDIA L40S": 9, "NVIDIA A100-SXM4-40GB": 1, "NVIDIA A100-SXM4-80GB": 2, "": 9} {
@@ -53,7 +53,7 @@ func TestPrices(t *testing.T) {
 			t.Errorf("%q: got %g, want %g", model, got, want)
 		}
 	}
-	for _, bad := range []string{"", "2,50", "-1", "NaN", "L4=", "=1", "L4=1,l4=2"} {
+	for _, bad := range []string{"", "2,50", "H100=2,50", "H100=2,5,L4=1", "-1", "NaN", "L4=", "=1", "L4=1,l4=2"} {
 		if new(Prices).Set(bad) == nil {
 			t.Errorf("%q was accepted", bad)
 		}
@@ -89,7 +89,7 @@ func TestAnLLMServerIsJudgedByItsLoad(t *testing.T) {
 	s := summarize(t, "", cluster.NewMirror(), series...)
 	steps := map[string]recorded.Step{
 		"big":  {Pods: 4, Load: recorded.Range{Low: 0.2, High: 0.2}},
-		"full": {Pods: 1, Load: recorded.Range{Low: 1.2, High: 1.2}},
+		"full": {Pods: 1, Load: recorded.Range{Low: 1.2, High: 1.2}, IsSaturated: true},
 	}
 	for _, request := range s.Servers() {
 		past := &recorded.Past{IsLLM: true, Step: time.Hour, Steps: slices.Repeat([]recorded.Step{steps[request.Workload.Name]}, 10)}
@@ -100,9 +100,9 @@ func TestAnLLMServerIsJudgedByItsLoad(t *testing.T) {
 	}
 	got := ""
 	for _, size := range s.RightSizes() {
-		got += fmt.Sprintf("%s/%s %.0f; ", size.Kind, size.Workload, size.SavedHours.Low)
+		got += fmt.Sprintf("%s/%s %.0f, %.0f%% full; ", size.Kind, size.Workload, size.SavedHours.Low, size.LowerBoundPercent)
 	}
-	if want := "StatefulSet/big 60; StatefulSet/full -20; "; got != want {
+	if want := "StatefulSet/big 60, 0% full; StatefulSet/full -20, 100% full; "; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,8 +26,14 @@ type modelPrice struct {
 
 const highestPrice = 1e12
 
+// decimalComma finds two whole numbers in a row, such as those of H100=2,50.
+var decimalComma = regexp.MustCompile(`(?:^|[=,])\s*(\d+),(\d+)\s*(?:,|$)`)
+
 // Set takes a list such as H100=2.50,L4=0.70,1.20. The bare number is for every other model.
 func (p *Prices) Set(text string) error {
+	if found := decimalComma.FindStringSubmatch(text); found != nil {
+		return fmt.Errorf("%s,%s may be one price or two: write decimals with a point, as in %[1]s.%[2]s, or put the price for all other models first", found[1], found[2])
+	}
 	hasBare := false
 	for item := range strings.SplitSeq(text, ",") {
 		name, number, isNamed := strings.Cut(item, "=")

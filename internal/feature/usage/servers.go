@@ -87,6 +87,8 @@ type RightSize struct {
 	SavedHours recorded.Range  `json:"savedHours"`
 	SavedCost  *recorded.Range `json:"savedCost,omitempty"`
 	WhyRange   string          `json:"whyRange,omitempty"`
+	// LowerBoundPercent is the part of PodHours in which the pods were full, so that more may have been needed.
+	LowerBoundPercent float64 `json:"lowerBoundPercent,omitempty"`
 	// Replay is the command that simulates it. The plugin sets it.
 	Replay string `json:"replay"`
 }
@@ -138,6 +140,7 @@ func (s *Summary) rightSize(workload gpu.Ref, server *server) RightSize {
 		Namespace: workload.Namespace, Workload: workload.Name, Kind: server.kind(),
 		PodHours: load.Ran, NeededPodHours: load.RightSized, WhyRange: load.WhyRange,
 		GPUsPerPod: gpuHours / server.podHours, Price: cost / held,
+		LowerBoundPercent: 100 * load.Saturated / load.Ran,
 	}
 	size.SavedHours.Low = size.GPUsPerPod * (load.Ran - load.RightSized.High)
 	size.SavedHours.High = size.GPUsPerPod * (load.Ran - load.RightSized.Low)

@@ -150,6 +150,10 @@ func (r *Report) sizeLines() (lines []sizeLine) {
 		if hours.Low < hours.High {
 			line.WhyRange = size.WhyRange
 		}
+		if size.LowerBoundPercent > 0 {
+			const sentence = "%s The pods were full for %.0f%% of their time, and work that was turned away is not counted, so it may have needed more."
+			line.WhyRange = strings.TrimSpace(fmt.Sprintf(sentence, line.WhyRange, math.Ceil(size.LowerBoundPercent)))
+		}
 		lines = append(lines, line)
 	}
 	return lines
