@@ -64,7 +64,7 @@ func Command(e *env.Env) *cobra.Command {
 		Short: "Simulate autoscalers on a history of load, and recommend one",
 		Long: "Simulate autoscalers on a history of load, and recommend one. It needs no adapter, and no cluster.\n\n" +
 			"With --prometheus-url, it sets what happened against the HPA that kubectl gpu autoscale would write.\n" +
-			"With --trace, -o wide or any of --metric, --window and --forecast, it searches the metric, window and target that you do not set.",
+			"With --trace, -o wide or any of --metric, --window, --mean-pods and --forecast, it searches the metric, window and target that you do not set.",
 		Example:           "  kubectl gpu replay hpa/chat --prometheus-url=http://localhost:9090 --since=7d --price=2.50 --report=replay.html\n  kubectl gpu replay --trace requests.csv --capacity=16",
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: e.CompleteTarget(kinds...),
@@ -116,6 +116,9 @@ func (o *options) check(named bool) error {
 		}
 	}
 	t := o.terms
+	if maxIsRead := o.backend.URL != "" || o.present.exists(); maxIsRead && !o.flags.Changed("max") {
+		t.Max = t.Min // takeBounds will set one that is no lower
+	}
 	want((o.file == "") != (o.backend.URL == ""), "give either --trace FILE, or a workload and --prometheus-url")
 	want(named || o.backend.URL == "", "name the workload whose history to read, such as hpa/NAME or deployment/NAME")
 	want(t.ColdStart >= 0 && t.LateAfter >= 0, "--cold-start and --late-after must not be negative")
@@ -160,7 +163,7 @@ func (o *options) run(ctx context.Context) error {
 			return err
 		}
 	}
-	if p != nil {
+	if p != nil && o.meanPods == 0 {
 		if outcome.Comparison, err = o.compare(scenario, p, outcome.best); err != nil {
 			return err
 		}
@@ -189,6 +192,9 @@ func (o *options) load(ctx context.Context) (*trace.Trace, *past, error) {
 	}
 	history := p.trace(highLoad)
 	o.adopt(p)
+	if o.meanPods > 0 {
+		fmt.Fprintln(o.ErrOut, "--mean-pods changes the load, so it is not compared with what happened.")
+	}
 	if o.meanPods > 0 && history.Mean() > 0 {
 		history.ScaleTo(o.meanPods)
 	}
@@ -197,7 +203,7 @@ func (o *options) load(ctx context.Context) (*trace.Trace, *past, error) {
 
 // searches is false if the HPA is to follow from the workload's own past.
 func (o *options) searches() bool {
-	return o.file != "" || o.only != replay.Policy{} || o.forecast || o.format.String() == "wide"
+	return o.file != "" || o.only != replay.Policy{} || o.forecast || o.meanPods > 0 || o.format.String() == "wide"
 }
 
 func (o *options) policies() (policies []replay.Policy) {

@@ -24,6 +24,8 @@ type comparison struct {
 	Workload  string    `json:"workload"`
 	From      time.Time `json:"from"`
 	Until     time.Time `json:"until"`
+	// GapSeconds is the time between them with no record. The pods, GPU-hours, costs and load leave it out.
+	GapSeconds float64 `json:"gapSeconds,omitempty"`
 	// Load is the mean, in busy pods. WhyRange says why it is only bounded, if it is.
 	Load     recorded.Range `json:"load"`
 	WhyRange string         `json:"whyRange,omitempty"`
@@ -88,7 +90,7 @@ func (o *options) takeGoals() {
 func (o *options) playAdvice(ctx context.Context, scenario *replay.Scenario, p *past) ([]replay.Result, error) {
 	o.advice = new(sizing.Advise(sizing.Facts{
 		StartTime:    o.terms.ColdStart,
-		Load:         p.each(highLoad),
+		Load:         p.bridged(highLoad),
 		Step:         p.Step,
 		HasGoals:     len(o.goalQuery.LatencyGoals()) > 0,
 		HasTokenTime: o.goalQuery.TokenTime > 0,
@@ -113,11 +115,12 @@ func (o *options) compare(high *replay.Scenario, p *past, best replay.Result) (*
 	c := &comparison{
 		Namespace: o.workload.Namespace, Workload: o.workload.String(),
 		From: p.From, Until: p.Until(), Goal: o.terms.Goals.FirstToken.String(), past: p,
-		Load:     between(high.Trace.Mean(), high.Trace.Mean()),
-		Happened: o.whatHappened(p),
+		Load:       between(p.mean(highLoad), p.mean(highLoad)),
+		GapSeconds: p.timeInGaps().Seconds(),
+		Happened:   o.whatHappened(p),
 	}
 	scenarios, ours := []*replay.Scenario{high}, []replay.Result{best}
-	if p.WhyRange != "" && o.meanPods == 0 {
+	if p.WhyRange != "" {
 		terms := o.terms
 		if o.guessesCapacity {
 			terms.Server.MaxBatch = int(p.Batch.High)
@@ -126,7 +129,7 @@ func (o *options) compare(high *replay.Scenario, p *past, best replay.Result) (*
 		if err != nil {
 			return nil, err
 		}
-		c.Load.Low, c.WhyRange = low.Trace.Mean(), p.WhyRange
+		c.Load.Low, c.WhyRange = p.mean(lowLoad), p.WhyRange
 		scenarios, ours = append(scenarios, low), append(ours, low.Run(best.Policy))
 	}
 	c.Ours = o.runOf(p, ours)
@@ -148,7 +151,7 @@ func (o *options) costOf(gpuHours recorded.Range) *recorded.Range {
 }
 
 func (o *options) runWith(p *past, podHours recorded.Range) run {
-	r := run{Pods: times(podHours, 1/p.Until().Sub(p.From).Hours()), GPUHours: times(podHours, float64(o.gpus))}
+	r := run{Pods: times(podHours, 1/p.recordedHours()), GPUHours: times(podHours, float64(o.gpus))}
 	r.Cost = o.costOf(r.GPUHours)
 	return r
 }
@@ -166,14 +169,20 @@ func (o *options) whatHappened(p *past) run {
 // runOf takes the result at the high end of the load, and then the one at the low end, if that differs.
 func (o *options) runOf(p *past, results []replay.Result) run {
 	high, low := results[0], results[len(results)-1]
-	r := o.runWith(p, between(low.PodHours, high.PodHours))
+	podHours := func(result replay.Result) float64 { return p.podHoursOutsideGaps(podsOf(result), result.PodHours) }
+	r := o.runWith(p, between(podHours(low), podHours(high)))
 	if high.Judged.Requests > 0 {
 		r.WithinGoalPercent = new(between(100*low.Judged.Attainment(), 100*high.Judged.Attainment()))
 	}
-	for _, point := range high.Timeline {
-		r.pods = append(r.pods, float64(point.Replicas))
-	}
+	r.pods = podsOf(high)
 	return r
+}
+
+func podsOf(result replay.Result) (pods []float64) {
+	for _, point := range result.Timeline {
+		pods = append(pods, float64(point.Replicas))
+	}
+	return pods
 }
 
 func (o *options) checkModel(scenarios []*replay.Scenario, p *past, happened run) *modelCheck {
@@ -197,7 +206,7 @@ func (o *options) checkModel(scenarios []*replay.Scenario, p *past, happened run
 	for i := range distances {
 		distances[i] = math.Abs(distances[i] - happened.pods[i])
 	}
-	check.OffPods = new(trace.Mean(distances))
+	check.OffPods = new(trace.Mean(p.outsideGaps(distances)))
 	return check
 }
 

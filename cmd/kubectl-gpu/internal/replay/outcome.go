@@ -33,7 +33,7 @@ type outcome struct {
 	HPA autoscale.Object `json:"hpa"`
 	// Forecast is set with --forecast.
 	Forecast *trial `json:"forecast,omitempty"`
-	// Comparison is set with --prometheus-url.
+	// Comparison is set with --prometheus-url, unless --mean-pods changes the load.
 	Comparison *comparison `json:"comparison,omitempty"`
 
 	best    replay.Result

@@ -101,13 +101,67 @@ func podsThatRan(s recorded.Step) float64 { return s.Pods }
 func lowLoad(s recorded.Step) float64     { return s.Load.Low }
 func highLoad(s recorded.Step) float64    { return s.Load.High }
 
+// isGap is true of a step with no record. An outage of Prometheus looks the same as a workload with no pods, so no comparison counts it.
+func isGap(s recorded.Step) bool { return s.Pods == 0 }
+
+// recordedPart is under 1 if less than one pod ran, since a gap then took up the rest of the step.
+func recordedPart(s recorded.Step) float64 { return min(1, s.Pods) }
+
+func (p *past) recordedHours() float64 {
+	return trace.Mean(p.each(recordedPart)) * p.Until().Sub(p.From).Hours()
+}
+
+// outsideGaps takes one value for each step, and drops those of the gaps.
+func (p *past) outsideGaps(values []float64) (kept []float64) {
+	for i, step := range p.Steps {
+		if !isGap(step) {
+			kept = append(kept, values[i])
+		}
+	}
+	return kept
+}
+
+func (p *past) mean(figure func(recorded.Step) float64) float64 {
+	return trace.Mean(p.outsideGaps(p.each(figure)))
+}
+
+func (p *past) timeInGaps() (total time.Duration) {
+	for _, step := range p.Steps {
+		if isGap(step) {
+			total += p.Step
+		}
+	}
+	return total
+}
+
+// podHoursOutsideGaps takes the simulated pods of each moment, and the pod-hours of the whole simulation.
+func (p *past) podHoursOutsideGaps(pods []float64, podHours float64) float64 {
+	for i, podsInStep := range condense(pods, len(p.Steps), trace.Mean) {
+		podHours -= (1 - recordedPart(p.Steps[i])) * podsInStep * p.Step.Hours()
+	}
+	return podHours
+}
+
+// bridged returns one bound of each step's load. A gap keeps the load from before it, so that its end is no burst.
+func (p *past) bridged(load func(recorded.Step) float64) []float64 {
+	loads := p.each(load)
+	for i, step := range p.Steps {
+		if isGap(step) {
+			// It looks two steps back, since the one in which the gap began is recorded only in part.
+			loads[i] = slices.Max(loads[max(0, i-2) : i+1])
+		}
+	}
+	return loads
+}
+
 // trace holds one bound of the load through each step.
 func (p *past) trace(load func(recorded.Step) float64) *trace.Trace {
 	t := &trace.Trace{}
-	for _, step := range p.Steps {
+	loads := p.bridged(load)
+	for i, step := range p.Steps {
 		for range int(p.Step.Seconds()) {
-			t.Load = append(t.Load, load(step))
-			t.LowerBound = append(t.LowerBound, step.IsSaturated || step.Pods == 0)
+			t.Load = append(t.Load, loads[i])
+			t.LowerBound = append(t.LowerBound, step.IsSaturated || isGap(step))
 		}
 	}
 	return t
@@ -127,7 +181,11 @@ func (o *options) adopt(p *past) {
 		o.capacity = max(2, int(p.Batch.Low))
 		o.guessesCapacity = p.Batch.Low != p.Batch.High
 	}
-	if !o.present.exists() {
+	switch {
+	case o.present.exists(): // its bounds have been taken
+	case o.meanPods > 0: // the past says nothing of another load's size
+		o.takeBounds(1, o.terms.Max)
+	default:
 		mostThatRan := int(math.Ceil(slices.Max(p.each(podsThatRan))))
 		o.takeBounds(1, 2*max(mostThatRan, p.podsAtPeak(highLoad)))
 	}

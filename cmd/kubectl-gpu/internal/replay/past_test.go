@@ -102,6 +102,9 @@ func recordFleet() scrapes {
 		s.addSteadyLLM(podName("steady", 0), second)
 		s.addGPU(podName("web", 0), second, 60)
 		s.addGPU(podName("web-api", 0), second, 100)
+		if second < recordSeconds/4 || second >= recordSeconds*3/4 {
+			s.addGPU(podName("holed", 0), second, 10)
+		}
 		if second >= recordSeconds/2 {
 			s.addGPU(podName("web", 1), second, 40)
 		}
@@ -164,6 +167,24 @@ func TestReplayOfARecordedPast(t *testing.T) {
 		c := compared(t, "deployment/web --metric=gpu_utilization --window=1m --target=55"+alone)
 		wantNear(t, "pods that ran", c.Happened.Pods, 1.5)
 		wantNear(t, "load", c.Load, 0.8)
+	})
+	t.Run("an outage counts on neither side", func(t *testing.T) {
+		c := compared(t, "deployment/holed"+alone)
+		wantNear(t, "pods that ran", c.Happened.Pods, 1)
+		wantNear(t, "our GPU-hours", c.Ours.GPUHours, c.Happened.GPUHours.Low)
+		wantNear(t, "load", c.Load, 0.1)
+		wantWords(t, "deployment/holed"+alone, "about the same", "leaves that time out")
+	})
+	t.Run("a scaled load is not compared with what happened", func(t *testing.T) {
+		const scaled = "deployment/web --mean-pods=5 --metric=gpu_utilization --window=1m --target=55"
+		if c := compared(t, scaled+alone); c != nil {
+			t.Errorf("got %+v", c)
+		}
+		wantWords(t, scaled+alone, "5.0 busy pods", "maxReplicas: 100")
+	})
+	t.Run("a minimum may pass the default maximum", func(t *testing.T) {
+		wantWords(t, "deployment/holed --min=101"+alone, "minReplicas: 101")
+		wantWords(t, "hpa/old --min=101 --max=100"+inCluster, "--max from there")
 	})
 	t.Run("a wrong name is explained", func(t *testing.T) {
 		wantWords(t, "deployment/nothing"+alone, "check the name and -n")

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/autoscale"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/recorded"
 )
 
@@ -95,6 +96,10 @@ func (c *comparison) summary() []string {
 	lines := []string{fmt.Sprintf(sentence, c.From.UTC().Format(minute), c.Until.UTC().Format(minute), span("%.2f", c.Load), source)}
 	if c.WhyRange != "" {
 		lines = append(lines, "It is only known as a range. "+c.WhyRange)
+	}
+	if gaps := c.past.timeInGaps(); gaps > 0 {
+		const gapSentence = "For %s of that time nothing was recorded: Prometheus had an outage, or the workload had no pods. The comparison leaves that time out, though the HPA below would have kept pods in it."
+		lines = append(lines, fmt.Sprintf(gapSentence, autoscale.ShortDuration(gaps)))
 	}
 	if c.past.Step > time.Minute {
 		lines = append(lines, fmt.Sprintf("It was read in steps of %.0f minutes, which hide shorter bursts.", c.past.Step.Minutes()))
