@@ -174,6 +174,7 @@ func symptoms(t *testing.T) []symptom {
 				{reason: "FewLooks"},
 				{reason: "RightSize", cause: "An LLM server ran more pods than its load needed.", next: "Run the `replay` command that the note gives."},
 				{reason: "TooFewPods", cause: "An LLM server ran fewer pods than its load needed.", next: "Run the `replay` command that the warning gives."},
+				{reason: "AboveTarget", cause: "An LLM server ran above the usual target, but was never seen to be full.", next: "If it needs room for peaks, run the `replay` command that the note gives."},
 				{reason: "LoadNotRead", cause: "An LLM server's load could not be read, so its hours come from utilization.", next: "Fix the cause that the warning gives, or use `--prometheus-url`."},
 				{reason: "NoPrice", cause: "A GPU model has no price, so the costs leave it out.", next: "Add it to `--price`, or add a bare number for all other models."},
 				{reason: "NoLabel", cause: "No pod or namespace is known to have the label of `--by`.", next: "Check the key. For pods that are gone, add it to `--metric-labels-allowlist` of kube-state-metrics."},

@@ -50,6 +50,8 @@ func ParseLoadRequest(namespace string, params url.Values) (LoadRequest, error) 
 type ServerLoad struct {
 	// Ran are those in which the load is known.
 	Ran float64 `json:"ranHours"`
+	// Existed is the time over which those are spread, in plain hours.
+	Existed float64 `json:"existedHours"`
 	// Busy are those that the work would have filled.
 	Busy recorded.Range `json:"busyHours"`
 	// RightSized are those of an autoscaler that follows the load at the usual target, with at least one pod.
@@ -96,6 +98,7 @@ func loadOf(past *recorded.Past) *ServerLoad {
 			continue
 		}
 		load.Ran += hours * step.Pods
+		load.Existed += hours * min(1, step.Pods)
 		if step.IsSaturated {
 			load.Saturated += hours * step.Pods
 		}

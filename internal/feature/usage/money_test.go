@@ -100,6 +100,9 @@ func TestAnLLMServerIsJudgedByItsLoad(t *testing.T) {
 	}
 	got := ""
 	for _, size := range s.RightSizes() {
+		if size.KnownHours != 10 {
+			t.Errorf("%s: got %g known hours, want 10", size.Workload, size.KnownHours)
+		}
 		got += fmt.Sprintf("%s/%s %.0f, %.0f%% full; ", size.Kind, size.Workload, size.SavedHours.Low, size.LowerBoundPercent)
 	}
 	if want := "StatefulSet/big 60, 0% full; StatefulSet/full -20, 100% full; "; got != want {

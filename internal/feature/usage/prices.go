@@ -109,6 +109,21 @@ func (p *Prices) ofPod(pod *Pod) (price float64, isKnown bool) {
 	return cost / held, isKnown
 }
 
+// unpricedPart is the part of a pod's hours, from 0 to 1, that lacks a price while other models have one.
+func (p *Prices) unpricedPart(pod *Pod) float64 {
+	var unpriced, held float64
+	for model, hours := range pod.HeldByModel {
+		held += hours
+		if _, hasPrice := p.Of(model); !hasPrice {
+			unpriced += hours
+		}
+	}
+	if !p.NamesModels() || held == 0 {
+		return 0
+	}
+	return unpriced / held
+}
+
 // Unpriced lists the models that lack a price while others have one.
 func (s *Summary) Unpriced() []string {
 	if !s.Prices.NamesModels() {

@@ -48,6 +48,9 @@ type Row struct {
 	// Cost and IdleCost are of the hours that have a price. They are missing if none has.
 	Cost     *float64 `json:"cost,omitempty"`
 	IdleCost *float64 `json:"idleCost,omitempty"`
+	// UnpricedHours and UnpricedIdleHours are those that the costs leave out, because only other models have a price.
+	UnpricedHours     float64 `json:"unpricedHours,omitempty"`
+	UnpricedIdleHours float64 `json:"unpricedIdleHours,omitempty"`
 }
 
 func (by Grouping) groupOf(pod *Pod) Group {
@@ -89,6 +92,8 @@ func (s *Summary) rowOf(pod *Pod) Row {
 	if price, isKnown := s.Prices.ofPod(pod); isKnown {
 		row.Cost, row.IdleCost = new(price*row.Held), new(price*row.Idle())
 	}
+	unpriced := s.Prices.unpricedPart(pod)
+	row.UnpricedHours, row.UnpricedIdleHours = unpriced*row.Held, unpriced*row.Idle()
 	return row
 }
 
@@ -98,4 +103,6 @@ func (r *Row) addRow(more Row) {
 	r.UsedIsBound = r.UsedIsBound || more.UsedIsBound
 	r.Cost = AddCosts(r.Cost, more.Cost)
 	r.IdleCost = AddCosts(r.IdleCost, more.IdleCost)
+	r.UnpricedHours += more.UnpricedHours
+	r.UnpricedIdleHours += more.UnpricedIdleHours
 }

@@ -17,6 +17,8 @@ type IdlePod struct {
 	GPUs float64 `json:"gpus"`
 	// Since is its last busy instant, or else the first at which it was seen.
 	Since time.Time `json:"since"`
+	// MayHaveEnded is set if the cluster was not read. An exporter may go on naming a pod that is gone.
+	MayHaveEnded bool `json:"mayHaveEnded,omitempty"`
 }
 
 // IdlePods lists those that have been idle for an hour. The longest idle come first.
@@ -26,7 +28,7 @@ func (s *Summary) IdlePods() []IdlePod {
 		stay := pod.lastStay()
 		since := pod.idleSince()
 		if s.stillHolds(pod) && stay.To.Sub(since) >= time.Hour {
-			idle = append(idle, IdlePod{PodKey: pod.PodKey, GPUs: stay.GPUs, Since: since})
+			idle = append(idle, IdlePod{PodKey: pod.PodKey, GPUs: stay.GPUs, Since: since, MayHaveEnded: s.LacksCluster})
 		}
 	}
 	slices.SortFunc(idle, func(a, b IdlePod) int {

@@ -77,6 +77,8 @@ type RightSize struct {
 	Namespace string       `json:"namespace"`
 	Workload  string       `json:"workload"`
 	Kind      cluster.Kind `json:"kind"`
+	// KnownHours is the time in which it ran with a known load.
+	KnownHours float64 `json:"knownHours"`
 	// PodHours are those that ran with a known load, and NeededPodHours those of a right-sized autoscaler.
 	PodHours       float64        `json:"podHours"`
 	NeededPodHours recorded.Range `json:"neededPodHours"`
@@ -138,7 +140,7 @@ func (s *Summary) rightSize(workload gpu.Ref, server *server) RightSize {
 	load := server.load
 	size := RightSize{
 		Namespace: workload.Namespace, Workload: workload.Name, Kind: server.kind(),
-		PodHours: load.Ran, NeededPodHours: load.RightSized, WhyRange: load.WhyRange,
+		KnownHours: load.Existed, PodHours: load.Ran, NeededPodHours: load.RightSized, WhyRange: load.WhyRange,
 		GPUsPerPod: gpuHours / server.podHours, Price: cost / held,
 		LowerBoundPercent: 100 * load.Saturated / load.Ran,
 	}

@@ -144,10 +144,20 @@ func (o *options) write(r *Report) error {
 func plan(from source, since time.Duration) usage.Request {
 	finest := from.maxSampleAge / 8
 	step := max(since/usage.Instants, min(finest, since), time.Second)
-	step = (step + time.Second - 1).Truncate(time.Second)
+	step = evenStep(since, (step + time.Second - 1).Truncate(time.Second))
 	points := max(1, int(since.Round(step)/step))
 	end := from.now.Truncate(time.Second)
 	return usage.Request{From: end.Add(-time.Duration(points) * step), Step: step, Points: points}
+}
+
+// evenStep lengthens a step by up to a quarter if it then divides the time, so that a report on 7d covers exactly 7d.
+func evenStep(since, shortest time.Duration) time.Duration {
+	for step := shortest; step <= shortest*5/4; step += time.Second {
+		if since%step == 0 {
+			return step
+		}
+	}
+	return shortest
 }
 
 // read asks for one part after another. It asks for smaller ones if the backend or the adapter finds them too large.

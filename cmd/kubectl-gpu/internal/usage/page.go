@@ -18,7 +18,18 @@ import (
 //go:embed page.html
 var pageSource string
 
-var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{"text": show.Text, "money": money, "model": modelName}).Parse(pageSource))
+var pageTemplate = template.Must(template.New("page").Funcs(pageFuncs).Parse(pageSource))
+
+var pageFuncs = template.FuncMap{"text": show.Text, "money": money, "partCost": partCost, "model": modelName, "splitAtFlags": splitAtFlags}
+
+// splitAtFlags gives the pieces between which a command may wrap. Left alone, a browser wraps after a flag's dashes.
+func splitAtFlags(command string) []string {
+	pieces := strings.Split(command, " --")
+	for i := 1; i < len(pieces); i++ {
+		pieces[i] = "--" + pieces[i]
+	}
+	return pieces
+}
 
 // page is what the template shows.
 type page struct {
@@ -82,20 +93,23 @@ func (r *Report) subtitle() string {
 }
 
 // figure is in money if there are prices, and otherwise in hours.
-func (r *Report) figure(hours float64, cost *float64, label string) figure {
+func (r *Report) figure(hours, unpriced float64, cost *float64, label string) figure {
 	if cost == nil {
 		return figure{r.hours(hours), "GPU-hours " + label}
+	}
+	if unpriced > 0 {
+		return figure{partCost(cost, unpriced), fmt.Sprintf("for %s of the %s GPU-hours %s; the rest have no price", r.hours(hours-unpriced), r.hours(hours), label)}
 	}
 	return figure{money(cost), fmt.Sprintf("for %s GPU-hours %s", r.hours(hours), label)}
 }
 
 func (r *Report) figures() []figure {
 	figures := []figure{
-		r.figure(r.Total.Held, r.Total.Cost, "that pods held"),
-		r.figure(r.Total.IdleHours, r.Total.IdleCost, "that were held and idle"),
+		r.figure(r.Total.Held, r.Total.UnpricedHours, r.Total.Cost, "that pods held"),
+		r.figure(r.Total.IdleHours, r.Total.UnpricedIdleHours, r.Total.IdleCost, "that were held and idle"),
 	}
 	if r.FreeHours > 0 {
-		figures = append(figures, r.figure(r.FreeHours, r.FreeCost, "that no pod held"))
+		figures = append(figures, r.figure(r.FreeHours, r.unpricedFreeHours(), r.FreeCost, "that no pod held"))
 	}
 	if saving, exists := r.savingFigure(); exists {
 		figures = append(figures, saving)

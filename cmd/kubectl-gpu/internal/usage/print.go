@@ -47,6 +47,14 @@ func money(amount *float64) string {
 	return fmt.Sprintf("%.2f", *amount)
 }
 
+// partCost marks a cost that leaves out hours with no price.
+func partCost(cost *float64, unpricedHours float64) string {
+	if cost != nil && unpricedHours > 0 {
+		return money(cost) + "+"
+	}
+	return money(cost)
+}
+
 func (r *Report) tableRows() [][]string {
 	header := append(r.headings(), "held", "used", "idle", "idle-share", "no-data")
 	if r.Total.Cost != nil {
@@ -62,7 +70,7 @@ func (r *Report) tableRows() [][]string {
 		}
 		cells := append(r.names(row.Group), r.hours(row.Held), used, r.hours(row.IdleHours), show.Amount(row.IdlePercent, gpu.Percent), r.hours(row.NoData))
 		if r.Total.Cost != nil {
-			cells = append(cells, money(row.Cost), money(row.IdleCost))
+			cells = append(cells, partCost(row.Cost, row.UnpricedHours), partCost(row.IdleCost, row.UnpricedIdleHours))
 		}
 		rows = append(rows, cells)
 	}
@@ -85,7 +93,7 @@ func (r *Report) warnings() (findings show.Findings) {
 		findings.Add(show.Warning, "Gap", "Prometheus has no GPU data "+show.Span(gap.From, gap.To)+". That time counts as neither used nor idle.", "")
 	})
 	for _, model := range r.UnpricedModels {
-		findings.Add(show.Warning, "NoPrice", "The costs leave out "+modelName(model)+", which has no price.", "add it to --price, or add a bare number for all other models")
+		findings.Add(show.Warning, "NoPrice", "The costs leave out "+modelName(model)+", which has no price. A cost with a + lacks some of its hours.", "add it to --price, or add a bare number for all other models")
 	}
 	firstFew(&findings, r.UnreadServers, "unread server", func(s UnreadServer) {
 		findings.Add(show.Warning, "LoadNotRead", fmt.Sprintf("The load of the LLM server %s/%s was not read: %s.", s.Namespace, s.Workload, s.Cause), "")
@@ -131,7 +139,7 @@ func (r *Report) freeFindings() (findings show.Findings) {
 	}
 	message := "Another " + free + " GPU-hours were free, with no pod on them."
 	if r.FreeCost != nil {
-		message += " They cost " + money(r.FreeCost) + "."
+		message += " They cost " + partCost(r.FreeCost, r.unpricedFreeHours()) + "."
 	}
 	var places []string
 	for _, cards := range r.Free {
@@ -150,7 +158,11 @@ func (r *Report) idleFindings() (findings show.Findings) {
 		if pod.GPUs == 1 {
 			gpus = "a GPU"
 		}
-		findings.Add(show.Warning, "IdlePod", fmt.Sprintf("The pod %s/%s holds %s, and has been idle since %s or earlier.", pod.Namespace, pod.Name, gpus, show.Time(pod.Since)), "")
+		message := "The pod %s/%s holds %s, and has been idle since %s or earlier."
+		if pod.MayHaveEnded {
+			message = "The exporter names the pod %s/%s on %s, idle since %s or earlier. The cluster was not read, so it is unknown whether the pod still runs. Its hours are counted."
+		}
+		findings.Add(show.Warning, "IdlePod", fmt.Sprintf(message, pod.Namespace, pod.Name, gpus, show.Time(pod.Since)), "")
 	})
 	return findings
 }

@@ -79,6 +79,15 @@ func newRow(counted usage.Row) Row {
 	return row
 }
 
+func (r *Report) unpricedFreeHours() (hours float64) {
+	for _, cards := range r.Free {
+		if cards.Cost == nil {
+			hours += cards.Hours
+		}
+	}
+	return hours
+}
+
 // names returns the cells that say what a row is about.
 func (r *Report) names(g usage.Group) []string {
 	switch r.By {
@@ -105,13 +114,13 @@ func (r *Report) csvRows() [][]string {
 		}
 		return show.Number(*value, 6)
 	}
-	rows := [][]string{append(r.headings(), "held_hours", "used_hours", "idle_hours", "no_data_hours", "idle_percent", "cost", "idle_cost", "llm_server")}
+	rows := [][]string{append(r.headings(), "held_hours", "used_hours", "idle_hours", "no_data_hours", "idle_percent", "cost", "idle_cost", "llm_server", "unpriced_hours")}
 	for _, row := range r.Rows {
 		cells := r.names(row.Group)
 		for _, value := range []*float64{&row.Held, &row.Used, &row.IdleHours, &row.NoData, row.IdlePercent, row.Cost, row.IdleCost} {
 			cells = append(cells, number(value))
 		}
-		rows = append(rows, append(cells, strconv.FormatBool(row.LLMServer)))
+		rows = append(rows, append(cells, strconv.FormatBool(row.LLMServer), number(&row.UnpricedHours)))
 	}
 	return rows
 }

@@ -116,15 +116,15 @@ func (r *Report) amount(hours recorded.Range, cost *recorded.Range) string {
 	return between(*cost, func(value float64) string { return money(&value) })
 }
 
-// meanPods writes pod-hours as pods over the report's time.
-func (r *Report) meanPods(podHours recorded.Range) string {
-	return between(podHours, func(hours float64) string { return show.Number(hours/r.To.Sub(r.From).Hours(), 1) })
+// meanPods writes pod-hours as pods over the time that has data.
+func meanPods(podHours recorded.Range, knownHours float64) string {
+	return between(podHours, func(hours float64) string { return show.Number(hours/knownHours, 1) })
 }
 
 // sizeLine is a RightSize in words.
 type sizeLine struct {
 	Name, Ran, Needed, Amount, WhyRange, Replay string
-	NeedsMore                                   bool
+	NeedsMore, WasFull                          bool
 }
 
 func (r *Report) sizeLines() (lines []sizeLine) {
@@ -134,10 +134,11 @@ func (r *Report) sizeLines() (lines []sizeLine) {
 	for _, size := range r.RightSizes {
 		line := sizeLine{
 			Name:      size.Namespace + "/" + size.Workload,
-			Ran:       r.meanPods(recorded.Range{Low: size.PodHours, High: size.PodHours}),
-			Needed:    r.meanPods(size.NeededPodHours),
+			Ran:       meanPods(recorded.Range{Low: size.PodHours, High: size.PodHours}, size.KnownHours),
+			Needed:    meanPods(size.NeededPodHours, size.KnownHours),
 			Replay:    size.Replay,
 			NeedsMore: size.SavedHours.High < 0,
+			WasFull:   size.LowerBoundPercent > 0,
 		}
 		hours, cost := size.SavedHours, size.SavedCost
 		if line.NeedsMore {
@@ -163,10 +164,13 @@ func (r *Report) sizeFindings() (findings show.Findings) {
 	firstFew(&findings, r.sizeLines(), "LLM server", func(line sizeLine) {
 		sizes := fmt.Sprintf("The mean number of pods was %s, and its load needed %s at a target of %d%%. %s", line.Ran, line.Needed, hpa.UsualTarget, line.WhyRange)
 		sizes = strings.TrimSpace(sizes)
-		if line.NeedsMore {
+		switch {
+		case line.NeedsMore && line.WasFull:
 			findings.Add(show.Warning, "TooFewPods", fmt.Sprintf("%s had too few pods, and enough would have cost %s more. %s", line.Name, line.Amount, sizes), line.Replay)
-		} else {
-			findings.Add(show.Note, "RightSize", fmt.Sprintf("An autoscaler on %s would have saved %s. %s", line.Name, line.Amount, sizes), line.Replay)
+		case line.NeedsMore:
+			findings.Add(show.Note, "AboveTarget", fmt.Sprintf("%s ran above the usual target, but was never seen to be full. That headroom would have cost %s more. %s", line.Name, line.Amount, sizes), line.Replay)
+		default:
+			findings.Add(show.Note, "RightSize", fmt.Sprintf("An autoscaler on %s would have saved %s, if it may shrink to one pod. %s", line.Name, line.Amount, sizes), line.Replay)
 		}
 	})
 	return findings
@@ -186,7 +190,7 @@ func (r *Report) savingFigure() (saving figure, exists bool) {
 		cost.High += size.Price * size.SavedHours.High
 		allHavePrices = allHavePrices && size.SavedCost != nil
 	}
-	const label = "that autoscaling the oversized LLM servers would have saved"
+	const label = "that autoscaling the oversized LLM servers would have saved, if each may shrink to one pod"
 	if !allHavePrices {
 		return figure{between(hours, r.hours), "GPU-hours " + label}, true
 	}

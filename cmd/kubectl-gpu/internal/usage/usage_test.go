@@ -15,6 +15,7 @@ import (
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/recorded"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/usage"
 )
 
@@ -83,4 +84,79 @@ func TestTheReplayCommandIsSafeToPassOn(t *testing.T) {
 	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+}
+
+func TestAReportCoversExactlyTheDaysAskedFor(t *testing.T) {
+	for days := 1; days <= 62; days++ {
+		since := time.Duration(days) * 24 * time.Hour
+		r := plan(source{now: time.Now()}, since)
+		if r.End().Sub(r.From) != since || r.Points > usage.Instants || r.Step > time.Hour {
+			t.Errorf("%dd: got %d steps of %s", days, r.Points, r.Step)
+		}
+	}
+}
+
+// weekWith is a week that has data only for its last two hours, in which an idle pod held a card of each model.
+func weekWith(models ...string) *usage.Summary {
+	end := time.Unix(1e9, 0)
+	summary := usage.NewSummary(usage.Span{From: end.Add(-7 * 24 * time.Hour), To: end})
+	for _, model := range models {
+		summary.Add(&usage.Part{Pods: []*usage.Pod{{
+			PodKey: usage.PodKey{Namespace: "ml", Name: model}, Workload: model, Kind: "Deployment", LLMServer: true,
+			Hours: usage.Hours{Held: 2}, HeldByModel: map[string]float64{model: 2},
+			Stays: []usage.Stay{{Span: usage.Span{From: end.Add(-2 * time.Hour), To: end}, GPUs: 1}},
+		}}})
+	}
+	return summary
+}
+
+func wantWords(t *testing.T, got string, words ...string) {
+	t.Helper()
+	for _, want := range words {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is missing from:\n%s", want, got)
+		}
+	}
+}
+
+func TestACostThatLacksHoursIsMarked(t *testing.T) {
+	summary := weekWith("H100", "L4")
+	_ = summary.Prices.Set("H100=2.50")
+	r := newReport(summary, usage.ByNamespace, oneHour)
+	wantWords(t, strings.Join(r.tableRows()[1], " "), "5.00+ 5.00+")
+	wantWords(t, strings.Join(r.csvRows()[1], ","), "5,5,true,2")
+	wantWords(t, r.figures()[0].Label, "for 2.00 of the 4.00 GPU-hours")
+}
+
+func TestWithoutAClusterAnIdlePodMayHaveEnded(t *testing.T) {
+	summary := weekWith("L4")
+	summary.LacksCluster = true
+	wantWords(t, newReport(summary, usage.ByNamespace, oneHour).idleFindings()[0].Message, "unknown whether the pod still runs")
+}
+
+func TestTheAdviceOnAServersSize(t *testing.T) {
+	for _, c := range []struct {
+		neededHours, fullHours float64
+		want                   string
+	}{
+		{2, 0, "if it may shrink to one pod. The mean number of pods was 3, and its load needed 1 "},
+		{8, 0, "ran above the usual target"},
+		{8, 6, "had too few pods"},
+	} {
+		summary := weekWith("L4")
+		load := &usage.ServerLoad{Ran: 6, Existed: 2, Saturated: c.fullHours, RightSized: recorded.Range{Low: c.neededHours, High: c.neededHours}}
+		summary.AddLoad(summary.Servers()[0].Workload, load)
+		wantWords(t, newReport(summary, usage.ByNamespace, oneHour).sizeFindings()[0].Message, c.want)
+	}
+}
+
+func TestACommandOnThePageWrapsOnlyBetweenFlags(t *testing.T) {
+	r := newReport(weekWith("L4"), usage.ByNamespace, oneHour)
+	r.RightSizes = []usage.RightSize{{KnownHours: 1, Replay: "replay x --since=1h"}}
+	path := filepath.Join(t.TempDir(), "usage.html")
+	if err := r.writePage(path); err != nil {
+		t.Fatal(err)
+	}
+	page, _ := os.ReadFile(path)
+	wantWords(t, string(page), "<span>replay x</span> <span>--since=1h</span>")
 }
