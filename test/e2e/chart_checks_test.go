@@ -66,7 +66,8 @@ var startCases = []struct{ values, says string }{
 	{`{enableDialects: ["tke,trtllm-kv-cache", dcgm]}`, ""},
 	{`{enableDialects: [mine], config: {dialects: {define: [{name: mine, signals: [{signal: power, series: watts}]}]}}}`, ""},
 	{`{enableDialects: [tek]}`, `enableDialects has "tek", which is not a dialect`},
-	{`{config: {dialects: {disable: [DCGM]}}}`, "not a dialect"},
+	{`{config: {dialects: {disable: [DCGM]}}}`, ""},
+	{`{config: {dialects: {disable: [dgcm]}}}`, "not a dialect"},
 
 	{`{forwarding: {enabled: true, leaveMetrics: [gpu_count, mine]}, config: {signals: [{name: mine, series: s}]}}`, ""},
 	{`{forwarding: {enabled: true, leaveMetrics: [qps]}, rules: {custom: [{seriesQuery: qps, metricsQuery: up}]}}`, ""},

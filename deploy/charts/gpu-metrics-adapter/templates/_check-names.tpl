@@ -3,7 +3,7 @@
 {{- define "adapter.check.dialects" -}}
 {{- $config := default dict (.Values.config).dialects }}
 {{- $known := (.Files.Get "files/names.yaml" | fromYaml).dialects }}
-{{- range $config.define }}
+{{- range concat (default list $config.define) (default list (.Values.config).gateways) }}
   {{- $known = append $known .name }}
 {{- end }}
 {{- $lists := dict
@@ -15,7 +15,9 @@
 {{- if not (include "adapter.extraArg" (list . "--config")) }}
   {{- range $name, $dialects := $lists }}
     {{- range $dialects }}
-      {{- if not (has . $known) }}
+      {{- /* The config file's words are read in any case, and the flag's are not. */}}
+      {{- $inAnyCase := and (hasPrefix "config." $name) (has (toString . | lower) (join "," $known | lower | splitList ",")) }}
+      {{- if not (or (has . $known) $inAnyCase) }}
         {{ $name }} has {{ quote . }}, which is not a dialect. Choose from {{ uniq $known | join ", " }}.
       {{- end }}
     {{- end }}
