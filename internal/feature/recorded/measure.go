@@ -1,7 +1,6 @@
 package recorded
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -34,6 +33,8 @@ type meter struct {
 	past     *Past
 	workload Workload
 	memory   *offered.Memory
+	// cards are the most that each pod has reported. A card that falls silent is still held.
+	cards map[gpu.Ref]int
 	// timesTokens is set if the server counts the seconds of its tokens. A gauge alone is too coarse to be sure of its speed.
 	timesTokens bool
 	// These count the readings that are only bounded.
@@ -42,7 +43,7 @@ type meter struct {
 
 // measure fills in the past. It learns from the whole record first, so that early steps gain from what later ones show.
 func measure(ctx context.Context, r *record, workload Workload, past *Past) error {
-	m := &meter{past: past, workload: workload, memory: offered.NewMemory()}
+	m := &meter{past: past, workload: workload, memory: offered.NewMemory(), cards: map[gpu.Ref]int{}}
 	m.timesTokens = slices.ContainsFunc(r.sources, func(s recordedSource) bool { return s.Signal == gpu.TokenSeconds })
 	teacher := newPlayer(r, workload, lessonSteps)
 	for step := range past.Steps {
@@ -59,7 +60,8 @@ func measure(ctx context.Context, r *record, workload Workload, past *Past) erro
 		view := reader.play(step)
 		past.Steps[step] = m.readStep(m.aggregator(view), reader, step)
 	}
-	past.GPUsPerPod = cmp.Or(past.GPUsPerPod, int(reader.pods[0].Devices))
+	past.GPUsPerPod = max(past.GPUsPerPod, int(reader.pods[0].Devices))
+	past.HasSmallRequests = min(past.workByRate(r), past.workByJitter()) < smallRequest
 	past.WhyRange = m.whyRange()
 	return nil
 }
@@ -94,18 +96,23 @@ func read(a *rollup.Aggregator, pod *cluster.Pod, name string, batch float64) ro
 func (m *meter) readStep(a *rollup.Aggregator, p *player, step int) Step {
 	var s Step
 	var measuredPods float64
+	mostCards := 0
 	for _, pod := range p.running {
 		presence, _ := p.record.presence[pod.Ref].at(step)
 		s.Pods += presence
 		m.past.IsLLM = m.past.IsLLM || a.RunsLLM(pod)
 		if devices := read(a, pod, gpu.CountMetric, 0); devices.Omitted == "" {
-			m.past.GPUsPerPod = int(devices.Value)
+			m.cards[pod.Ref] = max(m.cards[pod.Ref], int(devices.Value))
 		}
+		mostCards = max(mostCards, m.cards[pod.Ref])
 		if load, isKnown := m.readPod(a, pod); isKnown {
 			measuredPods += presence
 			s.Load.Low += presence * load.Low
 			s.Load.High += presence * load.High
 		}
+	}
+	if mostCards > 0 {
+		m.past.GPUsPerPod = mostCards
 	}
 	if measuredPods == 0 {
 		s.Load.High, s.IsUnknown = s.Pods, s.Pods > 0

@@ -69,8 +69,10 @@ type Past struct {
 	Batch Range
 	// WhyRange says, in full sentences, why the load is only bounded. It is empty if Low and High are the same.
 	WhyRange string
-	// GPUsPerPod comes from the exporter, or else from the template. It is 0 if neither says.
+	// GPUsPerPod is what the latest pods hold: the most cards that one ever reported, or the template's if that is more. It is 0 if neither says.
 	GPUsPerPod int
+	// HasSmallRequests is set if the rate of requests, or the smoothness of the load, shows that each is little work.
+	HasSmallRequests bool
 }
 
 // Step is the mean of one stretch of time.

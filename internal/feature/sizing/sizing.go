@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/prometheus/common/model"
+
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
 )
 
@@ -85,7 +87,7 @@ func usual() Advice {
 func (a *Advice) growAtOnce(start time.Duration) {
 	const period = 15 * time.Second
 	a.Behavior.Up.Policies = []hpa.Policy{{Percent: tenfold, Period: period}}
-	a.Why.ScaleUp = fmt.Sprintf("Pods take %s to start, so it asks for all that are needed at once, up to ten times as many.", start.Round(time.Second))
+	a.Why.ScaleUp = fmt.Sprintf("Pods take %s to start, so it asks for all that are needed at once, up to ten times as many.", model.Duration(start.Round(time.Second)))
 }
 
 func (a *Advice) shrinkSoon() {

@@ -25,6 +25,7 @@ type arrivals struct {
 	driftStart float64
 	random     *rand.Rand
 	load       []float64
+	isEven     bool
 	// listed are the trace's own requests that have not arrived yet. It is nil if it has none.
 	listed []trace.Request
 	// copies is how often each of those arrives at an LLM server, on average, to make up the trace's load.
@@ -34,6 +35,7 @@ type arrivals struct {
 
 func newArrivals(t *trace.Trace, terms Terms, seed uint64) *arrivals {
 	a := &arrivals{spec: terms.Server, drift: terms.Drift, driftStart: terms.WarmUp.Seconds(), random: rand.New(rand.NewPCG(seed, 1)), load: t.Load, listed: t.Requests}
+	a.isEven = terms.flowsEvenly()
 	var wanted, once float64
 	for _, r := range t.Requests {
 		wanted += r.Work
@@ -54,16 +56,23 @@ func (a *arrivals) plain(at, work float64) servermodel.Request {
 // in returns the requests of one second, in order. Call it for each second in turn. The next call reuses the result.
 func (a *arrivals) in(second int) []servermodel.Request {
 	a.buffer = a.buffer[:0]
-	if a.listed == nil {
+	switch {
+	case a.listed != nil:
+		a.playListed(second)
+	case a.isEven:
+		a.flow(second)
+	default:
 		a.draw(second)
-		return a.buffer
 	}
+	return a.buffer
+}
+
+func (a *arrivals) playListed(second int) {
 	for len(a.listed) > 0 && int(a.listed[0].At) == second {
 		a.play(a.listed[0])
 		a.listed = a.listed[1:]
 	}
 	slices.SortFunc(a.buffer, func(a, b servermodel.Request) int { return cmp.Compare(a.At, b.At) })
-	return a.buffer
 }
 
 // play scales a plain server's load by the size of its requests, and an LLM server's by their number.
@@ -76,6 +85,14 @@ func (a *arrivals) play(listed trace.Request) {
 		r := tokensOf(listed)
 		r.At = math.Floor(listed.At) + a.random.Float64()
 		a.buffer = append(a.buffer, a.drift.apply(r, a.driftStart))
+	}
+}
+
+// flow plays many small requests as equal bundles of up to a pod-second, so that their number costs no time.
+func (a *arrivals) flow(second int) {
+	bundles := math.Ceil(a.load[second])
+	for n := 0.0; n < bundles; n++ {
+		a.buffer = append(a.buffer, a.plain(float64(second)+n/bundles, a.load[second]/bundles))
 	}
 }
 

@@ -38,6 +38,8 @@ type pod struct {
 	// The exporter looks at the GPU at its own moment in each period, and repeats what it saw.
 	exporterPhase int
 	utilization   float64
+	// busySeconds is the work that the pod had done at the last look.
+	busySeconds float64
 }
 
 func newFleet(terms Terms, replicas int, seed uint64) *Fleet {
@@ -166,7 +168,7 @@ func (f *Fleet) advance(now int, arrivals []servermodel.Request) {
 	for i, server := range f.servers {
 		server.Advance(float64(now))
 		if p := f.pods[i]; now%exporterPeriod == p.exporterPhase {
-			p.utilization = 100 * float64(min(1, server.Running()))
+			f.lookAtGPU(p, server, now)
 		}
 	}
 	f.loseImpatient(now)
@@ -176,6 +178,18 @@ func (f *Fleet) advance(now int, arrivals []servermodel.Request) {
 	if f.outdated > 0 {
 		f.resize(f.replicas, now)
 	}
+}
+
+// lookAtGPU finds a large request running or not. Small ones come and go within a look, so it sees the share of time that they take.
+func (f *Fleet) lookAtGPU(p *pod, server *servermodel.Server, now int) {
+	if !f.terms.flowsEvenly() {
+		p.utilization = 100 * float64(min(1, server.Running()))
+		return
+	}
+	busySeconds := server.Totals().OutputTokens * f.spec.Alone
+	sinceLastLook := min(exporterPeriod, now-max(0, p.readyAt))
+	p.utilization = 100 * min(1, (busySeconds-p.busySeconds)/float64(sinceLastLook))
+	p.busySeconds = busySeconds
 }
 
 func (f *Fleet) loseImpatient(now int) {

@@ -18,6 +18,8 @@ type Terms struct {
 	// LateAfter is the wait for a first token from which a request's work counts as late.
 	LateAfter time.Duration
 	Server    servermodel.Spec
+	// HasSmallRequests makes the load of a server that does not batch an even flow, since chance evens out over many requests.
+	HasSmallRequests bool
 	// GatewayTimeout, if it is not 0, puts the queue into an endpoint picker, which holds a request for so long.
 	GatewayTimeout time.Duration
 	// TellsCapacity gives gpu_demand the server's MaxBatch as its capacity option.
@@ -39,6 +41,8 @@ type Terms struct {
 func DefaultTerms() Terms {
 	return Terms{ColdStart: 2 * time.Minute, LateAfter: 10 * time.Second, Server: servermodel.Plain(), Min: 1, Max: 100}
 }
+
+func (t Terms) flowsEvenly() bool { return t.HasSmallRequests && !t.Server.Batches() }
 
 // Policy is an HPA's metric and target.
 type Policy struct {

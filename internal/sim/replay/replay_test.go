@@ -47,6 +47,24 @@ func TestOnePodIsAnMM1Queue(t *testing.T) {
 	}
 }
 
+func TestSmallRequestsKeepASteadySize(t *testing.T) {
+	terms := DefaultTerms()
+	terms.HasSmallRequests = true
+	for _, c := range []struct {
+		load   float64
+		policy Policy
+		pods   float64
+	}{
+		{2.55, onDemand, 4},
+		{0.4, Policy{Metric: gpu.UtilizationMetric, Window: time.Minute, Target: 25}, 2},
+	} {
+		got := scenario(t, terms, trace.Reading{Load: c.load}, trace.Reading{At: 7199, Load: c.load}).Run(c.policy)
+		if pods := got.PodHours / 2; math.Abs(pods-c.pods) > 0.1 || got.Late > 0 {
+			t.Errorf("a load of %g got %.2f pods and %g late, want %g and none", c.load, pods, got.Late, c.pods)
+		}
+	}
+}
+
 var servers = map[string]servermodel.Spec{"plain": servermodel.Plain(), "small": servermodel.Small(), "large": servermodel.Large()}
 
 // 12 pods' work needs 18 at 70%. However long they take to start, the queue is answered once.

@@ -39,6 +39,8 @@ type options struct {
 	// present and template are what the cluster has now, as far as it can be read.
 	present  autoscaler
 	template *corev1.PodTemplateSpec
+	// readAutoscalers is set if the cluster said whether there is one, and readColdStart if the pods showed their start time.
+	readAutoscalers, readColdStart bool
 	// goals are the present autoscaler's options for latency, and goalQuery is what they mean.
 	goals     map[string]string
 	goalQuery rollup.Query
@@ -81,7 +83,7 @@ func Command(e *env.Env) *cobra.Command {
 	flags.IntVar(&o.terms.Min, "min", o.terms.Min, "Fewest replicas. With --prometheus-url, the default is that of the present autoscaler.")
 	flags.IntVar(&o.terms.Max, "max", o.terms.Max, "Most replicas. With --prometheus-url, the default is that of the present autoscaler.")
 	flags.IntVar(&o.gpus, "gpus-per-pod", 1, "GPUs that each pod holds. With --prometheus-url, the default is as recorded.")
-	flags.Float64Var(&o.price, "price", 0, "Price of a GPU-hour.")
+	flags.Var((*price)(&o.price), "price", "Price of a GPU-hour.")
 	flags.Float64Var(&o.maxLate, "max-late", 5, "Percent of work that may be late in the recommendation.")
 	flags.StringVar(&o.only.Metric, "metric", "", "Try only this metric: "+strings.Join(metrics, ", ")+".")
 	flags.DurationVar(&o.only.Window, "window", 0, "Try only this window.")

@@ -2,7 +2,6 @@ package replay
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -38,6 +37,10 @@ type comparison struct {
 	// SavedGPUHours are negative if ours would have run more pods.
 	SavedGPUHours recorded.Range  `json:"savedGPUHours"`
 	Saved         *recorded.Range `json:"saved,omitempty"`
+	// Overload is nil unless the pods were often full. The simulated runs are then at their best.
+	Overload *overload `json:"overload,omitempty"`
+	// LowerMinimum is nil unless one would save more.
+	LowerMinimum *lowerMinimum `json:"lowerMinimum,omitempty"`
 
 	past *past
 	// notes are what the user must know before applying the HPA.
@@ -65,6 +68,8 @@ type modelCheck struct {
 	// OffPercent is how much its GPU-hours exceed the real ones, and OffPods the mean distance between the two sizes at the high end of the load.
 	OffPercent *recorded.Range `json:"offPercent,omitempty"`
 	OffPods    *float64        `json:"offPods,omitempty"`
+	// OffGoalPoints is the gap between its percentage within the goal and the real one. It is nil if either is unknown.
+	OffGoalPoints *float64 `json:"offGoalPoints,omitempty"`
 }
 
 func between(a, b float64) recorded.Range { return recorded.Range{Low: min(a, b), High: max(a, b)} }
@@ -95,6 +100,9 @@ func (o *options) playAdvice(ctx context.Context, scenario *replay.Scenario, p *
 		HasGoals:     len(o.goalQuery.LatencyGoals()) > 0,
 		HasTokenTime: o.goalQuery.TokenTime > 0,
 	}))
+	if o.guessesColdStart() {
+		o.advice.Why.ScaleUp = "GPU pods are usually slow to start, so it asks for all that are needed at once."
+	}
 	policy := replay.Policy{
 		Metric: gpu.DemandMetric, Window: timing.Default().Window, Target: o.advice.Target,
 		FirstTokenTime: o.goalQuery.FirstTokenTime, TokenTime: o.goalQuery.TokenTime,
@@ -133,14 +141,21 @@ func (o *options) compare(high *replay.Scenario, p *past, best replay.Result) (*
 		scenarios, ours = append(scenarios, low), append(ours, low.Run(best.Policy))
 	}
 	c.Ours = o.runOf(p, ours)
-	spent := c.Happened.GPUHours.Low
-	c.SavedGPUHours = between(spent-c.Ours.GPUHours.High, spent-c.Ours.GPUHours.Low)
+	c.SavedGPUHours = c.savedBy(c.Ours)
 	c.Saved = o.costOf(c.SavedGPUHours)
 	if o.present.exists() {
 		c.Present = o.checkModel(scenarios, p, c.Happened)
 	}
+	c.Overload = o.overloadOf(p)
+	c.LowerMinimum = o.tryLowerMinimum(scenarios, best, c)
 	c.notes = o.notesOn(p)
 	return c, nil
+}
+
+// savedBy is in GPU-hours, against what happened.
+func (c *comparison) savedBy(r run) recorded.Range {
+	spent := c.Happened.GPUHours.Low
+	return between(spent-r.GPUHours.High, spent-r.GPUHours.Low)
 }
 
 func (o *options) costOf(gpuHours recorded.Range) *recorded.Range {
@@ -202,31 +217,13 @@ func (o *options) checkModel(scenarios []*replay.Scenario, p *past, happened run
 	check.Simulated = new(o.runOf(p, results))
 	off := func(gpuHours float64) float64 { return 100 * (gpuHours/happened.GPUHours.Low - 1) }
 	check.OffPercent = new(between(off(check.Simulated.GPUHours.Low), off(check.Simulated.GPUHours.High)))
+	if actual, simulated := happened.WithinGoalPercent, check.Simulated.WithinGoalPercent; actual != nil && simulated != nil {
+		check.OffGoalPoints = new(max(0, simulated.Low-actual.High, actual.Low-simulated.High))
+	}
 	distances := condense(check.Simulated.pods, len(happened.pods), trace.Mean)
 	for i := range distances {
 		distances[i] = math.Abs(distances[i] - happened.pods[i])
 	}
 	check.OffPods = new(trace.Mean(p.outsideGaps(distances)))
 	return check
-}
-
-func (o *options) notesOn(p *past) (notes []string) {
-	origin := "since no autoscaler was found: that is twice the most that ran or were needed"
-	if o.present.exists() {
-		origin = "as in " + o.present.String()
-	}
-	if o.flags.Changed("min") || o.flags.Changed("max") {
-		origin = "with your flags"
-	}
-	notes = append(notes, fmt.Sprintf("It keeps %d to %d pods, %s.", o.terms.Min, o.terms.Max, origin))
-	if needed := p.podsAtPeak(lowLoad); needed > o.terms.Max {
-		notes = append(notes, fmt.Sprintf("That is too few for the peak, which needs %d pods: try --max=%[1]d.", needed))
-	}
-	if needed := max(1, p.podsAtPeak(highLoad)); needed < o.terms.Min {
-		notes = append(notes, fmt.Sprintf("The load never needed that many: try --min=%d.", needed))
-	}
-	if o.present.scaled != nil {
-		notes = append(notes, fmt.Sprintf("Delete %s first, or the two will fight.", o.present))
-	}
-	return notes
 }

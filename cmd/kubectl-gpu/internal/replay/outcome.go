@@ -41,6 +41,8 @@ type outcome struct {
 	terms   replay.Terms
 	maxLate float64
 	advice  *sizing.Advice
+	// guessesColdStart is set if neither the pods nor the user gave the start time.
+	guessesColdStart bool
 	// leaders are the recommendation for each metric alone.
 	leaders []row
 }
@@ -127,6 +129,7 @@ func (o *options) summarize(history *trace.Trace, results []replay.Result) *outc
 		Seconds: len(history.Load), MeanPods: history.Mean(), PeakPods: slices.Max(condense(history.Load, len(history.Load)/60, trace.Mean)),
 		LowerBoundPercent: 100 * trace.Mean(marks(history)),
 		Recommended:       toRow(best), Met: met, HPA: o.hpaOf(best), best: best, history: history, terms: o.terms, maxLate: o.maxLate, advice: o.advice,
+		guessesColdStart: o.guessesColdStart(),
 	}
 	slices.SortStableFunc(results, func(a, b replay.Result) int { return cmp.Compare(a.PodHours, b.PodHours) })
 	for _, result := range results {
@@ -178,12 +181,15 @@ func (out *outcome) Summary() []string {
 		autoscale.ShortDuration(out.terms.ColdStart), autoscale.ShortDuration(out.terms.LateAfter))}
 	if out.Comparison != nil {
 		start := fmt.Sprintf("Simulated pods start in %s.", autoscale.ShortDuration(out.terms.ColdStart))
+		if out.guessesColdStart {
+			start = fmt.Sprintf("Simulated pods start in %s, which is a guess: set --cold-start.", autoscale.ShortDuration(out.terms.ColdStart))
+		}
 		if out.terms.Server.Batches() {
 			start += " They are as fast as a 70B model on eight H100s, so their latency is not that of your model."
 		}
 		lines = append(out.Comparison.summary(), start)
 	}
-	if out.LowerBoundPercent > 0 {
+	if out.Comparison == nil && out.LowerBoundPercent > 0 {
 		lines = append(lines, fmt.Sprintf("For %.0f%% of the time the pods were saturated or nothing was recorded, so the load there is a lower bound.", math.Ceil(out.LowerBoundPercent)))
 	}
 	if out.history.Duration() < 30*time.Minute {
@@ -208,7 +214,8 @@ func (out *outcome) Verdict() string {
 		verdict += " Only gpu_demand was considered, because the other metrics do not follow the load of an LLM server."
 	}
 	metric, _ := gpu.LookupMetric(out.Recommended.Metric)
-	if slices.ContainsFunc(metric.Signals, comesFromServer) {
+	isRecorded := out.Comparison != nil && metric.Name == gpu.DemandMetric // the load was read from what gpu_demand needs
+	if !isRecorded && slices.ContainsFunc(metric.Signals, comesFromServer) {
 		verdict += " It needs the server's own metrics in Prometheus."
 	}
 	return verdict

@@ -24,6 +24,8 @@ const shortestPast = 5 * time.Minute
 type past struct {
 	*recorded.Past
 	catalog *dialect.Catalog
+	// asked is how much history the user wanted.
+	asked time.Duration
 	// firstTokens count no request if the servers do not time them.
 	firstTokens rollup.Outcomes
 }
@@ -42,7 +44,7 @@ func (o *options) readPast(ctx context.Context) (*past, error) {
 	if o.flags.Changed("capacity") {
 		workload.MaxBatch = o.capacity
 	}
-	p := &past{catalog: setup.Catalog}
+	p := &past{catalog: setup.Catalog, asked: time.Duration(o.since)}
 	now := time.Now()
 	p.Past, err = recorded.Read(ctx, backend, setup.Catalog, workload, now.Add(-max(shortestPast, time.Duration(o.since))), now)
 	if errors.Is(err, recorded.ErrNoSeries) {
@@ -174,6 +176,7 @@ func (p *past) podsAtPeak(load func(recorded.Step) float64) int {
 
 // adopt takes from the past what the user has not set.
 func (o *options) adopt(p *past) {
+	o.terms.HasSmallRequests = p.HasSmallRequests
 	if p.GPUsPerPod > 0 && !o.flags.Changed("gpus-per-pod") {
 		o.gpus = p.GPUsPerPod
 	}

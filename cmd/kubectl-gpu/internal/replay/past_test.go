@@ -93,6 +93,19 @@ func wantWords(t *testing.T, command string, phrases ...string) {
 	}
 }
 
+func TestModelCheckWarnsOfAnotherShareWithinTheGoal(t *testing.T) {
+	c := comparison{
+		Happened: run{WithinGoalPercent: &recorded.Range{}},
+		Present: &modelCheck{
+			Simulated:  &run{WithinGoalPercent: new(between(30, 30))},
+			OffPercent: &recorded.Range{}, OffPods: new(0.0), OffGoalPoints: new(30.0),
+		},
+	}
+	if got := c.Trust(); !strings.Contains(got, "30.0% of the requests within the goal, where 0.0% really were") {
+		t.Error(got)
+	}
+}
+
 func recordFleet() scrapes {
 	s := scrapes{start: time.Now().Add(-recordSeconds * time.Second), lines: map[string][]string{}}
 	s.addLLM("idle", 4, func(int) float64 { return 0.12 })
@@ -102,6 +115,13 @@ func recordFleet() scrapes {
 		s.addSteadyLLM(podName("steady", 0), second)
 		s.addGPU(podName("web", 0), second, 60)
 		s.addGPU(podName("web-api", 0), second, 100)
+		for n := range 3 {
+			s.addGPU(podName("flat", n), second, 85)
+		}
+		s.addGPU(podName("pair", 0), second, 50)
+		if second < recordSeconds/2 {
+			s.add("DCGM_FI_DEV_GPU_UTIL", podName("pair", 0), `,UUID="GPU-second",gpu="1"`, second, 50)
+		}
 		if second < recordSeconds/4 || second >= recordSeconds*3/4 {
 			s.addGPU(podName("holed", 0), second, 10)
 		}
@@ -185,6 +205,25 @@ func TestReplayOfARecordedPast(t *testing.T) {
 	t.Run("a minimum may pass the default maximum", func(t *testing.T) {
 		wantWords(t, "deployment/holed --min=101"+alone, "minReplicas: 101")
 		wantWords(t, "hpa/old --min=101 --max=100"+inCluster, "--max from there")
+	})
+	t.Run("a silent card is still held", func(t *testing.T) {
+		wantNear(t, "GPU-hours", compared(t, "deployment/pair"+alone).Happened.GPUHours, 4)
+	})
+	t.Run("a smooth load is not played as bursts", func(t *testing.T) {
+		c := compared(t, "deployment/flat"+alone)
+		if math.Abs(c.Ours.Pods.High-4) > 0.1 || c.Ours.WithinGoalPercent.Low < 99 {
+			t.Errorf("got %+v pods and %+v percent within the goal, want 4 and all", c.Ours.Pods, *c.Ours.WithinGoalPercent)
+		}
+	})
+	t.Run("an overload leads the headline", func(t *testing.T) {
+		wantWords(t, "scaledobject/queue"+inCluster, "was overloaded", "held at its maximum of 2 pods", "until the maximum is raised", "at most ")
+	})
+	t.Run("a costly minimum leads the headline", func(t *testing.T) {
+		wantWords(t, "hpa/old --min=4"+inCluster, "The minimum of 4 pods is what costs: with --min=1", "or 75%", "It keeps 4 pods", "within 1% of")
+	})
+	t.Run("guesses are called so", func(t *testing.T) {
+		wantWords(t, "deployment/flat"+alone, "2m, which is a guess", "autoscalers could not be read", "of the last 3h")
+		wantWords(t, "deployment/flat"+alone+" --price=H100=2.5", "give one number")
 	})
 	t.Run("a wrong name is explained", func(t *testing.T) {
 		wantWords(t, "deployment/nothing"+alone, "check the name and -n")

@@ -12,6 +12,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/autoscale"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/keda"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
@@ -113,10 +114,12 @@ func (o *options) readCluster(ctx context.Context) {
 
 func (o *options) takeColdStart(workload *env.Workload) {
 	if start, known := workload.StartTime(); known && !o.flags.Changed("cold-start") {
-		o.terms.ColdStart = start
-		fmt.Fprintf(o.ErrOut, "The pods of %s took %s to start. Set --cold-start to change that.\n", o.workload, start)
+		o.terms.ColdStart, o.readColdStart = start, true
+		fmt.Fprintf(o.ErrOut, "The pods of %s took %s to start. Set --cold-start to change that.\n", o.workload, autoscale.ShortDuration(start))
 	}
 }
+
+func (o *options) guessesColdStart() bool { return !o.readColdStart && !o.flags.Changed("cold-start") }
 
 func (o *options) readAutoscaler(ctx context.Context) {
 	var err error
@@ -126,6 +129,7 @@ func (o *options) readAutoscaler(ctx context.Context) {
 	if o.present.hpa != nil && o.present.scaled == nil {
 		o.present.scaled, err = o.ScaledObjectOf(ctx, o.present.hpa)
 	}
+	o.readAutoscalers = err == nil
 	if err != nil {
 		fmt.Fprintf(o.ErrOut, "Cannot read the autoscaler of %s: %v\n", o.workload, err)
 	}
