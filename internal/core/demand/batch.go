@@ -28,7 +28,7 @@ func (l Lesson) peak() peak {
 		ofPods = append(ofPods, own)
 		isAtPeak := func(i Interval) bool { return i.Running >= nearly*own.batch }
 		waitsInGateway := l.AreHeldBack && slices.ContainsFunc(tail(pod.Intervals, RecentWindow(l.Window)), isAtPeak)
-		if waitsInGateway || waitedForRoom(scrapes, own.batch) {
+		if waitsInGateway || waitedForRoom(scrapes, own.batch, sliceOf(l.Window)) {
 			fullPods++
 		}
 	}
@@ -49,7 +49,7 @@ func peakOf(intervals []Interval) (largest peak) {
 
 // waitedForRoom reports whether requests waited because a pod's batch was at its largest.
 // A short queue that also stands beside smaller batches waits for something else.
-func waitedForRoom(intervals []Interval, largest float64) bool {
+func waitedForRoom(intervals []Interval, largest float64, slice time.Duration) bool {
 	var withQueue, withLongQueue time.Duration
 	var belowPeak, belowPeakWithQueue int
 	for _, i := range intervals {
@@ -71,7 +71,7 @@ func waitedForRoom(intervals []Interval, largest float64) bool {
 		}
 	}
 	// A limit is remembered for days, so one scrape with a few requests that have just come must not set it.
-	hasStood := func(queue time.Duration) bool { return queue.Seconds() >= nearly*2*shortestSlice.Seconds() }
+	hasStood := func(queue time.Duration) bool { return queue.Seconds() >= nearly*2*slice.Seconds() }
 	waitsAtAnyBatch := belowPeakWithQueue > belowPeak/2
 	return hasStood(withLongQueue) || hasStood(withQueue) && !waitsAtAnyBatch
 }
