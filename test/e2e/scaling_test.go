@@ -101,7 +101,7 @@ func changes(all ...func(*autoscalingv2.HorizontalPodAutoscalerSpec)) []func(*au
 
 // byOnePod keeps a queue, which is 0 once there is room, from overshooting.
 func byOnePod(spec *autoscalingv2.HorizontalPodAutoscalerSpec) {
-	spec.Behavior.ScaleUp = &autoscalingv2.HPAScalingRules{Policies: []autoscalingv2.HPAScalingPolicy{{Type: autoscalingv2.PodsScalingPolicy, Value: 1, PeriodSeconds: 15}}}
+	spec.Behavior.ScaleUp = &autoscalingv2.HPAScalingRules{Policies: []autoscalingv2.HPAScalingPolicy{{Type: autoscalingv2.PodsScalingPolicy, Value: 1, PeriodSeconds: 30}}}
 }
 
 func TestScalesToZeroAndBack(t *testing.T) {
