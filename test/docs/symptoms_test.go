@@ -76,7 +76,7 @@ func symptoms(t *testing.T) []symptom {
 				{reason: "MeanWithAverageValue", cause: "The HPA divides a mean by the replicas a second time.", next: "Add `pods: total` to the metric's selector."},
 				{reason: "SharedCardInSum", next: "Change `pods: sum` to `pods: total`."},
 				{reason: "QueueAlone", cause: "An LLM server's queue is empty until it is overloaded.", next: "Use [`gpu_demand`](../scale-llm.md)."},
-				{reason: "RawLatency", cause: "A latency stays flat until the pods are full, so an HPA on it swings.", next: "Use `gpu_demand` with [`ttft` or `tpot`](../demand.md#a-goal-for-the-first-token)."},
+				{reason: "RawLatency", cause: "A latency stays flat until the pods are full, so an HPA on it swings.", next: "Use `gpu_demand` with [`ttft` or `tpot`](../capacity.md#a-goal-for-the-first-token)."},
 				{reason: "UnreachableLatency", cause: "No number of pods can meet the `tpot` option, so it is ignored."},
 				{reason: "UnreachableGoal", cause: "Even an idle pod misses the `ttft` option, so it is ignored.", next: "Raise `ttft`, or use a faster GPU."},
 				{reason: "GoalAtLimit", cause: "The `ttft` option may be out of reach even on an idle pod, or needs more pods than a goal may add.", next: "Raise `ttft`."},

@@ -90,7 +90,7 @@ func (c llmCase) isMostlyPrompts() bool {
 	return (c.mean.Prompt-c.mean.Shared)*c.spec.PerPromptToken > 0.75*c.spec.Work(c.mean)
 }
 
-// guessesForGoal reports whether a goal rests on a guessed limit. docs/demand.md says how the value then errs.
+// guessesForGoal reports whether a goal rests on a guessed limit. docs/capacity.md says how the value then errs.
 func (c llmCase) guessesForGoal() bool { return c.goal > 0 && !c.statesLimit }
 
 // firstStep is the step in which an idle pod reads a mean prompt.
