@@ -142,8 +142,9 @@ func (o *options) earlierChoice(ctx context.Context) (earlier choice, found bool
 	} else {
 		earlier = o.choiceInHPA(ctx)
 	}
-	b := earlier.behavior
-	return earlier, earlier.target > 0 && b != nil && b.ScaleDown != nil && b.ScaleDown.StabilizationWindowSeconds != nil
+	hasScaleDown := earlier.behavior != nil && earlier.behavior.ScaleDown != nil
+	hasWaitDown := hasScaleDown && earlier.behavior.ScaleDown.StabilizationWindowSeconds != nil
+	return earlier, earlier.target > 0 && hasWaitDown
 }
 
 func (o *options) choiceInHPA(ctx context.Context) choice {

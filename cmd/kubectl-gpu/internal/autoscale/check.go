@@ -57,7 +57,10 @@ func (o *options) check(metrics []chosenMetric) error {
 	onlyRules := !slices.ContainsFunc(metrics, func(m chosenMetric) bool { return !m.isRule })
 	r.addIf(p.Min < 0 || p.Max < max(1, p.Min), "--max must be at least 1 and at least --min, which must not be negative")
 	r.addIf(activation && (!hasOutside || p.sleepsBehindGateway()), "--activation needs a signal from outside the pods: behind a gateway, any request wakes the workload")
-	r.addIf(activation && (!o.keda || p.Min != 0 || !(o.activation >= 0)), "--activation goes with --keda and --min=0, and must not be negative")
+	sleepsUnderKEDA := o.keda && p.Min == 0
+	isValidThreshold := o.activation >= 0 // false for NaN too
+	activationFits := sleepsUnderKEDA && isValidThreshold
+	r.addIf(activation && !activationFits, "--activation goes with --keda and --min=0, and must not be negative")
 	r.addIf(o.object != "" && !hasOutside, "--object goes with a signal from outside the pods")
 	for _, flag := range slices.Sorted(maps.Keys(f.forDemand())) {
 		r.addIf(p.metric(gpu.DemandMetric) == nil, "--%s goes with --profile=llm or --metric=gpu_demand", flag)
@@ -88,7 +91,14 @@ func (o *options) checkMetric(r *refusals, m chosenMetric) {
 
 // isInSeconds goes by the name where the adapter knows no unit. For a rule it takes the user's word.
 func (m chosenMetric) isInSeconds() bool {
-	return m.isRule || m.traits.Unit == gpu.Seconds || m.traits.Unit == "" && strings.Contains(m.Name, "_seconds") && !strings.Contains(m.Name, "per_second")
+	if m.isRule {
+		return true
+	}
+	if m.traits.Unit != "" {
+		return m.traits.Unit == gpu.Seconds
+	}
+	isRate := strings.Contains(m.Name, "per_second")
+	return strings.Contains(m.Name, "_seconds") && !isRate
 }
 
 // checkOptions reads them as the adapter will. Only the cluster knows the longest window.

@@ -45,10 +45,15 @@ func (o *options) applySleep(ctx context.Context) {
 // existingWaitUp is 0 for a new HPA. Earlier releases wrote a wait, and a second run must not fail for that.
 func (o *options) existingWaitUp(ctx context.Context) *int32 {
 	existing, err := o.AutoscalerOf(ctx, o.plan.Workload)
-	if err != nil || o.overwrite || existing == nil || existing.Spec.Behavior == nil || existing.Spec.Behavior.ScaleUp == nil {
+	keepsExisting := err == nil && existing != nil && !o.overwrite
+	if !keepsExisting {
 		return new(int32(0))
 	}
-	return existing.Spec.Behavior.ScaleUp.StabilizationWindowSeconds
+	behavior := existing.Spec.Behavior
+	if behavior == nil || behavior.ScaleUp == nil {
+		return new(int32(0))
+	}
+	return behavior.ScaleUp.StabilizationWindowSeconds
 }
 
 func (o *options) isKnownToHaveHPA(ctx context.Context) bool {
@@ -59,7 +64,9 @@ func (o *options) isKnownToHaveHPA(ctx context.Context) bool {
 // checkWake refuses to let a workload sleep if nothing would wake it.
 func (o *options) checkWake(ctx context.Context, workload *env.Workload) error {
 	w := o.plan.Workload
-	if o.plan.Min == 0 && workload.Replicas == 0 && !o.keda && !o.isKnownToHaveHPA(ctx) {
+	sleepsUnderHPA := o.plan.Min == 0 && !o.keda
+	isAtZero := workload.Replicas == 0
+	if sleepsUnderHPA && isAtZero && !o.isKnownToHaveHPA(ctx) {
 		fmt.Fprintf(o.ErrOut, "Warning: %s has no replicas. From Kubernetes 1.36, an HPA wakes only a workload that it put to zero itself, so scale it to 1.\n", w)
 	}
 	if !o.plan.sleepsBehindGateway() {

@@ -19,7 +19,9 @@ func (w *Workload) StartTime() (start time.Duration, known bool) {
 	for i := range w.Pods {
 		pod := cluster.TrimPod(&w.Pods[i])
 		took := pod.ReadySince.Sub(pod.Created)
-		if pod.State == cluster.Ready && !HasRestarted(&w.Pods[i]) && took >= 0 && took <= longestStart {
+		isReadyInFirstRun := pod.State == cluster.Ready && !HasRestarted(&w.Pods[i])
+		isPlausible := took >= 0 && took <= longestStart
+		if isReadyInFirstRun && isPlausible {
 			waits = append(waits, pod.Started.Sub(pod.Created))
 			loads = append(loads, pod.ReadySince.Sub(pod.Started))
 		}

@@ -34,7 +34,9 @@ func checkLatencyGoals(findings *show.Findings, m *Metric) {
 	}
 	notLLM := m.podsWhere(func(v report.Value) bool { return v.Problem != nil && v.Problem.Reason == string(gpu.NoServerSeries) })
 	untimed := m.podsWhere(func(v report.Value) bool {
-		return v.Value != nil && v.Capacity == nil && hasTerms(v) && v.Terms.Basis == report.FromUtilization
+		isServedWithoutCapacity := v.Value != nil && v.Capacity == nil
+		isFromUtilization := hasTerms(v) && v.Terms.Basis == report.FromUtilization
+		return isServedWithoutCapacity && isFromUtilization
 	})
 	for _, a := range m.Attainment {
 		switch {

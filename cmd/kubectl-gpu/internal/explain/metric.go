@@ -79,7 +79,9 @@ func (a *analysis) explainMetric(spec autoscalingv2.MetricSpec, scale *autoscali
 
 func (a *analysis) checkBuiltin(m *Metric, target hpaTarget, scale *autoscalingv1.Scale) {
 	awaitsFirstPod := m.isPerPod && a.Autoscaler.Min == 0
-	if len(m.Items) == 0 && scale.Spec.Replicas > 0 && m.adapter.Problem == nil && !awaitsFirstPod {
+	shouldHaveObjects := scale.Spec.Replicas > 0 && !awaitsFirstPod
+	adapterFoundNone := m.adapter.Problem == nil && len(m.Items) == 0
+	if shouldHaveObjects && adapterFoundNone {
 		a.Findings.Add(show.Problem, "NothingToRead", "There is no object to read "+m.Name+" from.",
 			"check the HPA's describedObject, and that the workload has pods")
 	}

@@ -57,8 +57,12 @@ func (a *analysis) mayWake(m *Metric) bool {
 		isUnknown := value.Problem != nil && value.Problem.Backend
 		isOfOtherPods := item.Name != m.workload
 		// Behind a gateway that cannot wake it, the total keeps the pod that it has.
-		isKeptByGateway := isTotal && value.Gateway != nil && (value.Gateway.CanWake || a.Autoscaler.Replicas > 0)
-		return isKeptByGateway || builtin.Kind == gpu.HeldAtGateway || isUnknown || isOfOtherPods
+		isTotalBehindGateway := isTotal && value.Gateway != nil
+		hasPod := a.Autoscaler.Replicas > 0
+		isKeptByGateway := isTotalBehindGateway && (value.Gateway.CanWake || hasPod)
+		countsHeldRequests := builtin.Kind == gpu.HeldAtGateway
+		needsNoPod := countsHeldRequests || isOfOtherPods
+		return isKeptByGateway || needsNoPod || isUnknown
 	})
 }
 

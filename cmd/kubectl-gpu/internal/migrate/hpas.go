@@ -165,8 +165,12 @@ func (p *planner) conclude() {
 			"run it without -n before you install")
 	}
 	wasCompared := func(m *Metric) bool { return len(m.Theirs) > 0 }
+	hasProblem := p.Findings.Err() != nil
+	hasNoOtherAdapter := p.slots.other == ""
+	movesInOneStep := p.replace && !p.slots.bothRun()
 	switch {
-	case p.Findings.Err() != nil || p.slots.other == "" || p.replace && !p.slots.bothRun():
+	case hasProblem, hasNoOtherAdapter, movesInOneStep:
+		// There is nothing to say about a comparison.
 	case !p.slots.bothRun():
 		p.Findings.Add(show.Note, "NotCompared", "The values can be compared once both adapters run.", "install the chart with these values, and run this command again")
 	case slices.ContainsFunc(p.Metrics, wasCompared):

@@ -57,10 +57,13 @@ func cutFactor(e metricsql.Expr) (factor float64, rest metricsql.Expr) {
 
 func cutCombine(e metricsql.Expr) (combine string, rest metricsql.Expr) {
 	call, isCall := e.(*metricsql.AggrFuncExpr)
-	if !isCall || len(call.Args) != 1 || call.Limit != 0 || strings.EqualFold(call.Modifier.Op, "without") {
+	if !isCall {
 		return "", e
 	}
-	if !slices.Contains([]string{"avg", "sum", "max", "min"}, call.Name) {
+	isPlain := len(call.Args) == 1 && call.Limit == 0
+	groupsWithout := strings.EqualFold(call.Modifier.Op, "without")
+	isKnown := slices.Contains([]string{"avg", "sum", "max", "min"}, call.Name)
+	if !isPlain || groupsWithout || !isKnown {
 		return "", e
 	}
 	return call.Name, call.Args[0]
