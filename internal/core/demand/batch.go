@@ -136,7 +136,7 @@ func batchThatFillsCache(intervals []Interval, window time.Duration) (batch floa
 	if fill <= 0 {
 		return 0, false
 	}
-	return running * (wholePod - shared) / fill, true
+	return running * (WholePod - shared) / fill, true
 }
 
 // sharedCache is the percent of the cache that does not grow with the batch. A prefix that all requests have is stored once.

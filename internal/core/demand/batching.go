@@ -35,7 +35,7 @@ func (b Batching) Demand() Terms {
 func (b Batching) demandWithoutGoal() Terms {
 	terms := Terms{FromRequests: true, Busy: b.busyOver(b.Window, b.Stat)}
 	if b.IsHeldBack || b.isFull() {
-		terms.Busy = max(terms.Busy, wholePod)
+		terms.Busy = max(terms.Busy, WholePod)
 	}
 	if b.Queue == nil {
 		return terms
@@ -109,7 +109,7 @@ func (b Batching) busyIn(i Interval) float64 {
 	if b.Capacity.Limit == ByOption || b.Capacity.Limit == ByTarget {
 		ceiling = max(1, b.Capacity.speed(i.MeanRunning)/b.Capacity.speed(b.Capacity.Batch))
 	}
-	return wholePod * min(busy, ceiling)
+	return WholePod * min(busy, ceiling)
 }
 
 // generatingIn trusts the counters alone if they time every moment of a request as it passes.

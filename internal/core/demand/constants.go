@@ -73,5 +73,5 @@ const (
 	endlessBatch = 1024
 )
 
-// wholePod is one pod's whole time, in percent.
-const wholePod = 100
+// WholePod is one pod's whole time, in percent.
+const WholePod = 100

@@ -51,7 +51,7 @@ func RecentWindow(window time.Duration) time.Duration { return window / 2 }
 // 2 a second has a cost of 40. longBusy is over the time of Completions.Long. assumedSeconds is for a pod that counts no completions.
 func (q *Queue) requestCost(longBusy, assumedSeconds float64) float64 {
 	if !q.countsCompletions() {
-		return wholePod * assumedSeconds
+		return WholePod * assumedSeconds
 	}
 	return longBusy / q.Completions.Long
 }
@@ -62,7 +62,7 @@ func (q *Queue) countsCompletions() bool { return q.Completions != nil && q.Comp
 func (q *Queue) addTo(terms Terms, cost float64) Terms {
 	limit := float64(maxGrowth)
 	if !q.countsCompletions() {
-		limit = wholePod // the cost is only assumed
+		limit = WholePod // the cost is only assumed
 	}
 	growth := cost * q.Growth
 	draining := max(0, -growth)

@@ -105,7 +105,7 @@ func (i Interval) secondsToFirstToken() float64 { return i.Starting / i.Requests
 // A server counts a wait only when it ends, so the shortestSlice after such an interval is left out too.
 func (h History) withoutWaitsForRoom(largestBatch float64) []Interval {
 	waitsForRoom := func(i Interval) bool {
-		isFull := i.Running >= nearly*largestBatch || i.CacheFill >= nearly*wholePod
+		isFull := i.Running >= nearly*largestBatch || i.CacheFill >= nearly*WholePod
 		return isFull && i.Waiting > 0 && i.Generating > 0
 	}
 	recent := tail(h.Intervals, CostWindow)

@@ -29,7 +29,7 @@ func (p Plain) workDone(cost float64) float64 {
 	if !p.finishesOften(cost) {
 		return p.Busy
 	}
-	completed := min(wholePod, cost*p.Queue.Completions.Recent)
+	completed := min(WholePod, cost*p.Queue.Completions.Recent)
 	if p.Queue.Min > 0 || p.requestsGotHeavier() {
 		// Fewer completions then mean heavier requests, and not less work.
 		return max(completed, p.Busy)
@@ -42,7 +42,7 @@ func (p Plain) finishesOften(cost float64) bool {
 		return false
 	}
 	// A full pod must finish a few requests in a window.
-	return wholePod*p.Window.Seconds()/cost >= fewestEvents
+	return WholePod*p.Window.Seconds()/cost >= fewestEvents
 }
 
 // requestsGotHeavier reports whether the GPU never paused, while completions fell by more than chance explains.

@@ -63,7 +63,7 @@ func (p Pool) mostBacklog(terms Terms) float64 {
 	if p.Goal.Within == 0 || wait <= p.Goal.Within.Seconds() {
 		return maxBacklog
 	}
-	return maxBacklog * max(1, (terms.Busy+terms.Growth)/wholePod)
+	return maxBacklog * max(1, (terms.Busy+terms.Growth)/WholePod)
 }
 
 // Awake is the least demand that keeps one pod, at any target.
@@ -72,8 +72,8 @@ const Awake = 1
 // WithNoPods is the demand of the requests that find no pod. A request that takes a whole pod for
 // 2 seconds has a cost of 200. If the cost is unknown, it is 0, and one pod is asked for.
 func WithNoPods(perSecond, cost float64) float64 {
-	return max(Awake, min(wholePod+maxGrowth, perSecond*cost))
+	return max(Awake, min(WholePod+maxGrowth, perSecond*cost))
 }
 
 // CanOnlyGrow reports whether a total asks for at least so many pods, whatever the target is.
-func CanOnlyGrow(total float64, pods int) bool { return pods <= 1 || total >= wholePod*float64(pods) }
+func CanOnlyGrow(total float64, pods int) bool { return pods <= 1 || total >= WholePod*float64(pods) }

@@ -76,9 +76,6 @@ func (c *Capacity) reachableGoal() demand.Goal {
 	return c.Goal.Goal
 }
 
-// wholePod is the demand of a full pod, in percent.
-const wholePod = 100
-
 func omitted(reason gpu.Reason) Work { return Work{Reading: measure.Omitted(reason)} }
 
 // Read measures a pod's windows, and hands them to package demand.
@@ -184,14 +181,14 @@ func (r *Reader) llmDemand(of Pod, s *server, pool *Pool, q Options) Work {
 	work.Terms = new(pod.Demand())
 	work.Capacity.RequestSeconds = pod.History.RequestSeconds()
 	// The series has stopped for so long that its samples are gone. Without it only a full pod can be told.
-	if work.Capacity.NeedsFirstTokens && !pod.History.TimesStart && work.Terms.Busy < wholePod {
+	if work.Capacity.NeedsFirstTokens && !pod.History.TimesStart && work.Terms.Busy < demand.WholePod {
 		return omitted(gpu.Stale)
 	}
 	if pool != nil && q.isOfThePresent() {
 		r.memory().noteRequestCost(NameOf(of.Pod), pod.RequestCost(), r.view.Now)
 	}
 	if s.hasAllSlotsInUse() {
-		work.Terms.Busy = max(wholePod, work.Terms.Busy)
+		work.Terms.Busy = max(demand.WholePod, work.Terms.Busy)
 	}
 	return work
 }

@@ -65,10 +65,11 @@ func (r *Reader) poolOf(pod *cluster.Pod, name Name, q Options) *Pool {
 	// The pods' samples reach back one window, and are up to a scrape and a poll old.
 	reach := q.Window + r.view.Rules.Window
 	p.wasStalled = front.WasStalled(r.view, reach, q.Until)
-	p.cameUp = front.CameUpAfter(cmp.Or(q.Until, r.view.Now).Add(-reach))
+	now := cmp.Or(q.Until, r.view.Now)
+	p.cameUp = front.CameUpAfter(now.Add(-reach))
 	p.Roles = rolesOf(r.view, front.Members, q)
 	for i := range p.Roles {
-		p.Roles[i].joined = p.joinedLately(p.Roles[i].Role, cmp.Or(q.Until, r.view.Now))
+		p.Roles[i].joined = p.joinedLately(p.Roles[i].Role, now)
 	}
 	if r.pools == nil {
 		r.pools = map[poolKey]*Pool{}
@@ -99,10 +100,12 @@ func rolesOf(view *attribution.View, pods []*cluster.Pod, q Options) []RoleLoad 
 		load := &loads[slices.IndexFunc(loads, func(l RoleLoad) bool { return l.Role == role })]
 		s := findQueue(finderOf(view, pod, Options{Until: q.Until}))
 		load.Pods++
-		load.Running += latest(s.running)
+		running := latest(s.running)
+		load.Running += running
 		load.Waiting += latest(s.waiting)
 		load.growth += s.queueGrowth(recent)
-		if demand.IsLongQueue(measure.Read(s.waiting, recent, window.Min, gpu.Sum).Value, latest(s.running)) {
+		leastWaiting := measure.Read(s.waiting, recent, window.Min, gpu.Sum).Value
+		if demand.IsLongQueue(leastWaiting, running) {
 			load.queued++
 		}
 	}
@@ -158,7 +161,7 @@ func (p *Pool) addTo(terms *demand.Terms, goal demand.Goal) gpu.Reason {
 	own, other := p.ownRole(), p.otherRole()
 	nothingRuns := own.Running+other.Running == 0
 	wasCutOff := p.cameUp || p.IsDown && nothingRuns
-	if wasCutOff && terms.Busy < wholePod {
+	if wasCutOff && terms.Busy < demand.WholePod {
 		return gpu.GatewayNotScraped // the pods have idled because no request could reach them
 	}
 	if p.wasStalled {
