@@ -146,6 +146,8 @@ func (r *replica) isDeleted(p part) bool { return r.missingFor(p) > r.view.Rules
 // wasRelabelled reports whether a series ended with an earlier witness. Another one then goes on with its count.
 func (r *replica) wasRelabelled(p part) bool { return window.Newest(p.samples).At < r.scrapes[0].At }
 
+func (r *replica) hasEnded(p part) bool { return r.isDeleted(p) || r.wasRelabelled(p) }
+
 // wasDeletedBetween reports whether a series was deleted after one of its samples, and born again with the next.
 func (r *replica) wasDeletedBetween(earlier, later gpu.Sample) bool {
 	overdue := window.Since(r.scrapes, earlier.At.Add(r.view.Rules.Window))
@@ -183,7 +185,7 @@ func (r *replica) changeOver(signal gpu.Signal, p part, width time.Duration) cha
 	} else {
 		c = gaugeChange(points)
 	}
-	if r.isDeleted(p) || r.wasRelabelled(p) {
+	if r.hasEnded(p) {
 		return change{wasActive: c.wasActive && r.missingFor(p) < width}
 	}
 	return c

@@ -14,7 +14,7 @@ import (
 
 // Traffic is what has passed through a gateway to one workload's pool in some time. Its replicas add up.
 type Traffic struct {
-	// Scraped counts the gateway's pods that it was read from, and At is the time of the oldest of their newest scrapes.
+	// Scraped counts the gateway's pods that it was read from, and At is the oldest of the times up to which they were read.
 	Scraped int
 	At      gpu.Time
 	// Width is the length of that time.
@@ -43,16 +43,22 @@ func (f *Front) Read(view *attribution.View, width time.Duration, until gpu.Time
 	return t
 }
 
+// trafficSignals are those that a request can move.
+var trafficSignals = []gpu.Signal{gpu.GatewayArrived, gpu.GatewayDispatched, gpu.GatewayShed, gpu.GatewayHeld, gpu.GatewayInFlight}
+
 func (t *Traffic) add(r *replica) {
 	t.Scraped++
-	newest := window.Newest(r.scrapes).At
-	t.At = min(cmp.Or(t.At, newest), newest)
-	arrived := t.sumParts(r, gpu.GatewayArrived)
-	dispatched := t.sumParts(r, gpu.GatewayDispatched)
-	shed := t.sumParts(r, gpu.GatewayShed)
-	held := t.sumParts(r, gpu.GatewayHeld)
-	inFlight := t.sumParts(r, gpu.GatewayInFlight)
-	t.WasAsked = t.WasAsked || arrived.wasActive || dispatched.wasActive || shed.wasActive || held.wasActive || inFlight.wasActive
+	parts := map[gpu.Signal][]part{}
+	for _, signal := range trafficSignals {
+		parts[signal] = t.noteRequests(r, signal)
+	}
+	common := r.newestCommonTime(parts)
+	t.At = min(cmp.Or(t.At, common), common)
+	sum := func(signal gpu.Signal) change { return r.sumUpTo(common, signal, parts[signal], t.Width) }
+	arrived := sum(gpu.GatewayArrived)
+	dispatched := sum(gpu.GatewayDispatched)
+	shed := sum(gpu.GatewayShed)
+	held := sum(gpu.GatewayHeld)
 
 	// A restart loses the queue, and serves none of it.
 	if arrived.wasReset || dispatched.wasReset || shed.wasReset {
@@ -69,15 +75,49 @@ func (t *Traffic) add(r *replica) {
 	t.LeastHeld += held.least
 }
 
-// sumParts adds up a replica's series of a signal. Those of other models only set WasAskedForOthers.
-func (t *Traffic) sumParts(r *replica, signal gpu.Signal) change {
-	var sum change
+// noteRequests sets WasAsked and WasAskedForOthers from the newest samples of a signal, so that
+// a wake waits for no other signal. It returns the parts that count for the workload.
+func (t *Traffic) noteRequests(r *replica, signal gpu.Signal) (own []part) {
 	for _, p := range r.parts(signal) {
-		c := r.changeOver(signal, p, t.Width)
+		wasActive := r.changeOver(signal, p, t.Width).wasActive
 		if p.isOfOtherModel {
-			t.WasAskedForOthers = t.WasAskedForOthers || c.wasActive
+			t.WasAskedForOthers = t.WasAskedForOthers || wasActive
 		} else {
-			sum.add(c)
+			t.WasAsked = t.WasAsked || wasActive
+			own = append(own, p)
+		}
+	}
+	return own
+}
+
+// newestCommonTime is the last scrape that has been polled for every signal. One may be a scrape ahead of another,
+// and a request that has timed out in that scrape would then count both as shed and as held.
+func (r *replica) newestCommonTime(parts map[gpu.Signal][]part) gpu.Time {
+	var polled []gpu.Time
+	for _, ofSignal := range parts {
+		var newest gpu.Time
+		for _, p := range ofSignal {
+			if !r.hasEnded(p) {
+				newest = max(newest, window.Newest(p.samples).At)
+			}
+		}
+		if newest != 0 {
+			polled = append(polled, newest)
+		}
+	}
+	if polled == nil {
+		return window.Newest(r.scrapes).At
+	}
+	return slices.Min(polled)
+}
+
+// sumUpTo adds up how the parts of a signal have changed in the width that ends at a time.
+func (r *replica) sumUpTo(last gpu.Time, signal gpu.Signal, parts []part, width time.Duration) change {
+	var sum change
+	for _, p := range parts {
+		p.samples = window.Before(p.samples, last+1)
+		if len(p.samples) > 0 {
+			sum.add(r.changeOver(signal, p, width))
 		}
 	}
 	return sum

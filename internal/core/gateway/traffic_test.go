@@ -12,6 +12,45 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/scene"
 )
 
+// readPicker reads the last minute of a picker in the pod "web".
+func readPicker(t *testing.T, series string) gateway.Traffic {
+	t.Helper()
+	world := scene.Scenario{Series: series}.Build(t)
+	for _, signal := range gateway.Signals() {
+		world.Load(signal)
+	}
+	pod := world.Mirror.Pod(gpu.Ref{Namespace: fixture.Namespace, Name: "web"})
+	front := gateway.Front{Kind: &world.Catalog.Gateways()[0], Pods: []*cluster.Pod{pod}}
+	return front.Read(&world.View, time.Minute, 0)
+}
+
+// Two requests arrive each second. The queue grows until they begin to time out.
+func TestSignalsThatArePolledApartAreReadAtOneTime(t *testing.T) {
+	const (
+		witness = "llm_d_epp_ready_endpoints{+web} 0 0 0 0 0 0 0\n"
+		held    = "llm_d_epp_flow_control_queue_size{+web} 0 30 60 90 120 120 "
+		shed    = "\nllm_d_epp_request_error_total{+web,error_code=ServiceUnavailable,target_model_name=m} 1 1 1 1 1 31 "
+	)
+	for name, series := range map[string]string{
+		"both have the last scrape": held + "120" + shed + "61",
+		"the queue lacks it":        held + "_" + shed + "61",
+		"the errors lack it":        held + "120" + shed + "_",
+	} {
+		if got := readPicker(t, witness+series).Arrived(); math.Abs(got-2) > 0.01 {
+			t.Errorf("%s: %g arrive each second, want 2", name, got)
+		}
+	}
+}
+
+func TestAWakeWaitsForNoOtherSignal(t *testing.T) {
+	got := readPicker(t, `llm_d_epp_ready_endpoints{+web} 0 0 0 0
+		llm_d_epp_request_total{+web} 9 9 9 _
+		llm_d_epp_flow_control_queue_size{+web} _ _ _ 1`)
+	if !got.WasAsked {
+		t.Errorf("got %+v, want the held request to be seen", got)
+	}
+}
+
 // When a monitor is edited, each series of the gateway ends, and another goes on with its count.
 func TestANewLabelIsNoTraffic(t *testing.T) {
 	const (
@@ -34,11 +73,7 @@ func TestANewLabelIsNoTraffic(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			world := scene.Scenario{Series: test.series}.Build(t)
-			world.Load(gpu.GatewayDispatched)
-			pod := world.Mirror.Pod(gpu.Ref{Namespace: fixture.Namespace, Name: "web"})
-			front := gateway.Front{Kind: &world.Catalog.Gateways()[0], Pods: []*cluster.Pod{pod}}
-			got := front.Read(&world.View, time.Minute, 0)
+			got := readPicker(t, test.series)
 			if got.Scraped != 1 || math.Abs(got.Served-test.want.Served) > 0.01 || got.Held != test.want.Held || got.WasAsked != test.want.WasAsked {
 				t.Errorf("got %+v, want %+v", got, test.want)
 			}
