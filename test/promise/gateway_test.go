@@ -182,3 +182,35 @@ func TestAPoolSleepsAndWakesAcrossARestartOfItsPicker(t *testing.T) {
 		})
 	})
 }
+
+// The evening's last requests are few, and say little of what one costs. A wake multiplies any error in that.
+func TestDemandWakesAPoolToItsSize(t *testing.T) {
+	forEachGatewayCase(t, func(t *testing.T, c llmCase) {
+		const evening, morning = 60, 300
+		inLLMWorld(t, c, 1, evening, func(w *llmWorld) {
+			awake := meanTotal(t, w.watch(8*minute)[4:])
+			for _, w.load = range []float64{10, 2, 0} {
+				w.watch(6 * minute)
+			}
+			w.resize(0)
+			w.watchWishes(2 * minute)
+
+			w.load = morning
+			w.watchWishes(minute)
+			asleep := 0.0
+			const turns = 8
+			for range turns {
+				w.pass(hpaSeconds)
+				total, _ := w.total()
+				asleep += total / turns
+			}
+			tolerance := 0.15
+			if c.goal > 0 {
+				tolerance = 0.3 // what a goal adds is still worked out from the last requests
+			}
+			if want := awake * morning / evening; math.Abs(asleep/want-1) > tolerance {
+				t.Errorf("with no pod the total is %.0f, and the evening's pod makes it %.0f", asleep, want)
+			}
+		})
+	})
+}

@@ -46,18 +46,6 @@ func (b Batching) demandWithoutGoal() Terms {
 	return b.Queue.addTo(terms, cost)
 }
 
-// RequestCost is the work in one request, in percent of a pod for one second. It is 0 if too few have finished to tell.
-func (b Batching) RequestCost() float64 {
-	if b.Queue == nil || !b.Queue.countsCompletions() {
-		return 0
-	}
-	finished := b.Queue.Completions.Long * b.CostWindow.Seconds()
-	if finished < fewestEvents {
-		return 0
-	}
-	return b.busyOver(b.CostWindow, window.Mean) / b.Queue.Completions.Long
-}
-
 // busyOver applies the formula to each slice of a window, and the statistic to the results.
 func (b Batching) busyOver(width time.Duration, stat window.Stat) float64 {
 	length := sliceOf(b.Window)
@@ -80,10 +68,10 @@ func (b Batching) busyOver(width time.Duration, stat window.Stat) float64 {
 	return stat.Of(samples, width)
 }
 
-// load is the two terms of the formula, as parts of a pod.
+// load has the formula's first term, as a part of a pod, and its weights, in requests.
 type load struct{ growing, weights float64 }
 
-func (l load) busy() float64 { return l.growing + l.weights }
+func (l load) busy(largestBatch float64) float64 { return l.growing + l.weights/largestBatch }
 
 // loadOf is the one formula, for every kind of request:
 //
@@ -93,15 +81,15 @@ func (l load) busy() float64 { return l.growing + l.weights }
 // base time of a step, in which the GPU reads the model's weights. The first term is the part of the GPU's time that
 // grows with the load. The second is what reading the weights would cost at the largest batch.
 // A request that ends with its first token has no weights, so such pods have nothing to learn.
-func (c Capacity) loadOf(starting, generating float64) load {
+func (c Curve) loadOf(starting, generating float64) load {
 	inside := starting + generating
 	weights := generating * c.baseShare(generating)
-	return load{growing: (inside - weights) / (1 + inside), weights: weights / c.Batch}
+	return load{growing: (inside - weights) / (1 + inside), weights: weights}
 }
 
 // busyIn is in percent.
 func (b Batching) busyIn(i Interval) float64 {
-	busy := b.Capacity.loadOf(i.Starting, b.History.generatingIn(i)).busy()
+	busy := b.Capacity.loadOf(i.Starting, b.History.generatingIn(i)).busy(b.Capacity.Batch)
 
 	// Inside includes the waiting requests, which the queue's terms count, so busy stops at a whole pod.
 	// It goes higher only if the pod runs a larger batch than the user's option allows.

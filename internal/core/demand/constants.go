@@ -12,6 +12,8 @@ const (
 	// CostWindow is how far back the cost of a request is measured. It is no longer than an HPA waits
 	// before it scales down, so a rise in cost is seen before pods go. Requests that make no progress for so long have stalled.
 	CostWindow = 5 * time.Minute
+	// costMemory is about how much of a pod's work the cost of a request at a wake comes from. A night's trickle is far less.
+	costMemory = time.Hour
 	// SlowStart is how long a new server may be slow, as it compiles kernels and fills its caches.
 	SlowStart = 2 * time.Minute
 	// shortestSlice is the shortest time that a rate is taken from. In a shorter one, a single request would make it jump.

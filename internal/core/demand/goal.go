@@ -57,7 +57,7 @@ func (c *Capacity) usableForSteps(now load) float64 {
 		return 1
 	}
 	mostGrowing := 1 - c.Goal.PercentileOverMean()*c.Goal.Alone/c.Goal.Within.Seconds()
-	return now.busy() * mostGrowing / now.growing
+	return now.busy(c.Batch) * mostGrowing / now.growing
 }
 
 // usableForRoom is the usable part if only the wait for a place in the batch delays it, in the pod or in a gateway.

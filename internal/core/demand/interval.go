@@ -47,6 +47,8 @@ type History struct {
 	Timing    Timing
 	// TimesStart is set if the server counts the time to the first token.
 	TimesStart bool
+	// Engines is how many the pod has.
+	Engines int
 }
 
 // tail returns the intervals that end in the last width. It is empty only if the history is.

@@ -22,8 +22,9 @@ type Knowledge struct {
 	cacheBatch float64
 	// typical is what a pod did lately, while no request waited for room.
 	typical Interval
-	// pods and intervals count what the latest lesson came from.
-	pods, intervals int
+	spent   spending
+	// pods and intervals count what the latest lesson came from, and engines is how many each pod had.
+	pods, intervals, engines int
 }
 
 // Lesson is what some pods that are alike have done lately.
@@ -49,7 +50,8 @@ func (l Lesson) newBuffer() []Interval {
 
 // After returns what is known after a lesson. What an earlier template knew fills in for what is not measured yet.
 func (k Knowledge) After(lesson Lesson, earlier Knowledge) Knowledge {
-	k.pods, k.intervals = len(lesson.Pods), 0
+	previous := k.Updated
+	k.pods, k.intervals, k.engines = len(lesson.Pods), 0, lesson.Pods[0].Engines
 	for _, pod := range lesson.Pods {
 		k.intervals += len(pod.Intervals)
 		k.Updated = max(k.Updated, pod.Intervals[len(pod.Intervals)-1].At)
@@ -64,6 +66,8 @@ func (k Knowledge) After(lesson Lesson, earlier Knowledge) Knowledge {
 	if curve, known := lesson.curve(measured, fastest, earlier.guessedCrowding()); known {
 		k.curve = curve
 	}
+	k.spent = k.spent.plus(lesson.spending(k.curve, min(lesson.Window, k.Updated.Sub(previous))))
+
 	isDue := len(k.fits) == 0 || k.Updated.Sub(k.fits[len(k.fits)-1].at) >= CostWindow
 	isTrusted := !lesson.IsEarly && latest.relativeError < halfTrusted
 	if isDue && isTrusted {
@@ -73,7 +77,7 @@ func (k Knowledge) After(lesson Lesson, earlier Knowledge) Knowledge {
 	return k
 }
 
-// With joins two sets of knowledge. It keeps the peaks and fits of both, and the newer of all else.
+// With joins two sets of knowledge. It keeps the peaks, fits and spending of both, and the newer of all else.
 func (k Knowledge) With(other Knowledge) Knowledge {
 	if other.Updated > k.Updated {
 		k, other = other, k
@@ -83,6 +87,7 @@ func (k Knowledge) With(other Knowledge) Knowledge {
 	k.cacheBatch = cmp.Or(k.cacheBatch, other.cacheBatch)
 	k.peaks = k.peaks.with(k.Updated, other.peaks...)
 	k.fits = lastFits(slices.Concat(other.fits, k.fits))
+	k.spent = other.spent.plus(k.spent)
 	return k
 }
 

@@ -36,6 +36,7 @@ func (s *server) history(width time.Duration, room *scratch) demand.History {
 		Intervals:  room.take(len(scrapes) - first),
 		Timing:     s.timing(),
 		TimesStart: isReported(s.firstTokenSeconds),
+		Engines:    s.engines(),
 	}
 	runningBefore := running.sumAt(scrapes[max(0, first-1)].At) / engines
 	for n := first; n < len(scrapes); n++ {

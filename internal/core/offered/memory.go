@@ -1,7 +1,6 @@
 package offered
 
 import (
-	"cmp"
 	"maps"
 	"sync"
 	"time"
@@ -41,9 +40,8 @@ type memoryKey struct {
 
 // remembered has a lock of its own, so that learning about one workload delays no other.
 type remembered struct {
-	// used and requestCost are guarded by the Memory's lock.
-	used        gpu.Time
-	requestCost float64
+	// used is guarded by the Memory's lock.
+	used gpu.Time
 
 	mu    sync.Mutex
 	known knowledge
@@ -95,21 +93,12 @@ func newestSample(view *attribution.View) gpu.Time {
 	return newest
 }
 
-// noteRequestCost keeps the work in one request, which sizes the workload when it wakes. A cost of 0 means unknown.
-func (m *Memory) noteRequestCost(name Name, cost float64, now gpu.Time) {
-	r := m.of(memoryKey{Name: name}, now)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	r.requestCost = cmp.Or(cost, r.requestCost)
-}
-
-func (m *Memory) requestCost(name Name) float64 {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if r := m.workloads[memoryKey{Name: name}]; r != nil {
-		return r.requestCost
-	}
-	return 0
+// knownOf returns what was last learned, without learning.
+func (m *Memory) knownOf(key memoryKey, now gpu.Time) knowledge {
+	r := m.of(key, now)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.known
 }
 
 // Recall adds what a workload's pods show in a view of the past. The oldest pods must come first.

@@ -184,9 +184,6 @@ func (r *Reader) llmDemand(of Pod, s *server, pool *Pool, q Options) Work {
 	if work.Capacity.NeedsFirstTokens && !pod.History.TimesStart && work.Terms.Busy < demand.WholePod {
 		return omitted(gpu.Stale)
 	}
-	if pool != nil && q.isOfThePresent() {
-		r.memory().noteRequestCost(NameOf(of.Pod), pod.RequestCost(), r.view.Now)
-	}
 	if s.hasAllSlotsInUse() {
 		work.Terms.Busy = max(demand.WholePod, work.Terms.Busy)
 	}

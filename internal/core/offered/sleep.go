@@ -42,7 +42,7 @@ func (r *Reader) Total(view *attribution.View, w Workload, sum measure.Reading, 
 	case p == nil:
 		return sum, nil
 	case w.Blueprint != nil:
-		return r.totalWithNoPods(w, p, sum), p
+		return r.totalWithNoPods(w, p, sum, q), p
 	case sum.Omitted == "" && sum.Value < demand.Awake:
 		r.noteRequests(p)
 		if !p.maySleep() {
@@ -67,14 +67,14 @@ func (r *Reader) noteRequests(p *Pool) {
 func (p *Pool) maySleep() bool { return !p.WasAsked && p.IsWhole(p.Traffic) && !p.Kind.CannotWake }
 
 // totalWithNoPods returns sum, which says why the pods have no value, if the gateway knows no better.
-func (r *Reader) totalWithNoPods(w Workload, p *Pool, sum measure.Reading) measure.Reading {
+func (r *Reader) totalWithNoPods(w Workload, p *Pool, sum measure.Reading, q Options) measure.Reading {
 	r.noteRequests(p)
 	total := measure.Reading{At: cmp.Or(p.At, r.view.Now)}
 	isStarting := slices.ContainsFunc(w.Pods, func(pod *cluster.Pod) bool { return pod.State == cluster.Stopped || pod.State == cluster.Loading })
 	othersServe := p.ownRole().Pods > 0
 	switch {
 	case p.WasAsked && !othersServe:
-		total.Value = demand.WithNoPods(p.Arrived(), r.memory().requestCost(w.Name))
+		total.Value = demand.WithNoPods(p.Arrived(), r.requestCost(w, q))
 	case isStarting:
 		total.Value = demand.Awake // the request that woke it may have given up long ago
 	case othersServe && p.LeastHeld > 0:
@@ -89,4 +89,17 @@ func (r *Reader) totalWithNoPods(w Workload, p *Pool, sum measure.Reading) measu
 		return sum
 	}
 	return total
+}
+
+// requestCost is what a request cost the workload's latest template that has served enough of them, or 0.
+func (r *Reader) requestCost(w Workload, q Options) float64 {
+	known := r.memory().knownOf(memoryKey{w.Name, q.Container}, r.view.Now)
+	cost, learnedAt := 0.0, gpu.Time(0)
+	for like, template := range known {
+		ofTemplate := template.RequestCost(demand.Setup{MaxBatch: float64(like.maxBatch)}, q.Options)
+		if ofTemplate > 0 && template.Updated > learnedAt {
+			cost, learnedAt = ofTemplate, template.Updated
+		}
+	}
+	return cost
 }
