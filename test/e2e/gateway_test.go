@@ -180,7 +180,8 @@ func TestSleepAndWake(t *testing.T) {
 		w.history()
 	}
 
-	t.Log("Asleep, it is healthy.")
+	t.Log("The evening lasts well beyond the pod's slow start. Asleep, it is healthy.")
+	w.awaitScrapes(25)
 	w.SetLoad(w.namespace, traffic(0))
 	fallsAsleep()
 	w.await(func() error {

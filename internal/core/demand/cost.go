@@ -27,16 +27,17 @@ func (s spending) plus(more spending) spending {
 }
 
 // spending is what the mean pod spends in some time, at the rates of the latest window.
-// It leaves out a pod with a long queue, whose wait would pass for work.
 func (l Lesson) spending(curve Curve, during time.Duration) spending {
 	seconds := during.Seconds() / float64(len(l.Pods))
 	var all spending
 	for _, pod := range l.Pods {
 		recent := joined(tail(pod.Intervals, l.Window))
+		generating := pod.generatingIn(recent)
+		work := curve.loadOf(recent.Starting, generating)
 		if recent.hasLongQueue() {
-			continue
+			// The wait would pass for work. Both terms together are at most the whole pod.
+			work.growing = min(work.growing, 1-work.weights/max(1, generating))
 		}
-		work := curve.loadOf(recent.Starting, pod.generatingIn(recent))
 		all.work.growing += seconds * work.growing
 		all.work.weights += seconds * work.weights
 		all.requests += seconds * recent.Requests * float64(pod.Engines)
