@@ -175,14 +175,17 @@ func TestSleepAndWake(t *testing.T) {
 	idle := "\n\tvllm:num_requests_running{+web} 0\n\tvllm:num_requests_waiting{+web} 0"
 	router := scene.Pods{"router": labelled("app=router")}
 	checkBehind(t, map[string]behind{
-		"nothing is asked for":               {series: witness, want: "0"},
-		"the gateway is not scraped":         {series: witness + scene.Silent, want: "GatewayNotScraped"},
-		"a counter is born at 1":             {series: witness + refused + "m} _ 1", want: "1"},
-		"a request is held":                  {series: witness + "\n\tllm_d_epp_flow_control_queue_size{+epp,target_model_name=m} _ 1", want: "1"},
-		"a request for another model":        {series: witness + refused + "made-up} _ 1", want: "0"},
-		"a request of long ago":              {series: witness + line(strings.TrimSpace(refused)+"m}", always(1)), want: "0"},
-		"the pod that it woke still loads":   {pods: loading, replicas: 1, series: witness, want: "1"},
-		"several pods restart":               {pods: loading, replicas: 4, series: witness + refused + "m} _ 1", want: "NotReady"},
+		"nothing is asked for":             {series: witness, want: "0"},
+		"the gateway is not scraped":       {series: witness + scene.Silent, want: "GatewayNotScraped"},
+		"a counter is born at 1":           {series: witness + refused + "m} _ 1", want: "1"},
+		"a request is held":                {series: witness + "\n\tllm_d_epp_flow_control_queue_size{+epp,target_model_name=m} _ 1", want: "1"},
+		"a request for another model":      {series: witness + refused + "made-up} _ 1", want: "0"},
+		"a request of long ago":            {series: witness + line(strings.TrimSpace(refused)+"m}", always(1)), want: "0"},
+		"the pod that it woke still loads": {pods: loading, replicas: 1, series: witness, want: "1"},
+		"several pods restart":             {pods: loading, replicas: 4, series: witness + refused + "m} _ 1", want: "NotReady"},
+		"several pods start, as the cached size does not yet say": {
+			pods: scene.Pods{"web": loading["web"], "web2": loading["web"]}, replicas: 1, series: witness + refused + "m} _ 1", want: "NotReady",
+		},
 		"an idle pod may sleep":              {pods: scene.Siblings("web"), series: idle + line("llm_d_epp_ready_endpoints{+epp}", always(1)), want: "0"},
 		"but not if nothing could wake it":   {pods: scene.Siblings("web"), series: idle, want: "1"},
 		"one of two replicas is not scraped": {others: scene.Pods{"epp": labelled("app=epp"), "epp2": labelled("app=epp")}, series: witness, want: "GatewayNotScraped"},

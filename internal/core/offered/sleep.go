@@ -70,12 +70,12 @@ func (p *Pool) maySleep() bool { return !p.WasAsked && p.IsWhole(p.Traffic) && !
 func (r *Reader) totalWithNoPods(w Workload, p *Pool, sum measure.Reading, q Options) measure.Reading {
 	r.noteRequests(p)
 	total := measure.Reading{At: cmp.Or(p.At, r.view.Now)}
-	isStarting := slices.ContainsFunc(w.Pods, func(pod *cluster.Pod) bool { return pod.State == cluster.Stopped || pod.State == cluster.Loading })
+	starting := countStarting(w.Pods)
 	othersServe := p.ownRole().Pods > 0
 	switch {
 	case p.WasAsked && !othersServe:
 		total.Value = demand.WithNoPods(p.Arrived(), r.requestCost(w, q))
-	case isStarting:
+	case starting > 0:
 		total.Value = demand.Awake // the request that woke it may have given up long ago
 	case othersServe && p.LeastHeld > 0:
 		total.Value = demand.Awake // the pool's other workloads do not keep up
@@ -85,10 +85,21 @@ func (r *Reader) totalWithNoPods(w Workload, p *Pool, sum measure.Reading, q Opt
 		return sum
 	}
 	// Several pods that all restart are not asleep. The requests that find none say too little to shrink them.
-	if !demand.CanOnlyGrow(total.Value, w.Blueprint.Replicas) {
+	// The blueprint is cached, so just after a wake there may be more pods than it says.
+	if !demand.CanOnlyGrow(total.Value, max(w.Blueprint.Replicas, starting)) {
 		return sum
 	}
 	return total
+}
+
+func countStarting(pods []*cluster.Pod) int {
+	count := 0
+	for _, pod := range pods {
+		if pod.State == cluster.Stopped || pod.State == cluster.Loading {
+			count++
+		}
+	}
+	return count
 }
 
 // requestCost is what a request cost the workload's latest template that has served enough of them, or 0.
