@@ -18,6 +18,8 @@ type Batching struct {
 	Capacity Capacity
 	// Queue is nil if the pod does not report one.
 	Queue *Queue
+	// SharedSince comes from the function of that name.
+	SharedSince gpu.Time
 	// IsHeldBack is set if requests for the pod wait in a gateway. The pod is then full, or the gateway would send them.
 	IsHeldBack bool
 }
@@ -33,7 +35,7 @@ func (b Batching) Demand() Terms {
 }
 
 func (b Batching) demandWithoutGoal() Terms {
-	terms := Terms{FromRequests: true, Busy: b.busyOver(b.Window, b.Stat)}
+	terms := Terms{FromRequests: true, Busy: b.busyOver(b.busyWindow(), b.Stat)}
 	if b.IsHeldBack || b.isFull() {
 		terms.Busy = max(terms.Busy, WholePod)
 	}

@@ -4,8 +4,10 @@ package demand
 type Pool struct {
 	// Served went to the pods. Shed were refused or timed out. Growth is that of the Held requests, and negative if they drain.
 	Served, Shed, Growth, Held float64
-	// IsFull is set if requests wait for room, in the gateway or in the pods.
-	IsFull bool
+	// IsFull is set if requests wait for room, in the gateway or in the pods. AreHeldBack is set if these pods are proven to be the cause.
+	IsFull, AreHeldBack bool
+	// MostTaken is what the pods can take in, or 0 if that is unknown.
+	MostTaken float64
 	// Joined is how much the pool has grown since Served was measured: 0.5 if 4 pods have just become 6.
 	Joined float64
 	// Goal is that of the query.
@@ -29,8 +31,30 @@ func (p Pool) excess() float64 {
 	return excess
 }
 
-// IsUnderstated reports whether so much is shed that only a part of it counts.
-func (p Pool) IsUnderstated() bool { return p.Shed+p.Growth > p.excess() }
+// CountsAllExcess reports whether more arrives than is served, and all of that counts. It does not if the gateway is
+// not scraped, if clients give up in a pod's queue, or if so much is shed that a part is taken for retries.
+func (p Pool) CountsAllExcess() bool {
+	seen := p.Shed + p.Growth
+	return seen > 0 && seen <= p.excess()
+}
+
+// servedNow is what the pods get through at present. While requests are held, the count of dispatches errs in both directions.
+func (p Pool) servedNow() float64 {
+	if p.Held == 0 {
+		return p.Served
+	}
+	// New pods are filled from the queue at once, before the rates show it. Their part must not be asked for twice.
+	served := p.Served * (1 + p.Joined)
+	switch {
+	case p.MostTaken == 0:
+		return served
+	case p.AreHeldBack:
+		// A dispatch also counts if it only fills a batch, or if its client gives up a moment later.
+		return min(served, p.MostTaken)
+	default:
+		return min(served, max(p.Served, p.MostTaken))
+	}
+}
 
 // Behind returns a pod's terms with its part of what the gateway holds back: its work, times what is offered over what is served.
 // The one ratio holds for every workload and role of the pool, so each answers its own share.
@@ -41,15 +65,10 @@ func Behind(p Pool, terms Terms) Terms {
 		}
 		return terms
 	}
-	served, excess := p.Served, p.excess()
-	if p.Held > 0 {
-		// New pods are filled from the queue at once, before the rates show it. Their part must not be asked for twice.
-		takenByNewPods := p.Served * p.Joined
-		served += takenByNewPods
-		excess -= takenByNewPods
-	}
+	offered := p.Served + p.excess()
+	served := p.servedNow()
 	cost := terms.Busy / served
-	extra := cost * excess
+	extra := cost * (offered - served)
 	terms.Growth = min(maxGrowth, terms.Growth+max(0, extra))
 	terms.Busy += min(0, extra) // old requests were answered when they came
 	terms.Backlog = min(p.mostBacklog(terms), terms.Backlog+max(0, cost*p.Held/drainTime.Seconds()+min(0, extra)))

@@ -194,3 +194,16 @@ func TestServersAsTheyAre(t *testing.T) {
 		},
 	})
 }
+
+// A batch of 32 is 75% of a pod. Half a minute ago a second pod took half of the work, so each now runs 10.7, which is 37.5%.
+func TestWorkThatMovedToANewPodCountsOnce(t *testing.T) {
+	half := []float64{10.7, 10.7}
+	old := steady("web", 32).with(func(e *engine) { e.batches = append(e.batches, half...) })
+	added := steady("new", 0).with(func(e *engine) { e.batches = half })
+	pods := scene.Siblings("web", "new")
+	pods["new"] = append(pods["new"], fixture.Started(5*time.Minute), fixture.Turned(true, 25*time.Second))
+	checkLoads(t, map[string]loads{
+		"the new pod has a value": {pods: pods, series: lines(old, added), want: map[string]float64{"web gpu_demand capacity=64": 37.5, "new gpu_demand capacity=64": 37.5}},
+		"it has none yet":         {pods: pods, series: lines(old), want: map[string]float64{"web gpu_demand capacity=64": 62}},
+	})
+}

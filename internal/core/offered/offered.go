@@ -66,6 +66,8 @@ type Capacity struct {
 	LacksTokenSeries, IsOneStep bool
 	// RequestSeconds is the mean length of the pod's recent requests, or 0.
 	RequestSeconds float64
+	// requestCost is the work in one request, in percent of a pod for one second, whatever the options are. It is 0 if unknown, or with no gateway.
+	requestCost float64
 }
 
 // reachableGoal is the zero value if there is no goal, or none that more pods could meet.
@@ -94,7 +96,7 @@ func (r *Reader) Read(view *attribution.View, of Pod, q Options) Work {
 		work = r.plainDemand(of, s, q)
 	}
 	if work.Terms != nil && pool != nil {
-		if reason := pool.addTo(work.Terms, work.Capacity.reachableGoal()); reason != "" {
+		if reason := pool.addTo(work.Terms, work.Capacity); reason != "" {
 			work = omitted(reason)
 		}
 	}
@@ -170,13 +172,14 @@ func (r *Reader) llmDemand(of Pod, s *server, pool *Pool, q Options) Work {
 	room := borrowScratch()
 	defer room.release()
 	pod := demand.Batching{
-		Window:     q.Window,
-		CostWindow: s.costWindow(),
-		Stat:       q.Stat,
-		History:    s.history(max(q.Window, s.costWindow()), room),
-		Capacity:   work.Capacity.Capacity,
-		Queue:      queue,
-		IsHeldBack: pool.holdsBack(),
+		Window:      q.Window,
+		CostWindow:  s.costWindow(),
+		Stat:        q.Stat,
+		History:     s.history(max(q.Window, s.costWindow()), room),
+		Capacity:    work.Capacity.Capacity,
+		Queue:       queue,
+		SharedSince: r.workloadOf(of, q).sharedSince(),
+		IsHeldBack:  pool.holdsBack(),
 	}
 	work.Terms = new(pod.Demand())
 	work.Capacity.RequestSeconds = pod.History.RequestSeconds()

@@ -2,16 +2,13 @@ package offered
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/gateway"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/measure"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
 
 // Pool is a workload's gateway, with what has passed through it lately.
@@ -27,21 +24,6 @@ type Pool struct {
 	wasStalled, cameUp bool
 	maxBatch           float64
 }
-
-// RoleLoad is what the pods of one role hold together.
-type RoleLoad struct {
-	Role             gateway.Role
-	Pods             int
-	Running, Waiting float64
-	// growth is that of their queues, in requests per second. queued counts the pods on which a long queue stands.
-	growth float64
-	queued int
-	// joined is by what part they outnumber the pods that served while the gateway's rates were measured.
-	joined float64
-}
-
-// hasQueues reports whether a request waits for each pod. A single one may only wait for the next step.
-func (l RoleLoad) hasQueues() bool { return l.Waiting >= max(1, float64(l.Pods)) }
 
 type poolKey struct {
 	Name
@@ -83,65 +65,18 @@ func (r *Reader) poolOf(pod *cluster.Pod, name Name, q Options) *Pool {
 func (p *Pool) readTraffic(view *attribution.View, q Options) gateway.Traffic {
 	whole := p.Read(view, q.Window, q.Until)
 	recent := p.Read(view, demand.RecentWindow(q.Window), q.Until)
-	if p.IsBlind || recent.Growth <= 0 && whole.Growth <= 0 {
-		whole.LeastHeld = recent.LeastHeld
+	latest := p.Read(view, demand.RecentWindow(recent.Width), q.Until)
+	rise := recent
+	if latest.Growth > recent.Growth {
+		rise = latest
+	}
+	whole.LeastHeld, rise.LeastHeld = recent.LeastHeld, recent.LeastHeld
+	if p.IsBlind || rise.Growth <= 0 && whole.Growth <= 0 {
 		return whole
 	}
 	// With long requests, a full pool may take in none for a while.
-	recent.Served = max(recent.Served, whole.Served)
-	return recent
-}
-
-func rolesOf(view *attribution.View, pods []*cluster.Pod, q Options) []RoleLoad {
-	recent := demand.RecentWindow(q.Window)
-	loads := []RoleLoad{{Role: gateway.Prefill}, {Role: gateway.Decode}}
-	for _, pod := range pods {
-		role := gateway.RoleOf(pod)
-		load := &loads[slices.IndexFunc(loads, func(l RoleLoad) bool { return l.Role == role })]
-		s := findQueue(finderOf(view, pod, Options{Until: q.Until}))
-		load.Pods++
-		running := latest(s.running)
-		load.Running += running
-		load.Waiting += latest(s.waiting)
-		load.growth += s.queueGrowth(recent)
-		leastWaiting := measure.Read(s.waiting, recent, window.Min, gpu.Sum).Value
-		if demand.IsLongQueue(leastWaiting, running) {
-			load.queued++
-		}
-	}
-	return slices.DeleteFunc(loads, func(l RoleLoad) bool { return l.Pods == 0 })
-}
-
-// joinedLately compares a role's pods at a time with their mean number in the time of the Traffic.
-func (p *Pool) joinedLately(role gateway.Role, now gpu.Time) float64 {
-	var pods, meanPods float64
-	for _, pod := range p.Members {
-		if since := attribution.ServingSince(pod); gateway.RoleOf(pod) == role && since < now {
-			pods++
-			meanPods += max(0, min(1, p.At.Sub(since).Seconds()/p.Width.Seconds()))
-		}
-	}
-	if meanPods == 0 {
-		return 0
-	}
-	return pods/meanPods - 1
-}
-
-// ownRole is the load of the workload's role, in all workloads of the pool.
-func (p *Pool) ownRole() RoleLoad {
-	return p.firstRole(func(load RoleLoad) bool { return load.Role == p.Role })
-}
-
-// otherRole has no pods unless the pool splits prefill from decode.
-func (p *Pool) otherRole() RoleLoad {
-	return p.firstRole(func(load RoleLoad) bool { return load.Role != p.Role })
-}
-
-func (p *Pool) firstRole(matches func(RoleLoad) bool) RoleLoad {
-	if i := slices.IndexFunc(p.Roles, matches); i >= 0 {
-		return p.Roles[i]
-	}
-	return RoleLoad{}
+	rise.Served = max(rise.Served, whole.Served)
+	return rise
 }
 
 // leastStandingQueue is the fewest held requests that show full pods. A larger pool needs one for each pod.
@@ -150,53 +85,12 @@ const leastStandingQueue = 2
 // holdsBack reports whether a queue stands in the gateway because this workload's pods are full.
 // With two roles either may be the cause, and a gateway that is blind holds requests for no good reason.
 func (p *Pool) holdsBack() bool {
-	if p == nil || p.IsBlind || len(p.Roles) != 1 {
+	if p == nil || p.IsBlind || len(p.Roles) != 1 || p.Served == 0 {
 		return false
 	}
-	return p.Served > 0 && p.LeastHeld >= max(leastStandingQueue, float64(len(p.Members)))
-}
-
-// addTo gives a pod's terms their part of what the gateway, or the other role, holds back. It gives a reason if they would mislead.
-func (p *Pool) addTo(terms *demand.Terms, goal demand.Goal) gpu.Reason {
-	own, other := p.ownRole(), p.otherRole()
-	nothingRuns := own.Running+other.Running == 0
-	wasCutOff := p.cameUp || p.IsDown && nothingRuns
-	if wasCutOff && terms.Busy < demand.WholePod {
-		return gpu.GatewayNotScraped // the pods have idled because no request could reach them
-	}
-	if p.wasStalled {
-		return gpu.GatewayBlind // the pods idle, and then get the whole queue at once
-	}
-	isStarved := other.queued > other.Pods/2 && own.queued == 0
-	if p.Scraped == 0 && isStarved {
-		return gpu.Starved // only the gateway could tell how much work this role is missing
-	}
-	if p.Scraped == 0 {
-		return "" // the pods' own work is the least that the demand can be
-	}
-	pool := demand.Pool{Served: p.Served, Shed: p.Shed, Growth: p.Growth, Held: p.Held, Joined: own.joined, Goal: goal}
-	pool.IsFull = p.Held > 0 || own.hasQueues() || other.hasQueues()
-	// Requests that pile up in the other role's queue count as dispatched, but have not reached this role.
-	// A gateway that holds requests refills that queue in bursts, so it then only swings.
-	if p.Held == 0 && other.queued > 0 && other.growth > 0 && other.growth < pool.Served {
-		pool.Served -= other.growth
-		pool.Growth += other.growth
-	}
-	if p.IsBlind {
-		pool.Held = 0
-	}
-
-	holdsMost := p.Held > 0 && p.Shed+p.Growth > p.Served
-	sendsNothing := p.Held > 0 && p.Served == 0 && nothingRuns
-	switch {
-	case sendsNothing, p.IsBlind && holdsMost && own.queued+other.queued == 0:
-		return gpu.GatewayBlind
-	case isStarved && pool.Shed+pool.Growth <= 0:
-		return gpu.Starved // clients give up in the other role's queue, where nothing counts them
-	case isStarved && pool.IsUnderstated():
-		return gpu.Starved // the full role grows by the part that counts, and this one would shrink for the rest
-	}
-	*terms = demand.Behind(pool, *terms)
-	terms.Queue = terms.Queue || p.Has(gpu.GatewayHeld)
-	return ""
+	pods := p.Roles[0]
+	standing := max(leastStandingQueue, float64(len(p.Members)))
+	// One scrape is enough if more is held than runs, and the pods' own queues agree.
+	isFlooded := p.Held >= max(standing, pods.Running) && pods.hasQueues()
+	return isFlooded || p.LeastHeld >= standing
 }

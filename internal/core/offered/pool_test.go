@@ -149,6 +149,15 @@ func TestNewPodsAreNotAskedForTwice(t *testing.T) {
 	})
 }
 
+// Clients time out at about the same moment as the gateway would drop them. It then dispatches nearly all, and the pod finishes a third.
+func TestADispatchThatNoPodFinishesIsNotServed(t *testing.T) {
+	pod := fullPod("web") + line("vllm:request_success_total{+web}", rising(10.0/3))
+	checkBehind(t, map[string]behind{
+		"a queue stands": {pods: scene.Siblings("web"), series: pod + picker("epp", 0, always(600)), want: "346"},
+		"none does":      {pods: scene.Siblings("web"), series: pod + picker("epp", 0, always(0)), want: "99"},
+	})
+}
+
 func TestARoleDoesNotShrinkWhileTheOtherIsFull(t *testing.T) {
 	others := scene.Pods{"epp": labelled("app=epp"), "reader": labelled("app=web,llm-d.ai/role=prefill")}
 	prefill := func(waiting func(float64) float64) string {

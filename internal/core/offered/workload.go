@@ -29,6 +29,7 @@ type workload struct {
 	anyBatches   *bool
 	summedQueues *demand.Queues
 	known        knowledge
+	shared       *gpu.Time
 }
 
 type workloadKey struct {
@@ -98,6 +99,30 @@ func (w *workload) queues() demand.Queues {
 	return *w.summedQueues
 }
 
+func (w *workload) sharedSince() gpu.Time {
+	if w.shared == nil {
+		w.shared = new(demand.SharedSince(w.firstScrapes()))
+	}
+	return *w.shared
+}
+
+// firstScrapes has an entry for each pod that has enough samples for a value, oldest first. It is 0 for a pod that began before the window.
+func (w *workload) firstScrapes() []gpu.Time {
+	longAgo := cmp.Or(w.options.Until, w.view.Now).Add(-w.options.Window - w.view.Rules.MaxSampleAge)
+	var firsts []gpu.Time
+	for _, pod := range w.pods {
+		if attribution.ServingSince(pod) < longAgo {
+			firsts = append(firsts, 0)
+			continue
+		}
+		running := finderOf(w.view, pod, w.options)(gpu.Running)
+		if measure.Read(running, w.options.Window, window.Mean, gpu.Sum).Omitted == "" {
+			firsts = append(firsts, firstUsable(running).Samples[0].At)
+		}
+	}
+	return firsts
+}
+
 // capacityOf returns what a pod can sustain. That is learned from the pods in service that are like it, or else from its own series.
 func (w *workload) capacityOf(pod *cluster.Pod, own *server, pool *Pool) *Capacity {
 	like := likenessOf(w.view, pod)
@@ -122,10 +147,14 @@ func (w *workload) capacityOf(pod *cluster.Pod, own *server, pool *Pool) *Capaci
 	if setup.MaxBatch == 0 && pool != nil && len(pool.Roles) == 1 {
 		setup.MaxBatch, setup.IsFromGateway = pool.maxBatch, true
 	}
-	return &Capacity{
+	capacity := &Capacity{
 		Capacity:         known.Capacity(earlier, setup, w.options.Options),
 		Card:             like.card,
 		LacksTokenSeries: !isReported(own.tokens),
 		IsOneStep:        advances(own.firstTokenSeconds, demand.CostWindow) && !advances(own.tokenSeconds, demand.CostWindow),
 	}
+	if pool != nil {
+		capacity.requestCost = known.RequestCost(setup, demand.Options{})
+	}
+	return capacity
 }

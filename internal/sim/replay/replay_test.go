@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/sizing"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/servermodel"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/trace"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -103,9 +104,31 @@ func TestALowTargetCostsOnlyItsShare(t *testing.T) {
 
 		// This needs 8 pods at 50. An HPA rounds up, and keeps a pod that is within its tolerance.
 		steady := scenario(t, terms, trace.Reading{Load: 4}, trace.Reading{At: 3600, Load: 4}).Run(low).Timeline
-		if got := steady[len(steady)-1].Replicas; got < 8 || got > 9 {
-			t.Errorf("%s: a steady load ends with %d pods, want 8 or 9", server, got)
+		last := steady[len(steady)-1]
+		largest := slices.MaxFunc(steady, func(a, b Point) int { return a.Replicas - b.Replicas })
+		if last.Replicas < 8 || largest.Replicas > 9 {
+			t.Errorf("%s: a steady load goes up to %d pods and ends with %d, want 8 or 9", server, largest.Replicas, last.Replicas)
 		}
+	}
+}
+
+// Pods that come late leave a queue that every later request waits behind. So the first ask must be nearly the last.
+func TestAStepBehindAGatewayIsAnsweredAtOnce(t *testing.T) {
+	terms := DefaultTerms()
+	terms.Server = servermodel.Large()
+	terms.GatewayTimeout, terms.Patience = time.Minute, 30*time.Second
+	step := scenario(t, terms, trace.Reading{Load: 2}, trace.Reading{At: 360, Load: 12}, trace.Reading{At: 3240, Load: 2}, trace.Reading{At: 3599, Load: 2})
+	policy := onDemand
+	policy.Behavior = new(sizing.Advise(sizing.Facts{StartTime: terms.ColdStart}).Behavior)
+	result := step.Run(policy)
+
+	const needed = 12 / 0.7
+	firstAsk := slices.IndexFunc(result.Timeline, func(p Point) bool { return p.Replicas > 4 })
+	if got := float64(result.Timeline[firstAsk].Replicas); got < 0.9*needed || got > 1.5*needed {
+		t.Errorf("the first ask is for %g pods, want about %.0f", got, needed)
+	}
+	if result.Late > 0.055 {
+		t.Errorf("%.1f%% of the work is late, want at most 5.5%%", 100*result.Late)
 	}
 }
 
