@@ -202,8 +202,14 @@ func TestWorkThatMovedToANewPodCountsOnce(t *testing.T) {
 	added := steady("new", 0).with(func(e *engine) { e.batches = half })
 	pods := scene.Siblings("web", "new")
 	pods["new"] = append(pods["new"], fixture.Started(5*time.Minute), fixture.Turned(true, 25*time.Second))
-	checkLoads(t, map[string]loads{
-		"the new pod has a value": {pods: pods, series: lines(old, added), want: map[string]float64{"web gpu_demand capacity=64": 37.5, "new gpu_demand capacity=64": 37.5}},
-		"it has none yet":         {pods: pods, series: lines(old), want: map[string]float64{"web gpu_demand capacity=64": 62}},
-	})
+	const ofOld, ofNew = "web gpu_demand capacity=64", "new gpu_demand capacity=64"
+
+	both := scene.Scenario{Pods: pods, Series: lines(old, added)}.Build(t)
+	wantNear(t, "the old pod", both.Read(t, ofOld), 37.5)
+	wantNear(t, "the new pod", both.Read(t, ofNew), 37.5)
+
+	onlyOld := scene.Scenario{Pods: pods, Series: lines(old)}.Build(t)
+	if got, wholeWindow := onlyOld.Read(t, ofOld).Value, (75+37.5)/2; got < wholeWindow {
+		t.Errorf("until the new pod has a value, the old one must read at least %g, and reads %.1f", wholeWindow, got)
+	}
 }

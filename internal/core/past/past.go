@@ -54,14 +54,16 @@ func Listed(sources []*dialect.Source, names []string) []*dialect.Source {
 // Reader finds out which labels name the pods, and keeps that for its later queries. It is not safe for concurrent use.
 type Reader struct {
 	Backend Backend
-	// families holds, for each dialect, the labels that were found to name its pods.
-	families map[string]dialect.Family
+	// Families are the labels that may name the pods.
+	Families []dialect.Family
+	// found holds, for each dialect, the labels that were found to name its pods.
+	found map[string]dialect.Family
 }
 
 // ask runs a query with each family of labels in turn, until one has series.
 func (r *Reader) ask(source *dialect.Source, pods Pods, run func(selector string) (found bool, err error)) error {
-	families := source.Layout.PodFamilies()
-	if known, isKnown := r.families[source.Dialect]; isKnown {
+	families := r.Families
+	if known, isKnown := r.found[source.Dialect]; isKnown {
 		families = []dialect.Family{known}
 	}
 	for _, family := range families {
@@ -74,10 +76,10 @@ func (r *Reader) ask(source *dialect.Source, pods Pods, run func(selector string
 			return err
 		}
 		if found {
-			if r.families == nil {
-				r.families = map[string]dialect.Family{}
+			if r.found == nil {
+				r.found = map[string]dialect.Family{}
 			}
-			r.families[source.Dialect] = family
+			r.found[source.Dialect] = family
 			return nil
 		}
 	}

@@ -36,7 +36,7 @@ func running(labels string, from time.Time, batch float64) fixture.Series {
 func newReader(series ...fixture.Series) (*past.Reader, *fixture.Backend) {
 	backend := &fixture.Backend{}
 	backend.ServeSeries(func() []fixture.Series { return series })
-	return &past.Reader{Backend: backend.Client()}, backend
+	return &past.Reader{Backend: backend.Client(), Families: new(dialect.Layout).PodFamilies()}, backend
 }
 
 func viewAt(now time.Time) *attribution.View {

@@ -96,6 +96,16 @@ func TestANewAdapterKnowsThePast(t *testing.T) {
 	}
 }
 
+func TestThePastIsSearchedWithTheLabelsOfThePresent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		adapter, backend := newAdapter(t)
+		capacityOf(t, adapter)
+		if searches := backend.Queries("max("); len(searches) != 2 {
+			t.Errorf("want one search for the batch and one for the queue, got %q", searches)
+		}
+	})
+}
+
 func TestAFailedReadOfThePastIsTriedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		adapter, backend := newAdapter(t, served("web-6d5f7c8b9d-zzzzz", day, 3*time.Minute, 16, true)...)

@@ -30,30 +30,44 @@ type workload struct {
 	pods []*cluster.Pod
 	// sources are those in which the pod that was first asked about has series.
 	sources []*dialect.Source
+	// families are the labels that name the pods in those sources now.
+	families []dialect.Family
 }
 
 // newWorkload returns nil unless the pod counts its running requests.
 func newWorkload(name offered.Name, view *attribution.View, pod *cluster.Pod) *workload {
-	if sourcesOf(view, pod, gpu.Running) == nil {
+	if historiesOf(view, pod, gpu.Running) == nil {
 		return nil
 	}
 	w := &workload{Name: name, cluster: view.Cluster, rules: view.Rules, pods: view.Siblings(pod)}
 	slices.SortFunc(w.pods, func(a, b *cluster.Pod) int { return cmp.Compare(a.Started, b.Started) })
 	metric, _ := gpu.LookupMetric(gpu.DemandMetric)
 	for _, signal := range metric.Signals {
-		w.sources = append(w.sources, sourcesOf(view, pod, signal)...)
+		for _, h := range historiesOf(view, pod, signal) {
+			w.addSource(h)
+		}
 	}
 	return w
 }
 
-func sourcesOf(view *attribution.View, pod *cluster.Pod, signal gpu.Signal) (sources []*dialect.Source) {
+func (w *workload) addSource(h *samples.History) {
+	w.sources = append(w.sources, h.Source())
+	for _, family := range h.PodFamilies() {
+		if !slices.Contains(w.families, family) {
+			w.families = append(w.families, family)
+		}
+	}
+}
+
+// historiesOf returns those in which the pod has series.
+func historiesOf(view *attribution.View, pod *cluster.Pod, signal gpu.Signal) (histories []*samples.History) {
 	for _, h := range view.Snapshot[signal] {
 		for range samples.ByOwner(h, pod.Ref) {
-			sources = append(sources, h.Source())
+			histories = append(histories, h)
 			break
 		}
 	}
-	return sources
+	return histories
 }
 
 // split returns the sources of one signal, and the others.
@@ -84,7 +98,7 @@ func (w *workload) everyPod() past.Pods {
 
 // recall finds the few times in the last week that have the most to teach, and learns from their raw samples as from the present.
 func (w *workload) recall(ctx context.Context, backend past.Backend, memory *offered.Memory) error {
-	reader := &past.Reader{Backend: backend}
+	reader := &past.Reader{Backend: backend, Families: w.families}
 	ends, err := w.findStretches(ctx, reader)
 	if err != nil {
 		return err

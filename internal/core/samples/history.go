@@ -29,7 +29,11 @@ type History struct {
 	indexes  *indexes
 	clusters map[string]spans.Names
 	floods   Floods
+	families []dialect.Family
 }
+
+// PodFamilies returns the labels that have named the pods of its series. It must not be changed.
+func (h *History) PodFamilies() []dialect.Family { return h.families }
 
 // Series is one series of a history. It must not be changed.
 type Series struct {

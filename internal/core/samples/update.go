@@ -7,6 +7,7 @@ import (
 	"unique"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/timing"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/dialect"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/window"
 )
@@ -28,14 +29,15 @@ type Update struct {
 	// added holds the positions of the series that this poll brought.
 	added map[uint64]int32
 	// valid is a buffer that each call of Add reuses.
-	valid   []gpu.Sample
-	dropped int
-	quota   quota
+	valid    []gpu.Sample
+	dropped  int
+	quota    quota
+	families []dialect.Family
 }
 
 // Update begins a successor. Abandoning it changes nothing.
 func (h *History) Update(rules timing.Rules) *Update {
-	return &Update{from: h, rules: rules, series: slices.Clone(h.series), added: map[uint64]int32{}}
+	return &Update{from: h, rules: rules, series: slices.Clone(h.series), added: map[uint64]int32{}, families: slices.Clip(h.families)}
 }
 
 // Add takes a series' raw samples, which replace those held from the first of
@@ -95,9 +97,24 @@ func (u *Update) findOrAdd(id uint64, labels func() gpu.Labels) *Series {
 	if !wanted || !hasRoom {
 		return nil
 	}
+	u.noteFamily(origin.Owner.Ref, all)
 	u.added[id] = int32(len(u.series))
 	u.series = append(u.series, Series{ID: id, origin: unique.Make(origin)})
 	return &u.series[len(u.series)-1]
+}
+
+// noteFamily remembers which of a series' labels name its pod, so that a query of the past need not try them all.
+func (u *Update) noteFamily(pod gpu.Ref, labels gpu.Labels) {
+	namesPod := func(family dialect.Family) bool {
+		return labels[family.Namespace] == pod.Namespace && labels[family.Pod] == pod.Name
+	}
+	if pod.Name == "" || slices.ContainsFunc(u.families, namesPod) {
+		return
+	}
+	all := u.from.source.Layout.PodFamilies()
+	if i := slices.IndexFunc(all, namesPod); i >= 0 {
+		u.families = append(u.families, all[i])
+	}
 }
 
 // keepPossible converts samples to the signal's unit, and drops the impossible
@@ -128,7 +145,7 @@ func (u *Update) Finish(now gpu.Time) (history *History, dropped int) {
 		return isOld || len(floods) > 0 && floods.hold(new(s.Origin()))
 	})
 
-	history = &History{source: u.from.source, series: kept, indexes: u.from.indexes, floods: floods}
+	history = &History{source: u.from.source, series: kept, indexes: u.from.indexes, floods: floods, families: u.families}
 	if len(u.added) > 0 || len(kept) != before {
 		history.indexes = newIndexes(kept)
 	}
