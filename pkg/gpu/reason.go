@@ -143,7 +143,7 @@ var advice = map[Reason]struct{ cause, next string }{
 	NoGateway: {"no known gateway that has this series is in front of it", "check that an InferencePool selects its pods, or define the gateway in the config file"},
 	GatewayNotScraped: {
 		"its gateway has lately had no Ready pod, or one of them is not scraped, so requests could go unseen",
-		"have Prometheus scrape every pod of the gateway, with namespace and pod labels; the endpoint picker wants a bearer token",
+		"if the gateway has just restarted, wait a minute; otherwise have Prometheus scrape each of its pods, with namespace and pod labels; the endpoint picker wants a bearer token",
 	},
 	GatewayBlind: {
 		"its gateway holds requests back while the pods have room, so more pods would not help",

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -28,6 +27,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/serving"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/source/lookup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/apiversion"
 )
 
 const discoveryInterval = 15 * time.Second
@@ -62,11 +62,10 @@ func (f *Forwarder) leftNames() []string {
 // ownerOf never gives the other adapter a request that came in on v1beta1, so there can be no
 // loop even if we own that version too.
 func (f *Forwarder) ownerOf(ctx context.Context, metric string, ours bool, options labels.Selector) serving.Owner {
-	info, known := request.RequestInfoFrom(ctx)
 	return serving.Claims{
 		AsksForBuiltin: rollup.AsksForBuiltin(options),
 		Left:           slices.Contains(f.leftNames(), metric),
-		InOthersPlace:  !known || info.APIVersion == v1beta1.SchemeGroupVersion.Version,
+		InOthersPlace:  apiversion.MayBeV1beta1(ctx),
 		Catalog:        ours,
 		Forwarding:     f != nil,
 	}.Owner()

@@ -11,10 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/metrics/pkg/apis/custom_metrics"
-	"k8s.io/metrics/pkg/apis/custom_metrics/v1beta1"
 	"k8s.io/metrics/pkg/apis/external_metrics"
 	cmprovider "sigs.k8s.io/custom-metrics-apiserver/pkg/provider"
 
@@ -22,6 +20,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/forecast"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/feature/promrules"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/apiversion"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/ruled"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/provider"
@@ -69,15 +68,9 @@ func (r *router) isReplaced(name string) bool {
 	return r.rules.Defines(name) && (!r.isBuiltin(name) || r.claimant.ClaimsEverywhere(name))
 }
 
-// cameOnV1beta1 reports whether a request came on the version that the other adapter keeps, if there is one.
-func cameOnV1beta1(ctx context.Context) bool {
-	info, known := request.RequestInfoFrom(ctx)
-	return !known || info.APIVersion == v1beta1.SchemeGroupVersion.Version
-}
-
 func (r *router) GetMetricByName(ctx context.Context, name types.NamespacedName, info cmprovider.CustomMetricInfo, options labels.Selector) (*custom_metrics.MetricValue, error) {
 	asked := promrules.Request{Namespace: name.Namespace, Metric: info.Metric, Resource: info.GroupResource, Name: name.Name, Series: options}
-	switch decided := r.decideOwner(asked, cameOnV1beta1(ctx)); decided.owner {
+	switch decided := r.decideOwner(asked, apiversion.MayBeV1beta1(ctx)); decided.owner {
 	case serving.Rule:
 		value, err := r.rules.Value(ctx, asked)
 		if err != nil {
@@ -106,7 +99,7 @@ func (r *router) floor(ctx context.Context, workload gpu.Ref, info cmprovider.Cu
 
 func (r *router) GetMetricBySelector(ctx context.Context, namespace string, objects labels.Selector, info cmprovider.CustomMetricInfo, options labels.Selector) (*custom_metrics.MetricValueList, error) {
 	asked := promrules.Request{Namespace: namespace, Metric: info.Metric, Resource: info.GroupResource, Objects: objects, Series: options}
-	switch decided := r.decideOwner(asked, cameOnV1beta1(ctx)); decided.owner {
+	switch decided := r.decideOwner(asked, apiversion.MayBeV1beta1(ctx)); decided.owner {
 	case serving.Rule:
 		list, err := r.rules.Values(ctx, asked)
 		if err != nil {

@@ -18,7 +18,7 @@ type Batching struct {
 	Capacity Capacity
 	// Queue is nil if the pod does not report one.
 	Queue *Queue
-	// SharedSince comes from the function of that name.
+	// SharedSince is when the workload's newest pods began to take requests. It is 0 if that was before the window.
 	SharedSince gpu.Time
 	// IsHeldBack is set if requests for the pod wait in a gateway. The pod is then full, or the gateway would send them.
 	IsHeldBack bool
@@ -44,7 +44,7 @@ func (b Batching) demandWithoutGoal() Terms {
 	}
 	slots := b.Capacity.Batch * float64(b.Capacity.Engines)
 	assumedSeconds := assumedSlotTime.Seconds() / slots
-	cost := b.Queue.requestCost(b.busyOver(b.CostWindow, window.Mean), assumedSeconds)
+	cost := b.Queue.recentCost(b.busyOver(b.CostWindow, window.Mean), assumedSeconds)
 	return b.Queue.addTo(terms, cost)
 }
 

@@ -77,16 +77,13 @@ type Setup struct {
 // Capacity applies a pod's setup and a query's options to what is known of its template, and of earlier ones.
 func (k Knowledge) Capacity(earlier Knowledge, setup Setup, options Options) Capacity {
 	c := Capacity{
-		Curve:     k.curve,
+		Curve:     k.curveOrGuess(earlier),
 		Batch:     math.Inf(1),
 		Limit:     noLimitYet,
 		Engines:   setup.Engines,
 		Peak:      k.peaks.largest().batch,
 		Pods:      k.pods,
 		Intervals: k.intervals,
-	}
-	if !c.hasBase() {
-		c.Crowding = earlier.guessedCrowding()
 	}
 	c.NeedsFirstTokens = k.typical.Generating < nearly*(k.typical.Starting+k.typical.Generating)
 	if len(k.fits) > 0 {

@@ -12,7 +12,8 @@ const (
 	// CostWindow is how far back the cost of a request is measured. It is no longer than an HPA waits
 	// before it scales down, so a rise in cost is seen before pods go. Requests that make no progress for so long have stalled.
 	CostWindow = 5 * time.Minute
-	// costMemory is about how much of a pod's work the cost of a request at a wake comes from. A night's trickle is far less.
+	// costMemory is the work, counted by the formula's first term, over which a learned cost fades.
+	// A busy pod does that much in two or three hours, and a night's trickle is far less.
 	costMemory = time.Hour
 	// SlowStart is how long a new server may be slow, as it compiles kernels and fills its caches.
 	SlowStart = 2 * time.Minute
@@ -49,7 +50,7 @@ const (
 	// A long queue has one waiting request for every runningPerWaiting running ones, and at least fewestWaiting.
 	// A shorter one may only wait for the server's next step.
 	runningPerWaiting, fewestWaiting = 4, 2
-	// nearly is the part of a limit that counts as reaching it. A server shows its batch after it has taken out the finished requests.
+	// nearly is the part that counts as the whole, such as that of a limit. A server shows its batch after it has taken out the finished requests.
 	nearly = 0.95
 )
 

@@ -5,9 +5,10 @@ import (
 	"time"
 )
 
-// spending adds up a pod's work and the requests that it finished with it. Their ratio sizes a workload that wakes with no pod.
+// spending adds up a pod's work and the requests that it finished with it. Their ratio is the learned cost of a request.
+// It sizes a workload that wakes with no pod, and bounds what a gateway can be said to have served.
 //
-// A wake multiplies any error in that ratio, and the few requests before a sleep measure it badly.
+// A wake multiplies any error in the cost, and the few requests before a sleep measure it badly.
 // So old spending fades as new work is done, and not as time passes.
 type spending struct {
 	// work has each term of the formula, times the seconds that it lasted.
@@ -26,27 +27,37 @@ func (s spending) plus(more spending) spending {
 	}
 }
 
-// spending is what the mean pod spends in some time, at the rates of the latest window.
+// spending is what the median pod spends in some time, at the rates of the latest window.
 func (l Lesson) spending(curve Curve, during time.Duration) spending {
-	seconds := during.Seconds() / float64(len(l.Pods))
-	var all spending
+	var pods []spending
 	for _, pod := range l.Pods {
-		recent := joined(tail(pod.Intervals, l.Window))
-		generating := pod.generatingIn(recent)
-		work := curve.loadOf(recent.Starting, generating)
-		if recent.hasLongQueue() {
-			// The wait would pass for work. Both terms together are at most the whole pod.
-			work.growing = min(work.growing, 1-work.weights/max(1, generating))
+		if pod.CountsFinished {
+			pods = append(pods, pod.spending(curve, l.Window, during.Seconds()))
 		}
-		all.work.growing += seconds * work.growing
-		all.work.weights += seconds * work.weights
-		all.requests += seconds * recent.Requests * float64(pod.Engines)
 	}
-	return all
+	if pods == nil {
+		return spending{}
+	}
+	return lowerMedian(pods, func(s spending) float64 { return s.work.growing })
 }
 
-// RequestCost is the work in one request, in percent of a pod for one second. It is 0 if too few have finished to tell.
-func (k Knowledge) RequestCost(setup Setup, options Options) float64 {
+func (h History) spending(curve Curve, window time.Duration, seconds float64) spending {
+	recent := joined(tail(h.Intervals, window))
+	generating := h.generatingIn(recent)
+	work := curve.loadOf(recent.Starting, generating)
+	if recent.hasLongQueue() {
+		// Waiting requests count as inside, which would overstate the work. The pod is
+		// full, so its present batch is its largest, and the two terms add up to at most 1.
+		work.growing = min(work.growing, 1-work.weights/max(1, generating))
+	}
+	return spending{
+		work:     load{growing: seconds * work.growing, weights: seconds * work.weights},
+		requests: seconds * recent.Requests * float64(h.Engines),
+	}
+}
+
+// LearnedCost is the work in one request, in percent of a pod for one second. It is 0 if too few have finished to tell.
+func (k Knowledge) LearnedCost(setup Setup, options Options) float64 {
 	if k.spent.requests < fewestEvents {
 		return 0
 	}

@@ -47,9 +47,9 @@ type Completions struct{ Recent, Long float64 }
 // RecentWindow is half the window, so that the queue reacts sooner than Busy.
 func RecentWindow(window time.Duration) time.Duration { return window / 2 }
 
-// requestCost is the work in one request, in percent of a pod for one second. A pod that is 80% busy and finishes
+// recentCost is the work in one request, in percent of a pod for one second. A pod that is 80% busy and finishes
 // 2 a second has a cost of 40. longBusy is over the time of Completions.Long. assumedSeconds is for a pod that counts no completions.
-func (q *Queue) requestCost(longBusy, assumedSeconds float64) float64 {
+func (q *Queue) recentCost(longBusy, assumedSeconds float64) float64 {
 	if !q.countsCompletions() {
 		return WholePod * assumedSeconds
 	}

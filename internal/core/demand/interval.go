@@ -45,8 +45,8 @@ type History struct {
 	// Intervals are oldest first.
 	Intervals []Interval
 	Timing    Timing
-	// TimesStart is set if the server counts the time to the first token.
-	TimesStart bool
+	// TimesStart is set if the server counts the time to the first token, and CountsFinished if it counts its requests.
+	TimesStart, CountsFinished bool
 	// Engines is how many the pod has.
 	Engines int
 }

@@ -33,7 +33,7 @@ type Lesson struct {
 	Pods []History
 	// Window is the time over which the prompts are taken to be the present ones.
 	Window time.Duration
-	// IsEarly is set if the pods are all in their slow start. Their speed is then used, but not remembered.
+	// IsEarly is set if the pods are all in their slow start. Their speed is then used, but not kept as a measurement of the base.
 	IsEarly bool
 	// AreHeldBack is set if requests for the pods now wait in a gateway.
 	AreHeldBack bool
@@ -66,7 +66,8 @@ func (k Knowledge) After(lesson Lesson, earlier Knowledge) Knowledge {
 	if curve, known := lesson.curve(measured, fastest, earlier.guessedCrowding()); known {
 		k.curve = curve
 	}
-	k.spent = k.spent.plus(lesson.spending(k.curve, min(lesson.Window, k.Updated.Sub(previous))))
+	sinceLastLesson := min(lesson.Window, k.Updated.Sub(previous))
+	k.spent = k.spent.plus(lesson.spending(k.curveOrGuess(earlier), sinceLastLesson))
 
 	isDue := len(k.fits) == 0 || k.Updated.Sub(k.fits[len(k.fits)-1].at) >= CostWindow
 	isTrusted := !lesson.IsEarly && latest.relativeError < halfTrusted
@@ -94,6 +95,15 @@ func (k Knowledge) With(other Knowledge) Knowledge {
 func lastFits(fits []fit) []fit {
 	slices.SortStableFunc(fits, func(a, b fit) int { return cmp.Compare(a.at, b.at) })
 	return fits[max(0, len(fits)-keptFits):]
+}
+
+// curveOrGuess has a cautious crowding for a server that has never timed its tokens.
+func (k Knowledge) curveOrGuess(earlier Knowledge) Curve {
+	curve := k.curve
+	if !curve.hasBase() {
+		curve.Crowding = earlier.guessedCrowding()
+	}
+	return curve
 }
 
 // guessedCrowding is the crowding to expect of a later template. Unlike the base, it holds for a model that is only faster or slower.

@@ -20,7 +20,7 @@ func (p Plain) Demand() Terms {
 	if p.Queue == nil {
 		return Terms{Busy: p.Busy}
 	}
-	cost := p.Queue.requestCost(p.LongBusy, assumedWork.Seconds())
+	cost := p.Queue.recentCost(p.LongBusy, assumedWork.Seconds())
 	return p.Queue.addTo(Terms{Busy: p.workDone(cost)}, cost)
 }
 

@@ -4,10 +4,10 @@ package demand
 type Pool struct {
 	// Served went to the pods. Shed were refused or timed out. Growth is that of the Held requests, and negative if they drain.
 	Served, Shed, Growth, Held float64
-	// IsFull is set if requests wait for room, in the gateway or in the pods. AreHeldBack is set if these pods are proven to be the cause.
-	IsFull, AreHeldBack bool
-	// MostTaken is what the pods can take in, or 0 if that is unknown.
-	MostTaken float64
+	// HasQueue is set if requests wait, in the gateway or in the pods. PodsAreFull is set if they are proven to wait for these pods.
+	HasQueue, PodsAreFull bool
+	// MaxIntake is the rate at which the pods can take requests in, or 0 if that is unknown.
+	MaxIntake float64
 	// Joined is how much the pool has grown since Served was measured: 0.5 if 4 pods have just become 6.
 	Joined float64
 	// Goal is that of the query.
@@ -21,7 +21,7 @@ type Pool struct {
 // More counts only if the queue is long enough to explain it, since a request that times out there cannot be tried again quickly.
 func (p Pool) excess() float64 {
 	mostShed := 0.0
-	if p.IsFull {
+	if p.HasQueue {
 		mostShed = max(p.Served, p.Held/drainTime.Seconds())
 	}
 	excess := min(p.Shed+p.Growth, max(0, p.Growth)+mostShed)
@@ -46,13 +46,14 @@ func (p Pool) servedNow() float64 {
 	// New pods are filled from the queue at once, before the rates show it. Their part must not be asked for twice.
 	served := p.Served * (1 + p.Joined)
 	switch {
-	case p.MostTaken == 0:
+	case p.MaxIntake == 0:
 		return served
-	case p.AreHeldBack:
+	case p.PodsAreFull:
 		// A dispatch also counts if it only fills a batch, or if its client gives up a moment later.
-		return min(served, p.MostTaken)
+		return min(served, p.MaxIntake)
 	default:
-		return min(served, max(p.Served, p.MostTaken))
+		// The pods may have room, so only the part that is credited to new pods is capped.
+		return min(served, max(p.Served, p.MaxIntake))
 	}
 }
 

@@ -43,8 +43,8 @@ func (f *Front) Read(view *attribution.View, width time.Duration, until gpu.Time
 	return t
 }
 
-// trafficSignals are those that a request can move.
-var trafficSignals = []gpu.Signal{gpu.GatewayArrived, gpu.GatewayDispatched, gpu.GatewayShed, gpu.GatewayHeld, gpu.GatewayInFlight}
+// trafficSignals are those that the rates come from.
+var trafficSignals = []gpu.Signal{gpu.GatewayArrived, gpu.GatewayDispatched, gpu.GatewayShed, gpu.GatewayHeld}
 
 func (t *Traffic) add(r *replica) {
 	t.Scraped++
@@ -52,6 +52,7 @@ func (t *Traffic) add(r *replica) {
 	for _, signal := range trafficSignals {
 		parts[signal] = t.noteRequests(r, signal)
 	}
+	t.noteRequests(r, gpu.GatewayInFlight)
 	common := r.newestCommonTime(parts)
 	t.At = min(cmp.Or(t.At, common), common)
 	sum := func(signal gpu.Signal) change { return r.sumUpTo(common, signal, parts[signal], t.Width) }

@@ -28,13 +28,13 @@ func (p *Pool) flowToOwnRole(capacity *Capacity) demand.Pool {
 		Shed:        p.Shed,
 		Growth:      p.Growth,
 		Held:        p.Held,
-		IsFull:      p.Held > 0 || own.hasQueues() || other.hasQueues(),
-		AreHeldBack: p.holdsBack(),
+		HasQueue:    p.Held > 0 || own.hasQueues() || other.hasQueues(),
+		PodsAreFull: p.holdsBack(),
 		Joined:      own.joined,
 		Goal:        capacity.reachableGoal(),
 	}
 	if capacity != nil {
-		flow.MostTaken = own.mostTaken(capacity.requestCost)
+		flow.MaxIntake = own.maxIntake(capacity.costInPool)
 	}
 	// Requests that pile up in the other role's queue count as dispatched, but have not reached this role.
 	// A gateway that holds requests refills that queue in bursts, so it then only swings.

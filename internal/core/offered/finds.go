@@ -16,7 +16,7 @@ type signalFound struct {
 
 // server finds a pod's server, and keeps the tracks.
 func (f finds) server(view *attribution.View, scope attribution.PodScope) *server {
-	kept := make([]signalFound, 0, serverSignals)
+	kept := make([]signalFound, 0, len(new(server).slots()))
 	s := findServer(func(signal gpu.Signal) attribution.Found {
 		found := view.Pod(scope, signal)
 		kept = append(kept, signalFound{signal, found})

@@ -33,10 +33,11 @@ func (s *server) history(width time.Duration, room *scratch) demand.History {
 	finished := newCursor(s.finished)
 
 	history := demand.History{
-		Intervals:  room.take(len(scrapes) - first),
-		Timing:     s.timing(),
-		TimesStart: isReported(s.firstTokenSeconds),
-		Engines:    s.engines(),
+		Intervals:      room.take(len(scrapes) - first),
+		Timing:         s.timing(),
+		TimesStart:     isReported(s.firstTokenSeconds),
+		CountsFinished: isReported(s.finished),
+		Engines:        s.engines(),
 	}
 	runningBefore := running.sumAt(scrapes[max(0, first-1)].At) / engines
 	for n := first; n < len(scrapes); n++ {

@@ -30,17 +30,19 @@ type knowledge map[likeness]demand.Knowledge
 
 // earlierThan joins what the workload's other templates have shown, unless they had another kind of GPU or another batch limit.
 func (k knowledge) earlierThan(like likeness) demand.Knowledge {
-	var others []demand.Knowledge
-	for other, known := range k {
+	var others []likeness
+	for other := range k {
 		mayBeSameCard := other.card == like.card || other.card == "" || like.card == ""
 		if other != like && mayBeSameCard && other.maxBatch == like.maxBatch {
-			others = append(others, known)
+			others = append(others, other)
 		}
 	}
-	slices.SortFunc(others, func(a, b demand.Knowledge) int { return cmp.Compare(a.Updated, b.Updated) })
+	slices.SortFunc(others, func(a, b likeness) int {
+		return cmp.Or(cmp.Compare(k[a].Updated, k[b].Updated), cmp.Compare(a.revision, b.revision), cmp.Compare(a.card, b.card))
+	})
 	var earlier demand.Knowledge
-	for _, known := range others {
-		earlier = earlier.With(known)
+	for _, other := range others {
+		earlier = earlier.With(k[other])
 	}
 	return earlier
 }

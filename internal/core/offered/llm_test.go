@@ -208,6 +208,10 @@ func TestWorkThatMovedToANewPodCountsOnce(t *testing.T) {
 	wantNear(t, "the old pod", both.Read(t, ofOld), 37.5)
 	wantNear(t, "the new pod", both.Read(t, ofNew), 37.5)
 
+	if got := both.Read(t, ofOld+",stat=max").Value; got < 70 {
+		t.Errorf("the maximum must still show the earlier 75, and is %.1f", got)
+	}
+
 	onlyOld := scene.Scenario{Pods: pods, Series: lines(old)}.Build(t)
 	if got, wholeWindow := onlyOld.Read(t, ofOld).Value, (75+37.5)/2; got < wholeWindow {
 		t.Errorf("until the new pod has a value, the old one must read at least %g, and reads %.1f", wholeWindow, got)

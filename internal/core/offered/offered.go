@@ -66,8 +66,8 @@ type Capacity struct {
 	LacksTokenSeries, IsOneStep bool
 	// RequestSeconds is the mean length of the pod's recent requests, or 0.
 	RequestSeconds float64
-	// requestCost is the work in one request, in percent of a pod for one second, whatever the options are. It is 0 if unknown, or with no gateway.
-	requestCost float64
+	// costInPool is the learned cost of a request on any pod behind its gateway, whatever the options are. It is 0 if unknown.
+	costInPool float64
 }
 
 // reachableGoal is the zero value if there is no goal, or none that more pods could meet.

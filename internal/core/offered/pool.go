@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
-	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/gateway"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -60,23 +59,27 @@ func (r *Reader) poolOf(pod *cluster.Pod, name Name, q Options) *Pool {
 	return p
 }
 
-// readTraffic reacts to a rise as soon as a pod's own queue would. Any other change is read over
-// the same window as the pods' work, so that the two cancel when the load is steady.
+// readTraffic reads a rise over the last half or quarter of the window, whichever is steeper, so that it shows as soon as in
+// a pod's own queue. Any other change is read over the same window as the pods' work, so that the two cancel when the load is steady.
 func (p *Pool) readTraffic(view *attribution.View, q Options) gateway.Traffic {
 	whole := p.Read(view, q.Window, q.Until)
-	recent := p.Read(view, demand.RecentWindow(q.Window), q.Until)
-	latest := p.Read(view, demand.RecentWindow(recent.Width), q.Until)
-	rise := recent
-	if latest.Growth > recent.Growth {
-		rise = latest
+	half := p.Read(view, q.Window/2, q.Until)
+	quarter := p.Read(view, q.Window/4, q.Until)
+	steepest := half
+	if quarter.Growth > half.Growth {
+		steepest = quarter
 	}
-	whole.LeastHeld, rise.LeastHeld = recent.LeastHeld, recent.LeastHeld
-	if p.IsBlind || rise.Growth <= 0 && whole.Growth <= 0 {
+	whole.LeastHeld, steepest.LeastHeld = half.LeastHeld, half.LeastHeld
+	if p.IsBlind || steepest.Growth <= 0 && whole.Growth <= 0 {
 		return whole
 	}
-	// With long requests, a full pool may take in none for a while.
-	rise.Served = max(rise.Served, whole.Served)
-	return rise
+	// With long requests, a full pool may take in none for a while. What the queue gains by that pause is no rise.
+	paused := max(0, whole.Served-steepest.Served)
+	steepest.Served += paused
+	if steepest.Growth > 0 {
+		steepest.Growth = max(0, steepest.Growth-paused)
+	}
+	return steepest
 }
 
 // leastStandingQueue is the fewest held requests that show full pods. A larger pool needs one for each pod.
@@ -90,7 +93,8 @@ func (p *Pool) holdsBack() bool {
 	}
 	pods := p.Roles[0]
 	standing := max(leastStandingQueue, float64(len(p.Members)))
-	// One scrape is enough if more is held than runs, and the pods' own queues agree.
-	isFlooded := p.Held >= max(standing, pods.Running) && pods.hasQueues()
+	// One scrape is enough if the pods have queues too, and what is held is more than a burst: more than runs, and more than they will soon take in.
+	takenSoon := p.Served * p.Width.Seconds() / 2
+	isFlooded := pods.hasQueues() && p.Held >= max(standing, pods.Running, takenSoon)
 	return isFlooded || p.LeastHeld >= standing
 }

@@ -158,6 +158,27 @@ func TestADispatchThatNoPodFinishesIsNotServed(t *testing.T) {
 	})
 }
 
+func TestABriefQueueIsNoOverload(t *testing.T) {
+	web := scene.Siblings("web")
+	fromLastScrape := func(before, now float64) func(float64) float64 {
+		return func(ago float64) float64 {
+			if ago == 0 {
+				return now
+			}
+			return before
+		}
+	}
+	oneWaits := steady("web", 8).with(func(e *engine) { e.waiting = always(1) }).String()
+	dispatchesPause := func(ago float64) float64 { return rising(10)(max(ago, 15)) }
+	paused := line("llm_d_epp_ready_endpoints{+epp}", always(1)) +
+		line("llm_d_epp_request_total{+epp,target_model_name=m}", dispatchesPause) +
+		line("llm_d_epp_flow_control_queue_size{+epp,target_model_name=m}", fromLastScrape(0, 150))
+	checkBehind(t, map[string]behind{
+		"a second's requests are held":         {pods: web, series: oneWaits + picker("epp", 0, fromLastScrape(0, 10)), want: "33"},
+		"a full pod takes in none for a while": {pods: web, series: fullPod("web") + paused, want: "164"},
+	})
+}
+
 func TestARoleDoesNotShrinkWhileTheOtherIsFull(t *testing.T) {
 	others := scene.Pods{"epp": labelled("app=epp"), "reader": labelled("app=web,llm-d.ai/role=prefill")}
 	prefill := func(waiting func(float64) float64) string {

@@ -28,9 +28,9 @@ type RoleLoad struct {
 // hasQueues reports whether a request waits for each pod. A single one may only wait for the next step.
 func (l RoleLoad) hasQueues() bool { return l.Waiting >= max(1, float64(l.Pods)) }
 
-// mostTaken is how many requests a second the pods can take in, to finish them or to queue them. It is 0 if that is unknown.
+// maxIntake is how many requests a second the pods can take in, to finish them or to queue them. It is 0 if that is unknown.
 // The pods may be faster than the one that gives the cost, so it is at least what they finish now.
-func (l RoleLoad) mostTaken(requestCost float64) float64 {
+func (l RoleLoad) maxIntake(requestCost float64) float64 {
 	if requestCost == 0 {
 		return 0
 	}

@@ -23,35 +23,39 @@ type server struct {
 	tokenSeconds, firstTokenSeconds   attribution.Found
 }
 
-// serverSignals is how many signals findServer looks for.
-const serverSignals = 10
+// slot is the place of one signal in a server.
+type slot struct {
+	signal gpu.Signal
+	found  *attribution.Found
+}
+
+func (s *server) slots() []slot {
+	return []slot{
+		{gpu.Running, &s.running},
+		{gpu.Waiting, &s.waiting},
+		{gpu.Deferred, &s.deferred},
+		{gpu.KVCache, &s.cache},
+		{gpu.Finished, &s.finished},
+		{gpu.Steps, &s.steps},
+		{gpu.Tokens, &s.tokens},
+		{gpu.PromptTokens, &s.promptTokens},
+		{gpu.TokenSeconds, &s.tokenSeconds},
+		{gpu.FirstTokenSeconds, &s.firstTokenSeconds},
+	}
+}
 
 func findServer(find Finder) *server {
-	s := &server{
-		running:           find(gpu.Running),
-		deferred:          find(gpu.Deferred),
-		cache:             find(gpu.KVCache),
-		finished:          find(gpu.Finished),
-		steps:             find(gpu.Steps),
-		tokens:            find(gpu.Tokens),
-		promptTokens:      find(gpu.PromptTokens),
-		tokenSeconds:      find(gpu.TokenSeconds),
-		firstTokenSeconds: find(gpu.FirstTokenSeconds),
+	s := &server{}
+	for _, slot := range s.slots() {
+		*slot.found = find(slot.signal)
 	}
-	s.waiting = waitingForRoom(find(gpu.Waiting), s.deferred)
+	s.waiting = waitingForRoom(s.waiting, s.deferred)
 	return s
 }
 
 // findQueue finds only the running, the waiting and the finished requests.
 func findQueue(find Finder) *server {
 	return &server{running: find(gpu.Running), waiting: waitingForRoom(find(gpu.Waiting), find(gpu.Deferred)), finished: find(gpu.Finished)}
-}
-
-func (s *server) all() []*attribution.Found {
-	return []*attribution.Found{
-		&s.running, &s.waiting, &s.deferred, &s.cache, &s.finished, &s.steps,
-		&s.tokens, &s.promptTokens, &s.tokenSeconds, &s.firstTokenSeconds,
-	}
 }
 
 func isReported(found attribution.Found) bool {
@@ -75,20 +79,21 @@ func latest(found attribution.Found) float64 {
 
 // batches reports whether the server has any series that only an LLM server has.
 func (s *server) batches() bool {
-	if isReported(s.running) || isReported(s.tokens) || isReported(s.promptTokens) || isReported(s.cache) {
-		return true
+	for _, slot := range s.slots() {
+		if isOnlyOfLLMs(slot.signal) && isReported(*slot.found) {
+			return true
+		}
 	}
 	return slices.ContainsFunc(s.waiting.Tracks, func(t attribution.Track) bool { return ShowsLLM(t.Source) })
 }
 
-// ShowsLLM reports whether only an LLM server has series of this source. It is the test of batches, for a caller that has no tracks.
+// ShowsLLM reports whether only an LLM server has series of this source. Other servers have a queue too, so there the dialect decides.
 func ShowsLLM(source *dialect.Source) bool {
-	switch source.Signal {
-	case gpu.Running, gpu.Tokens, gpu.PromptTokens, gpu.KVCache:
-		return true
-	default:
-		return source.Signal == gpu.Waiting && source.Layout.Batches
-	}
+	return isOnlyOfLLMs(source.Signal) || source.Signal == gpu.Waiting && source.Layout.Batches
+}
+
+func isOnlyOfLLMs(signal gpu.Signal) bool {
+	return signal == gpu.Running || signal == gpu.Tokens || signal == gpu.PromptTokens || signal == gpu.KVCache
 }
 
 // lacksRefusedSeries reports whether the backend refuses a name without which the value would pass for low demand.
@@ -112,18 +117,18 @@ func (s *server) alignSeries() gpu.Reason {
 		return gpu.NoServerSeries
 	}
 	common := gpu.Time(math.MaxInt64)
-	for _, found := range s.all() {
-		if !isReported(*found) || found.Absent == gpu.HiddenQueue {
+	for _, slot := range s.slots() {
+		if !isReported(*slot.found) || slot.found.Absent == gpu.HiddenQueue {
 			continue
 		}
-		newest := measure.Read(*found, 0, window.Last, gpu.Sum)
+		newest := measure.Read(*slot.found, 0, window.Last, gpu.Sum)
 		if newest.Omitted != "" {
 			return newest.Omitted
 		}
 		common = min(common, newest.At)
 	}
-	for _, found := range s.all() {
-		if !cutAfter(found, common) {
+	for _, slot := range s.slots() {
+		if !cutAfter(slot.found, common) {
 			return gpu.TooFewSamples
 		}
 	}

@@ -74,7 +74,7 @@ func (r *Reader) totalWithNoPods(w Workload, p *Pool, sum measure.Reading, q Opt
 	othersServe := p.ownRole().Pods > 0
 	switch {
 	case p.WasAsked && !othersServe:
-		total.Value = demand.WithNoPods(p.Arrived(), r.requestCost(w, q))
+		total.Value = demand.WithNoPods(p.Arrived(), r.learnedCost(w, q))
 	case starting > 0:
 		total.Value = demand.Awake // the request that woke it may have given up long ago
 	case othersServe && p.LeastHeld > 0:
@@ -102,15 +102,9 @@ func countStarting(pods []*cluster.Pod) int {
 	return count
 }
 
-// requestCost is what a request cost the workload's latest template that has served enough of them, or 0.
-func (r *Reader) requestCost(w Workload, q Options) float64 {
+// learnedCost is what a request has cost the workload, on all its templates and kinds of GPU together. It is 0 if unknown.
+func (r *Reader) learnedCost(w Workload, q Options) float64 {
 	known := r.memory().knownOf(memoryKey{w.Name, q.Container}, r.view.Now)
-	cost, learnedAt := 0.0, gpu.Time(0)
-	for like, template := range known {
-		ofTemplate := template.RequestCost(demand.Setup{MaxBatch: float64(like.maxBatch)}, q.Options)
-		if ofTemplate > 0 && template.Updated > learnedAt {
-			cost, learnedAt = ofTemplate, template.Updated
-		}
-	}
-	return cost
+	nextPod := likeness{maxBatch: w.Blueprint.Pod.MaxBatch}
+	return known.earlierThan(nextPod).LearnedCost(demand.Setup{MaxBatch: float64(nextPod.maxBatch)}, q.Options)
 }

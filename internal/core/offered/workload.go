@@ -106,7 +106,7 @@ func (w *workload) sharedSince() gpu.Time {
 	return *w.shared
 }
 
-// firstScrapes has an entry for each pod that has enough samples for a value, oldest first. It is 0 for a pod that began before the window.
+// firstScrapes has an entry for each pod that has enough samples for a value. It is 0 for a pod that began before the window.
 func (w *workload) firstScrapes() []gpu.Time {
 	longAgo := cmp.Or(w.options.Until, w.view.Now).Add(-w.options.Window - w.view.Rules.MaxSampleAge)
 	var firsts []gpu.Time
@@ -153,8 +153,9 @@ func (w *workload) capacityOf(pod *cluster.Pod, own *server, pool *Pool) *Capaci
 		LacksTokenSeries: !isReported(own.tokens),
 		IsOneStep:        advances(own.firstTokenSeconds, demand.CostWindow) && !advances(own.tokenSeconds, demand.CostWindow),
 	}
-	if pool != nil {
-		capacity.requestCost = known.RequestCost(setup, demand.Options{})
+	// The pods of another workload may be far faster or slower, so this one's cost says nothing of such a pool.
+	if pool != nil && len(pool.Members) == len(w.pods) {
+		capacity.costInPool = known.LearnedCost(setup, demand.Options{})
 	}
 	return capacity
 }

@@ -52,7 +52,7 @@ func newWorkload(name offered.Name, view *attribution.View, pod *cluster.Pod) *w
 
 func (w *workload) addSource(h *samples.History) {
 	w.sources = append(w.sources, h.Source())
-	for _, family := range h.PodFamilies() {
+	for _, family := range samples.PodFamilies(h) {
 		if !slices.Contains(w.families, family) {
 			w.families = append(w.families, family)
 		}

@@ -32,8 +32,8 @@ type History struct {
 	families []dialect.Family
 }
 
-// PodFamilies returns the labels that have named the pods of its series. It must not be changed.
-func (h *History) PodFamilies() []dialect.Family { return h.families }
+// PodFamilies returns the labels that have named the pods of a history's series. They must not be changed.
+func PodFamilies(h *History) []dialect.Family { return h.families }
 
 // Series is one series of a history. It must not be changed.
 type Series struct {
