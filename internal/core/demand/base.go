@@ -24,12 +24,13 @@ func (f fit) confidence() float64 {
 // fitBase finds what a token would take with no request and no prompt in its step. If 10 more requests make
 // it 5 ms slower, and it takes 30 ms with 20 requests, then the base is 20 ms. It takes one pod's timed slices.
 func fitBase(timed []Interval, timing Timing) (f fit, ok bool) {
-	observations := make([]observation, len(timed))
+	observations := make([]observation, 0, usualIntervals)
 	for n, batch := range batchesOf(timed, timing) {
-		observations[n] = observation{y: timed[n].tokenTime(), x: batch}
+		o := observation{y: timed[n].tokenTime(), x: batch}
 		if timing == PerToken {
-			observations[n].z = timed[n].PromptTokens * timed[n].tokenTime() // the prompt tokens in one step
+			o.z = timed[n].PromptTokens * o.y // the prompt tokens in one step
 		}
+		observations = append(observations, o)
 	}
 	p, ok := fitPlane(observations)
 	if !ok {

@@ -21,7 +21,7 @@ type peak struct {
 func (l Lesson) peak() peak {
 	var ofPods []peak
 	fullPods := 0
-	buffer := l.newBuffer()
+	buffer := make([]Interval, usualIntervals)
 	for _, pod := range l.Pods {
 		scrapes := spaced(buffer, pod.Intervals, sliceOf(l.Window)) // more scrapes would catch a higher peak
 		own := peakOf(scrapes)
@@ -141,7 +141,7 @@ func batchThatFillsCache(intervals []Interval, window time.Duration) (batch floa
 
 // sharedCache is the percent of the cache that does not grow with the batch. A prefix that all requests have is stored once.
 func sharedCache(intervals []Interval) float64 {
-	observations := make([]observation, 0, len(intervals))
+	observations := make([]observation, 0, usualIntervals)
 	leastFill := math.Inf(1)
 	for _, i := range intervals {
 		if i.Running > 0 && i.CacheFill > 0 {

@@ -39,15 +39,6 @@ type Lesson struct {
 	AreHeldBack bool
 }
 
-// newBuffer has room for any one pod's intervals. The pods take turns with it, as collecting garbage is a large part of learning's cost.
-func (l Lesson) newBuffer() []Interval {
-	longest := 0
-	for _, pod := range l.Pods {
-		longest = max(longest, len(pod.Intervals))
-	}
-	return make([]Interval, longest)
-}
-
 // After returns what is known after a lesson. What an earlier template knew fills in for what is not measured yet.
 func (k Knowledge) After(lesson Lesson, earlier Knowledge) Knowledge {
 	previous := k.Updated
@@ -117,7 +108,7 @@ func (k Knowledge) guessedCrowding() float64 {
 // measureBase returns the pods' median fit, and the fastest token of each.
 func (l Lesson) measureBase() (median fit, fastest []float64) {
 	var fits []fit
-	buffer := l.newBuffer()
+	buffer := make([]Interval, usualIntervals)
 	for _, pod := range l.Pods {
 		timed := pod.timedSlices(buffer, sliceOf(l.Window))
 		fastest = append(fastest, fastestToken(timed))
