@@ -20,6 +20,8 @@ type Batching struct {
 	Queue *Queue
 	// SharedSince is when the workload's newest pods began to take requests. It is 0 if that was before the window.
 	SharedSince gpu.Time
+	// ServingSince is when this pod began to take requests.
+	ServingSince gpu.Time
 	// IsHeldBack is set if requests for the pod wait in a gateway. The pod is then full, or the gateway would send them.
 	IsHeldBack bool
 }
@@ -91,7 +93,8 @@ func (c Curve) loadOf(starting, generating float64) load {
 
 // busyIn is in percent.
 func (b Batching) busyIn(i Interval) float64 {
-	busy := b.Capacity.loadOf(i.Starting, b.History.generatingIn(i)).busy(b.Capacity.Batch)
+	slowdown := b.slowStartIn(i)
+	busy := b.Capacity.loadOf(i.Starting/slowdown, b.History.generatingIn(i)/slowdown).busy(b.Capacity.Batch)
 
 	// Inside includes the waiting requests, which the queue's terms count, so busy stops at a whole pod.
 	// It goes higher only if the pod runs a larger batch than the user's option allows.

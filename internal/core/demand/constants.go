@@ -17,6 +17,8 @@ const (
 	costMemory = time.Hour
 	// SlowStart is how long a new server may be slow, as it compiles kernels and fills its caches.
 	SlowStart = 2 * time.Minute
+	// mostSlowStart is how many times as slow it may then be taken to be. More than that counts as load.
+	mostSlowStart = 2.0
 	// shortestSlice is the shortest time that a rate is taken from. In a shorter one, a single request would make it jump.
 	shortestSlice = 15 * time.Second
 

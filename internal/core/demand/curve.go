@@ -30,6 +30,11 @@ func (c Curve) speed(batch float64) float64 { return batch / (1 + c.Crowding*bat
 // batchWithSpeed is the inverse of speed. It is infinite for a speed that no batch reaches.
 func (c Curve) batchWithSpeed(speed float64) float64 { return speed / max(0, 1-c.Crowding*speed) }
 
+// generatingAt is how many requests generate on average at so many tokens a second. It is infinite for a rate that no batch reaches.
+func (c Curve) generatingAt(tokens float64) float64 {
+	return c.batchWithSpeed(tokens*c.Base) * (1 + c.Crowding) // each request is one more itself, as in baseShare
+}
+
 // withCrowding returns the curve that has this crowding, and passes through what a pod did in one interval.
 func withCrowding(crowding float64, i Interval) Curve {
 	c := Curve{Crowding: crowding}

@@ -217,3 +217,21 @@ func TestWorkThatMovedToANewPodCountsOnce(t *testing.T) {
 		t.Errorf("until the new pod has a value, the old one must read at least %g, and reads %.1f", wholeWindow, got)
 	}
 }
+
+// A batch of 8 makes 320 tokens a second, and is 30% of a pod. A pod that is 1.3 times as slow needs a batch of 11.2 for them.
+func TestASlowStartIsNoLoad(t *testing.T) {
+	slow := steady("new", 0).with(func(e *engine) {
+		e.base *= 1.3
+		e.batches = slices.Repeat([]float64{11.2}, 5)
+	})
+	readySince := func(ago time.Duration) scene.Pods {
+		pods := scene.Siblings("a", "b", "new")
+		pods["new"] = append(pods["new"], fixture.Started(10*time.Minute), fixture.Turned(true, ago))
+		return pods
+	}
+	series := lines(steady("a", 8), steady("b", 8), slow)
+	checkLoads(t, map[string]loads{
+		"in its first two minutes": {pods: readySince(70 * time.Second), series: series, want: map[string]float64{"new gpu_demand capacity=64": 30}},
+		"later":                    {pods: readySince(5 * time.Minute), series: series, want: map[string]float64{"new gpu_demand capacity=64": 39}},
+	})
+}

@@ -172,14 +172,15 @@ func (r *Reader) llmDemand(of Pod, s *server, pool *Pool, q Options) Work {
 	room := borrowScratch()
 	defer room.release()
 	pod := demand.Batching{
-		Window:      q.Window,
-		CostWindow:  s.costWindow(),
-		Stat:        q.Stat,
-		History:     s.history(max(q.Window, s.costWindow()), room),
-		Capacity:    work.Capacity.Capacity,
-		Queue:       queue,
-		SharedSince: r.workloadOf(of, q).sharedSince(),
-		IsHeldBack:  pool.holdsBack(),
+		Window:       q.Window,
+		CostWindow:   s.costWindow(),
+		Stat:         q.Stat,
+		History:      s.history(max(q.Window, s.costWindow()), room),
+		Capacity:     work.Capacity.Capacity,
+		Queue:        queue,
+		SharedSince:  r.workloadOf(of, q).sharedSince(),
+		ServingSince: attribution.ServingSince(of.Pod),
+		IsHeldBack:   pool.holdsBack(),
 	}
 	work.Terms = new(pod.Demand())
 	work.Capacity.RequestSeconds = pod.History.RequestSeconds()

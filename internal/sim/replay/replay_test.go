@@ -102,6 +102,11 @@ func TestALowTargetCostsOnlyItsShare(t *testing.T) {
 			t.Error("it must cost at most 1.5 times as much")
 		}
 
+		flat := scenario(t, terms, trace.Reading{Load: 10}, trace.Reading{At: 3600, Load: 10})
+		if ratio := flat.Run(low).PodHours / flat.Run(onDemand).PodHours; ratio > 1.5 {
+			t.Errorf("%s: on a steady load it costs %.2f times as much, want at most 1.5", server, ratio)
+		}
+
 		// This needs 8 pods at 50. An HPA rounds up, and keeps a pod that is within its tolerance.
 		steady := scenario(t, terms, trace.Reading{Load: 4}, trace.Reading{At: 3600, Load: 4}).Run(low).Timeline
 		last := steady[len(steady)-1]

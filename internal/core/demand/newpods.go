@@ -32,3 +32,14 @@ func (b Batching) busyWindow() time.Duration {
 	newest := b.History.Intervals[len(b.History.Intervals)-1].At
 	return min(b.Window, newest.Sub(b.SharedSince))
 }
+
+// slowStartIn is how many times as many requests a new pod held as a warm one would have, for the same tokens.
+// That is no load: the slow start is over before any pod that was added for it is Ready. It is 1 unless warm pods have been measured.
+func (b Batching) slowStartIn(i Interval) float64 {
+	isNew := i.At.Add(-i.Length).Sub(b.ServingSince) < SlowStart
+	if !isNew || !i.isTimed() || b.Capacity.MeasuredSince == 0 {
+		return 1
+	}
+	warm := b.Capacity.generatingAt(i.Tokens)
+	return max(1, min(mostSlowStart, i.Generating/warm))
+}
