@@ -209,3 +209,29 @@ func TestDemandHoldsStillInAClosedLoop(t *testing.T) {
 		}
 	})
 }
+
+// The new pods are scraped at different moments, and start slowly. Neither is a change of load.
+func TestTotalDemandHoldsWhilePodsAreAdded(t *testing.T) {
+	forEachCase(t, func(t *testing.T, c llmCase) {
+		const pods = 4
+		totalsWith := func(more int) (totals []float64) {
+			inLLMWorld(t, c, pods, pods*60, func(w *llmWorld) {
+				w.watch(minute)
+				w.resize(pods + more)
+				for range 4 * minute / hpaSeconds {
+					w.pass(hpaSeconds)
+					if total, hasValue := w.total(); hasValue {
+						totals = append(totals, total)
+					}
+				}
+			})
+			return totals
+		}
+		usual, totals := totalsWith(0), totalsWith(2)
+		if slices.Min(totals) < 0.85*slices.Min(usual) || slices.Max(totals) > 1.2*slices.Max(usual) {
+			t.Errorf("the totals are
+%.0f, and without new pods
+%.0f", totals, usual)
+		}
+	})
+}
