@@ -229,9 +229,7 @@ func TestTotalDemandHoldsWhilePodsAreAdded(t *testing.T) {
 		}
 		usual, totals := totalsWith(0), totalsWith(2)
 		if slices.Min(totals) < 0.85*slices.Min(usual) || slices.Max(totals) > 1.2*slices.Max(usual) {
-			t.Errorf("the totals are
-%.0f, and without new pods
-%.0f", totals, usual)
+			t.Errorf("the totals are %.0f, and without new pods %.0f", totals, usual)
 		}
 	})
 }
