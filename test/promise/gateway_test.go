@@ -188,7 +188,7 @@ func TestDemandWakesAPoolToItsSize(t *testing.T) {
 	forEachGatewayCase(t, func(t *testing.T, c llmCase) {
 		const evening, morning = 60, 300
 		inLLMWorld(t, c, 1, evening, func(w *llmWorld) {
-			awake := meanTotal(t, w.watch(8*minute)[4:])
+			awake := meanTotal(t, w.watch(8 * minute)[4:])
 			for _, w.load = range []float64{10, 2, 0} {
 				w.watch(6 * minute)
 			}
