@@ -121,12 +121,13 @@ linters:
             - &base {pkg: github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base, desc: it is a higher layer}
         # The plugin runs on laptops, and the API server would add 19 MB and etcd's client to it.
         plugin:
-          files: ["**/cmd/kubectl-gpu/**", "**/internal/**", "!$test"]
+          files: ["**/cmd/kubectl-gpu/**", "**/internal/**", "!**/internal/wire/apiversion/**", "!$test"]
           deny:
             - *poller
             - *aggregator
             - *provider
             - *server
+            - {pkg: github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/wire/apiversion, desc: it imports the API server for pkg/provider and pkg/server}
             - {pkg: k8s.io/apiserver, desc: only pkg/provider and pkg/server may use the API server}
             - {pkg: sigs.k8s.io/custom-metrics-apiserver, desc: only pkg/provider and pkg/server may use the API server}
   exclusions:

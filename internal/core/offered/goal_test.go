@@ -55,7 +55,7 @@ func TestAWaitForRoomDoesNotMakeAGoalUnreachable(t *testing.T) {
 }
 
 func TestAWaitInTheGatewayThatBreaksTheGoalAddsMore(t *testing.T) {
-	series := fullPod("web") + picker("epp", 0, rising(20))
+	series := fullPod() + picker("epp", 0, rising(20))
 	checkBehind(t, map[string]behind{
 		"it waits 20 minutes":  {pods: scene.Siblings("web"), series: series, question: "gpu_demand capacity=64,ttft=2s", want: "450"},
 		"and may wait an hour": {pods: scene.Siblings("web"), series: series, question: "gpu_demand capacity=64,ttft=1h", want: "350"},

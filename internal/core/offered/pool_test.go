@@ -106,13 +106,13 @@ func picker(pod string, shed float64, held func(ago float64) float64) string {
 		line("llm_d_epp_flow_control_queue_size"+of+"}", held)
 }
 
-func fullPod(name string) string {
-	return steady(name, 64).with(func(e *engine) { e.batches = slices.Repeat([]float64{64}, 45) }).String()
+func fullPod() string {
+	return steady("web", 64).with(func(e *engine) { e.batches = slices.Repeat([]float64{64}, 45) }).String()
 }
 
 func TestDemandIncludesWhatTheGatewayHoldsBack(t *testing.T) {
 	web := scene.Siblings("web")
-	full, light := fullPod("web"), steady("web", 8).String()
+	full, light := fullPod(), steady("web", 8).String()
 	threefold := picker("epp", 0, rising(20))
 	oldNames := strings.NewReplacer("llm_d_epp_ready_endpoints", "inference_pool_ready_pods",
 		"llm_d_epp_flow", "inference_extension_flow", "llm_d_epp_", "inference_objective_").Replace(threefold)
@@ -144,14 +144,14 @@ func TestNewPodsAreNotAskedForTwice(t *testing.T) {
 	checkBehind(t, map[string]behind{
 		"a second pod has just turned Ready": {
 			pods: scene.Siblings("web"), others: scene.Pods{"epp": labelled("app=epp"), "new": newcomer},
-			series: fullPod("web") + picker("epp", 0, rising(20)), want: "205",
+			series: fullPod() + picker("epp", 0, rising(20)), want: "205",
 		},
 	})
 }
 
 // Clients time out at about the same moment as the gateway would drop them. It then dispatches nearly all, and the pod finishes a third.
 func TestADispatchThatNoPodFinishesIsNotServed(t *testing.T) {
-	pod := fullPod("web") + line("vllm:request_success_total{+web}", rising(10.0/3))
+	pod := fullPod() + line("vllm:request_success_total{+web}", rising(10.0/3))
 	checkBehind(t, map[string]behind{
 		"a queue stands": {pods: scene.Siblings("web"), series: pod + picker("epp", 0, always(600)), want: "346"},
 		"none does":      {pods: scene.Siblings("web"), series: pod + picker("epp", 0, always(0)), want: "99"},
@@ -175,7 +175,7 @@ func TestABriefQueueIsNoOverload(t *testing.T) {
 		line("llm_d_epp_flow_control_queue_size{+epp,target_model_name=m}", fromLastScrape(0, 150))
 	checkBehind(t, map[string]behind{
 		"a second's requests are held":         {pods: web, series: oneWaits + picker("epp", 0, fromLastScrape(0, 10)), want: "33"},
-		"a full pod takes in none for a while": {pods: web, series: fullPod("web") + paused, want: "164"},
+		"a full pod takes in none for a while": {pods: web, series: fullPod() + paused, want: "164"},
 	})
 }
 
