@@ -24,6 +24,7 @@ type Cluster interface {
 	Pods(namespace string, selector labels.Selector) []*cluster.Pod
 	Object(cluster.Kind, gpu.Ref) *cluster.Object
 	Members(cluster.Kind, *cluster.Object) []*cluster.Pod
+	AllDepartures(namespace string) []cluster.Departure
 }
 
 // Map knows the gateways of one cluster at one instant. The zero value knows none.
@@ -50,7 +51,9 @@ type Front struct {
 	// keys is how the Engine of the workload's series begins, such as "route=chat,".
 	keys string
 	// models are the names that the workload answers to. If they are unknown, it is empty and every name counts.
-	models       []string
+	models []string
+	// changed is when one of the gateway's own pods last began or ceased to take requests.
+	changed      gpu.Time
 	isUnreadable bool
 }
 
@@ -83,6 +86,7 @@ func (m *Map) Find(view *attribution.View, pod *cluster.Pod, workload string) *F
 		}
 		front.Kind = kind
 		front.Name = cmp.Or(front.Name, kind.Name)
+		front.changed = m.lastChangeOf(front.Pods)
 		front.keepWorkingPods()
 		front.keys = keysOf(kind, gpu.Ref{Namespace: pod.Namespace, Name: workload})
 		front.models = strings.Fields(pod.Models)
@@ -90,6 +94,24 @@ func (m *Map) Find(view *attribution.View, pod *cluster.Pod, workload string) *F
 		return front
 	}
 	return nil
+}
+
+// lastChangeOf is the last time at which one of the pods turned Ready or ceased to be, or a sibling of theirs left.
+func (m *Map) lastChangeOf(pods []*cluster.Pod) (last gpu.Time) {
+	if len(pods) == 0 {
+		return 0
+	}
+	templates := map[cluster.Owner]bool{}
+	for _, pod := range pods {
+		last = max(last, pod.ReadySince, pod.UnreadySince)
+		templates[pod.Template] = true
+	}
+	for _, gone := range m.Cluster.AllDepartures(pods[0].Namespace) {
+		if templates[gone.Pod.Template] {
+			last = max(last, gone.Latest)
+		}
+	}
+	return last
 }
 
 // keepWorkingPods leaves the gateway's Ready pods, each once, and the members that are in service.

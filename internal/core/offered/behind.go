@@ -43,6 +43,11 @@ func (p *Pool) flowToOwnRole(capacity *Capacity) demand.Pool {
 		flow.Served -= other.growth
 		flow.Growth += other.growth
 	}
+	// Replicas take the free places in no fair order, so the ratio of a part of them can be far too high.
+	// The pods' own count is used only then, since they count a call with many inputs many times.
+	if p.isPartial {
+		flow.Served = max(flow.Served, own.finished+own.growth)
+	}
 	if p.IsBlind {
 		flow.Held = 0
 	}

@@ -21,7 +21,9 @@ type Pool struct {
 	IsBlind bool
 	// wasStalled and cameUp are set while the pods' work still shows a time in which the gateway sent them nothing.
 	wasStalled, cameUp bool
-	maxBatch           float64
+	// isPartial is set while the pods' work may hold requests from a replica that the Traffic lacks.
+	isPartial bool
+	maxBatch  float64
 }
 
 type poolKey struct {
@@ -48,6 +50,7 @@ func (r *Reader) poolOf(pod *cluster.Pod, name Name, q Options) *Pool {
 	p.wasStalled = front.WasStalled(r.view, reach, q.Until)
 	now := cmp.Or(q.Until, r.view.Now)
 	p.cameUp = front.CameUpAfter(now.Add(-reach))
+	p.isPartial = front.MayMissRequests(p.Traffic, now.Add(-reach))
 	p.Roles = rolesOf(r.view, front.Members, q)
 	for i := range p.Roles {
 		p.Roles[i].joined = p.joinedLately(p.Roles[i].Role, now)

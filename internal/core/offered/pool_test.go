@@ -158,6 +158,21 @@ func TestADispatchThatNoPodFinishesIsNotServed(t *testing.T) {
 	})
 }
 
+// The pod finishes 20 requests a second, the picker that is read has sent it 10, and its queue gains 20.
+func TestWhatAMissingReplicaSentCountsAsServed(t *testing.T) {
+	series := fullPod() + line("vllm:request_success_total{+web}", rising(20)) + picker("epp", 0, rising(20))
+	beside := func(other ...fixture.PodOption) scene.Pods {
+		return scene.Pods{"epp": labelled("app=epp"), "epp2": labelled("app=epp", other...)}
+	}
+	web := scene.Siblings("web")
+	checkBehind(t, map[string]behind{
+		"it is not scraped":                       {pods: web, others: beside(), series: series, want: "250"},
+		"it has just failed":                      {pods: web, others: beside(fixture.Turned(false, 10*time.Second)), series: series, want: "250"},
+		"it failed long ago":                      {pods: web, others: beside(fixture.Turned(false, 10*time.Minute)), series: series, want: "350"},
+		"there is none, so a call has two inputs": {pods: web, series: series, want: "350"},
+	})
+}
+
 func TestABriefQueueIsNoOverload(t *testing.T) {
 	web := scene.Siblings("web")
 	fromLastScrape := func(before, now float64) func(float64) float64 {
