@@ -34,10 +34,8 @@ func (t Traffic) Arrived() float64 { return max(0, t.Served+t.Shed+t.Growth) }
 // IsWhole reports whether every Ready pod of the gateway was read.
 func (f *Front) IsWhole(t Traffic) bool { return t.Scraped > 0 && t.Scraped == len(f.Pods) }
 
-// MayMissRequests reports whether a pod of the gateway may have sent requests since a time that the Traffic does not count.
-func (f *Front) MayMissRequests(t Traffic, since gpu.Time) bool {
-	return !f.IsWhole(t) || f.changed > since
-}
+// ChangedAfter reports whether one of the gateway's own pods has begun or ceased to take requests after a time.
+func (f *Front) ChangedAfter(at gpu.Time) bool { return f.changed > at }
 
 // Read adds up the last width before a time, or before now if that is 0.
 func (f *Front) Read(view *attribution.View, width time.Duration, until gpu.Time) Traffic {

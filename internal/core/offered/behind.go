@@ -70,7 +70,11 @@ func (p *Pool) whyWorkIsHidden(terms demand.Terms, flow demand.Pool) gpu.Reason 
 }
 
 // wasAway reports whether the pods' work covers a time in which no request could reach them.
-func (p *Pool) wasAway() bool { return p.cameUp || p.IsDown && p.isIdle() }
+// Requests that still run long after the gateway went down have come another way.
+func (p *Pool) wasAway() bool {
+	isCutOff := p.IsDown && p.isIdle()
+	return p.cameUp || p.wentDown || isCutOff
+}
 
 // holdsBlindly reports whether the gateway holds requests for pods that are not full. They idle, and then get the whole queue at once.
 func (p *Pool) holdsBlindly() bool {

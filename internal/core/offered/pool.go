@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/attribution"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/demand"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/gateway"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -21,6 +22,8 @@ type Pool struct {
 	IsBlind bool
 	// wasStalled and cameUp are set while the pods' work still shows a time in which the gateway sent them nothing.
 	wasStalled, cameUp bool
+	// wentDown is set while the pods may still be finishing the last requests that the gateway sent.
+	wentDown bool
 	// isPartial is set while the pods' work may hold requests from a replica that the Traffic lacks.
 	isPartial bool
 	maxBatch  float64
@@ -50,7 +53,8 @@ func (r *Reader) poolOf(pod *cluster.Pod, name Name, q Options) *Pool {
 	p.wasStalled = front.WasStalled(r.view, reach, q.Until)
 	now := cmp.Or(q.Until, r.view.Now)
 	p.cameUp = front.CameUpAfter(now.Add(-reach))
-	p.isPartial = front.MayMissRequests(p.Traffic, now.Add(-reach))
+	p.isPartial = !front.IsWhole(p.Traffic) || front.ChangedAfter(now.Add(-reach))
+	p.wentDown = front.IsDown && front.ChangedAfter(now.Add(-demand.CostWindow))
 	p.Roles = rolesOf(r.view, front.Members, q)
 	for i := range p.Roles {
 		p.Roles[i].joined = p.joinedLately(p.Roles[i].Role, now)

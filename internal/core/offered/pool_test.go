@@ -248,10 +248,12 @@ func TestSleepAndWake(t *testing.T) {
 }
 
 func TestAPoolDoesNotShrinkWhileItsGatewayIsDown(t *testing.T) {
-	down := scene.Pods{"epp": labelled("app=epp", fixture.Turned(false, time.Minute))}
+	justDown := scene.Pods{"epp": labelled("app=epp", fixture.Turned(false, time.Minute))}
+	down := scene.Pods{"epp": labelled("app=epp", fixture.Turned(false, 10*time.Minute))}
 	idle := "\n\tvllm:num_requests_running{+web} 0\n\tvllm:num_requests_waiting{+web} 0"
 	checkBehind(t, map[string]behind{
 		"no request gets through":        {pods: scene.Siblings("web"), others: down, series: idle, want: "GatewayNotScraped"},
+		"its last requests still run":    {pods: scene.Siblings("web"), others: justDown, series: steady("web", 8).String(), want: "GatewayNotScraped"},
 		"requests go round it":           {pods: scene.Siblings("web"), others: down, series: steady("web", 8).String(), want: "30"},
 		"the pool's picker was not made": {pods: scene.Siblings("web"), others: scene.Pods{}, series: idle, want: "1"},
 	})
