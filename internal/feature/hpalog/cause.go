@@ -17,12 +17,20 @@ func (r *record) cause(change history.Change, before, witness gpu.Time) *history
 	case len(causes) == 0:
 		return nil
 	case change.From == 0:
-		return highest(causes, ratioOf)
+		return causeOfWake(causes)
 	case change.To > change.From:
 		return causeOfRise(change, causes)
 	}
 	// In a fall every metric asks for fewer pods, and the highest sets the size.
 	if cause := highest(causes, ratioOf); ratioOf(cause) < 1 {
+		return cause
+	}
+	return nil
+}
+
+// causeOfWake is nil if every value is 0. An HPA's status has no usable average while there is no pod to divide by.
+func causeOfWake(causes []*history.Cause) *history.Cause {
+	if cause := highest(causes, ratioOf); cause.Value > 0 {
 		return cause
 	}
 	return nil

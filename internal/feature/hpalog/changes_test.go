@@ -60,6 +60,8 @@ func TestWhoChangedTheSize(t *testing.T) {
 			"a metric with no value at the change": {rise(piece{20, 60, ValueAtChange, a, 80}, piece{20, 60, Value, b, 99}), "4>5 HPA a"},
 			"the highest metric counted few pods": {
 				rise(piece{20, 60, ValueAtChange, a, 100}, piece{0, 60, PodsCounted, a, 2}, piece{20, 60, ValueAtChange, b, 80}), "4>5 HPA b"},
+			"a wake, whose average reads 0": {
+				[]piece{size(0, 20, Desired, 0), size(20, 60, Desired, 1), stamp(0, 20), stamp(20, 60), {20, 60, ValueAtChange, a, 0}}, "0>1 HPA"},
 			"a raised minimum": {rise(size(20, 60, Min, 5), piece{20, 60, Value, a, 99}), "4>5 HPA bounds"},
 			"a raised minimum with no values": {
 				[]piece{size(0, 21, Desired, 4), size(21, 60, Desired, 5), size(20, 60, Min, 5), stamp(20, 60)}, "4>5 HPA bounds"},

@@ -70,7 +70,7 @@ func whyNoRecord(ctx context.Context, store *promql.Store) (*report.Problem, err
 		return &report.Problem{
 			Reason:   NoRecord,
 			Cause:    "Prometheus scrapes the adapter, and has no record of this HPA in that time",
-			NextStep: "check the name and the namespace; only an HPA on one of this adapter's metrics is recorded",
+			NextStep: "check the name and the namespace; only an HPA on one of this adapter's metrics is recorded, and not one that KEDA has made",
 		}, err
 	}
 	return &report.Problem{
