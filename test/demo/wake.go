@@ -12,8 +12,8 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/lab"
 )
 
-// The model is that of deploy/examples/vllm.yaml.
-var chatPool = lab.Pool{Name: "chat", App: "chat", Model: "Qwen/Qwen2.5-1.5B-Instruct"}
+// The model is that of deploy/examples/vllm.yaml. The picker holds a request for longer than a wake takes.
+var chatPool = lab.Pool{Name: "chat", App: "chat", Model: "Qwen/Qwen2.5-1.5B-Instruct", Hold: 2 * time.Minute}
 
 // An act ends when the pool has from least to most pods, all of them Ready, and holds no request.
 var acts = []struct {
@@ -35,6 +35,7 @@ func showWake(ctx context.Context, l *lab.Lab) error {
 	if err := setUpPool(l); err != nil {
 		return fmt.Errorf("%w\n%s", err, l.Logs())
 	}
+	fmt.Printf("\nGPU_DEMAND is %s while a pod has just started or failed a probe. The HPA then holds its size.\n", noValue)
 	start := time.Now()
 	for _, act := range acts {
 		fmt.Printf("\n%s\n%6s  %5s  %5s  %10s  %s\n", act.story, "TIME", "LOAD", "HELD", "GPU_DEMAND", "REPLICAS (# ready, . loading)")

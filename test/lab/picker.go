@@ -4,15 +4,11 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/sim/servermodel"
 )
-
-// pickerTimeout is how long a picker holds a request: the real one's minute, in a lab's time.
-const pickerTimeout = time.Minute / speed
 
 // picker is one pod of an endpoint picker, with flow control on.
 type picker struct {
@@ -27,7 +23,7 @@ type picker struct {
 func (w *workload) setPicker(pod *corev1.Pod, isRunning bool) {
 	switch {
 	case isRunning:
-		w.picker = &picker{pod: pod, gateway: servermodel.Gateway{Timeout: pickerTimeout.Seconds(), Faster: speed}}
+		w.picker = &picker{pod: pod, gateway: servermodel.Gateway{Timeout: w.pool.hold().Seconds(), Faster: speed}}
 	case w.picker != nil && w.picker.pod == pod:
 		w.picker = nil
 	}

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -15,7 +16,11 @@ type Pool struct {
 	App, Model string
 	// IsAlpha chooses the older version of the API.
 	IsAlpha bool
+	// Hold is how long its picker holds a request. The default is the real one's minute, in a lab's time.
+	Hold time.Duration
 }
+
+func (p Pool) hold() time.Duration { return cmp.Or(p.Hold, time.Minute/speed) }
 
 // pickerApp labels the picker's pods.
 const pickerApp = "endpoint-picker"
@@ -67,7 +72,7 @@ func (p Pool) manifest() string {
 		spec = fmt.Sprintf("{selector: {app: %s}, extensionRef: {name: %s}}", p.App, picker)
 	}
 	pool := fmt.Sprintf("apiVersion: %s/%s\nkind: InferencePool\nmetadata: {name: %s}\nspec: %s\n", group, version, p.Name, spec)
-	return fmt.Sprintf(poolDefinition, group, version) + "---\n" + fmt.Sprintf(pickerObjects, picker, pickerApp, pickerTimeout) + "---\n" + pool
+	return fmt.Sprintf(poolDefinition, group, version) + "---\n" + fmt.Sprintf(pickerObjects, picker, pickerApp, p.hold()) + "---\n" + pool
 }
 
 // AddPool creates a pool with its picker, and waits until that runs.
