@@ -95,10 +95,9 @@ func TestDoctorChecksTheAdapterItself(t *testing.T) {
 			d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionFalse, Message: "it has timed out."}}
 			n.more["/apis/apps/v1/namespaces/system/deployments"] = appsv1.DeploymentList{Items: []appsv1.Deployment{d}}
 		},
-		"ScaledObject is paused": func(n *night) {
+		"ScaledObject ml/chat is paused": func(n *night) {
 			n.useKEDA(t)
-			scaled := n.more[keda.Path("ml", "chat")].(map[string]any)
-			scaled["metadata"] = metav1.ObjectMeta{Annotations: map[string]string{"autoscaling.keda.sh/paused-replicas": "0"}}
+			n.pauseKEDA("paused-replicas", "0")
 		},
 		"The ScaledObject of HPA ml/chat was not checked": func(n *night) {
 			n.useKEDA(t)

@@ -63,7 +63,7 @@ func TestAutoscale(t *testing.T) {
 		"--min=0":                    {"minReplicas: 0", "type: Object", "name: gpu_demand", "pods: total", `averageValue: "70"`, "stabilizationWindowSeconds: 0"},
 		"--min=0 --keda": {
 			"minReplicaCount: 0", "web/gpu_demand?metricLabelSelector=pods%3Dtotal", `activationTargetValue: "0"`,
-			"pollingInterval: 5", "cooldownPeriod: 300", "replicas: 1", "stabilizationWindowSeconds: 0",
+			"pollingInterval: 5", "cooldownPeriod: 300", "stabilizationWindowSeconds: 0",
 		},
 		"--min=5 --max=2 --capacity=3 --profile=training": {"--max must be", "--capacity goes with"},
 		"--profile=fast": {"error: unknown profile"},

@@ -29,6 +29,7 @@ type night struct {
 	replicas int32
 	pods     []corev1.Pod
 	hpa      autoscalingv2.HorizontalPodAutoscaler
+	scaled   *keda.ScaledObject
 	gateway  *report.Gateway
 	values   map[string]report.Value
 	// pickerConfig is in the picker's ConfigMap. more is what else the API has.
@@ -90,11 +91,13 @@ func (n *night) useOwnSignal() {
 
 // useKEDA makes it the HPA that KEDA derives from the ScaledObject of "autoscale --min=0 --keda".
 func (n *night) useKEDA(t *testing.T) {
-	var list struct{ Items []any }
+	var list struct{ Items []*keda.ScaledObject }
 	if err := yaml.Unmarshal([]byte(offline(t, "", letSleep+" --keda -n ml --dry-run=client -o yaml")), &list); err != nil {
 		t.Fatal(err)
 	}
-	n.more["/apis/keda.sh/v1alpha1/namespaces/ml/scaledobjects/chat"] = list.Items[len(list.Items)-1]
+	n.scaled = list.Items[len(list.Items)-1]
+	n.more["/apis/keda.sh/v1alpha1/namespaces/ml/scaledobjects/chat"] = n.scaled
+	n.more["/apis/keda.sh/v1alpha1/namespaces/ml/scaledobjects"] = map[string]any{"items": []any{n.scaled}}
 	n.more[apiServices+"v1beta1.external.metrics.k8s.io"] = servedBy("keda")
 	n.hpa.OwnerReferences = fixture.OwnedBy("ScaledObject", "chat")
 	n.hpa.Spec.MinReplicas = new(int32(1))

@@ -23,7 +23,8 @@ func symptoms(t *testing.T) []symptom {
 				{reason: "FailingMetric", cause: "One of several metrics fails. The HPA can still scale up, but not down."},
 				{reason: "AmbiguousSelector", cause: "Several HPAs select the same pods.", next: "Delete all but one of them."},
 				{reason: "ScalingDisabled"},
-				{reason: "PausedInKEDA"},
+				{reason: "PausedInKEDA", cause: "The workload's ScaledObject is paused. It does not grow, and no request wakes it.", next: "Remove the annotation that the message names."},
+				{reason: "KEDAFails", cause: "KEDA has made no HPA for a ScaledObject, or cannot read its triggers.", next: "See that its operator runs, and [trusts kube-apiserver](../plugin.md#keda)."},
 				{reason: "UnknownMetric", cause: "The adapter has no metric of that name."},
 				{reason: "BadOption", cause: "An option in the metric's selector is wrong.", next: "Use one of the options that the message lists."},
 				{reason: "IgnoredOption", cause: "An option in the metric's selector has no effect."},
@@ -126,6 +127,7 @@ func symptoms(t *testing.T) []symptom {
 				{reason: "GatewayGivesUp", cause: "The gateway fails a request before the first pod is Ready.", next: "Turn on the endpoint picker's flow control, and raise its `defaultRequestTTL`. With a gateway that holds nothing, let the clients retry."},
 				{reason: "StartTimeUnknown", cause: "No Ready pod shows how long a start takes, so the gateway's wait was not compared with it."},
 				{reason: "ZeroByHand"},
+				{reason: "NotWoken", cause: "A request has come, and the workload has no pod yet."},
 			},
 		},
 		{

@@ -101,6 +101,10 @@ func (o *options) update(ctx context.Context, client dynamic.ResourceInterface, 
 	if err != nil {
 		return "", err
 	}
+	// KEDA's operator adds an empty scalingModifiers, which means the same as none.
+	for _, object := range []*unstructured.Unstructured{tried, existing} {
+		removeIfEmpty(object, "spec", "advanced", "scalingModifiers")
+	}
 	differs := func(field string) bool { return !reflect.DeepEqual(tried.Object[field], existing.Object[field]) }
 	if !slices.ContainsFunc(ownFields, differs) {
 		return unchanged, nil
@@ -110,6 +114,12 @@ func (o *options) update(ctx context.Context, client dynamic.ResourceInterface, 
 	}
 	_, err = client.Patch(ctx, existing.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{DryRun: dryRun})
 	return configured, err
+}
+
+func removeIfEmpty(object *unstructured.Unstructured, path ...string) {
+	if fields, _, _ := unstructured.NestedMap(object.Object, path...); len(fields) == 0 {
+		unstructured.RemoveNestedField(object.Object, path...)
+	}
 }
 
 // patchOf replaces each of our fields whole. Unlike an update, a patch cannot conflict with the controller, which writes the status all the time.

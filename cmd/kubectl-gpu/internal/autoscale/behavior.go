@@ -79,7 +79,7 @@ func (o *options) follow(advice sizing.Advice, demand chosenMetric) {
 		why.Target = ""
 	}
 	if o.plan.sleepsBehindGateway() {
-		why.ScaleUp = "It goes up to any size in one move, because a request is waiting for the first pod."
+		why.ScaleUp = "It goes up to any size in one move, because a request may be waiting for the first pod."
 	}
 	for _, reason := range []string{why.Target, why.ScaleUp, why.ScaleDown, why.Tolerance} {
 		if reason != "" {

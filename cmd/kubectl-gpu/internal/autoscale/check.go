@@ -169,6 +169,9 @@ func (o *options) checkCluster(ctx context.Context, metrics []chosenMetric) erro
 	if err := o.checkWake(ctx, workload); err != nil {
 		return err
 	}
+	if scaled := o.ScaledObjectFor(ctx, w); scaled != nil && (!o.keda || scaled.Name != w.Name) {
+		return fmt.Errorf("scaledobject/%s already scales %s, and two autoscalers would stop each other: delete it first", scaled.Name, w)
+	}
 	client, _ := o.Client() // Workload has just used it
 	hpas, err := client.AutoscalingV2().HorizontalPodAutoscalers(w.Namespace).List(ctx, metav1.ListOptions{})
 	for _, other := range hpas.Items {

@@ -106,7 +106,7 @@ func (o *options) run(ctx context.Context) error {
 	objects := []Object{o.plan.HPA()}
 	if o.keda {
 		objects = o.plan.keda(o.activation, o.podsOption(ctx))
-		fmt.Fprintln(o.ErrOut, kedaTrustNote)
+		fmt.Fprintln(o.ErrOut, o.plan.kedaNotes())
 	}
 	if o.dryRun == "client" {
 		return o.print(objects, slices.Repeat([]outcome{created}, len(objects)))

@@ -18,9 +18,14 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/report"
 )
 
-// KEDA reads the TriggerAuthentication's CA only beside a client certificate, since its release 2.18.
-const kedaTrustNote = "The fallback needs KEDA 2.17 or later, or 2.18 for a target of type Value.\n" +
-	"KEDA 2.18 and later must be told to trust kube-apiserver: mount the ConfigMap kube-root-ca.crt at /custom/ca in its operator."
+// kedaNotes says what KEDA needs, and where it acts unlike an HPA.
+func (p *Plan) kedaNotes() string {
+	const trust = "KEDA 2.18 and later must be told to trust kube-apiserver: " + keda.TrustAdvice + "."
+	if p.sleepsBehindGateway() {
+		return "When the demand has stayed at 0 for that wait, KEDA removes all pods at once.\n" + trust
+	}
+	return "The fallback needs KEDA 2.17 or later, or 2.18 for a target of type Value.\n" + trust
+}
 
 // wakePollSeconds is how often KEDA looks whether to wake a workload. With its default, a request would wait up to 30 seconds longer.
 const wakePollSeconds = 5
@@ -69,7 +74,7 @@ func (p *Plan) keda(activation float64, pods gpu.Combine) []Object {
 	spec := keda.Spec{
 		ScaleTargetRef: p.Workload.Reference(), MinReplicaCount: p.Min, MaxReplicaCount: p.Max,
 		// While values are missing, hold the count. With 0 here, errors could take the workload to zero.
-		Fallback: keda.Fallback{FailureThreshold: 3, Replicas: max(1, p.Min), Behavior: "currentReplicasIfHigher"},
+		Fallback: &keda.Fallback{FailureThreshold: 3, Replicas: max(1, p.Min), Behavior: "currentReplicasIfHigher"},
 	}
 	var rules []rbacv1.PolicyRule
 	for _, m := range p.Metrics {
@@ -85,6 +90,10 @@ func (p *Plan) keda(activation float64, pods gpu.Combine) []Object {
 		spec.PollingInterval = wakePollSeconds
 		// The step to zero is KEDA's own, and waits as long as the HPA's steps down do.
 		spec.CooldownPeriod = *p.Behavior.ScaleDown.StabilizationWindowSeconds
+		spec.InitialCooldownPeriod = spec.CooldownPeriod
+		// From KEDA 2.19, a fallback counts as traffic, so a few failed reads would wake the workload or keep it awake.
+		// With none, KEDA also holds the size while values are missing.
+		spec.Fallback = nil
 	}
 	core := func(kind string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: kind} }
 	rbac := func(kind string) metav1.TypeMeta {

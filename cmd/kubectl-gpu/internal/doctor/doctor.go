@@ -18,6 +18,7 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/env"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/explain"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/grace"
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/keda"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/setup"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/cluster"
@@ -120,13 +121,16 @@ func (c *checkup) checkHPAs(namespace string) error {
 	list := func(namespace string) (*autoscalingv2.HorizontalPodAutoscalerList, error) {
 		return c.client.AutoscalingV2().HorizontalPodAutoscalers(namespace).List(c.ctx, metav1.ListOptions{})
 	}
-	hpas, err := list(*c.env.Flags.Namespace)
+	scope := *c.env.Flags.Namespace
+	hpas, err := list(scope)
 	if apierrors.IsForbidden(err) {
-		hpas, err = list(namespace)
+		scope = namespace
+		hpas, err = list(scope)
 	}
 	if err != nil {
 		return err
 	}
+	c.checkScaledObjects(scope, hpas.Items)
 	for i := range hpas.Items {
 		hpa := &hpas.Items[i]
 		name := "HPA " + hpa.Namespace + "/" + hpa.Name
@@ -150,6 +154,18 @@ func (c *checkup) checkHPAs(namespace string) error {
 		}
 	}
 	return nil
+}
+
+// checkScaledObjects finds those that have no HPA. The others are checked through theirs.
+func (c *checkup) checkScaledObjects(namespace string, hpas []autoscalingv2.HorizontalPodAutoscaler) {
+	for _, scaled := range c.env.ScaledObjects(c.ctx, namespace) {
+		hasHPA := slices.ContainsFunc(hpas, func(hpa autoscalingv2.HorizontalPodAutoscaler) bool {
+			return hpa.Namespace == scaled.Namespace && keda.OwnerOf(&hpa) == scaled.Name
+		})
+		if !hasHPA && c.env.ReadsAdapter(scaled) {
+			explain.ReportMissingHPA(&c.Findings, scaled)
+		}
+	}
 }
 
 // mayServe is false for an HPA that has only CPU, memory and other adapters' metrics.

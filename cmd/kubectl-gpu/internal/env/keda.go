@@ -29,6 +29,53 @@ func (e *Env) ScaledObjectOf(ctx context.Context, autoscaler *autoscalingv2.Hori
 	return object, nil
 }
 
+// ScaledObjects lists those of a namespace, or of all. It finds none if KEDA is not installed or they may not be listed.
+// Kubernetes refuses a caller without the right in both cases, so an error would be noise in most clusters.
+func (e *Env) ScaledObjects(ctx context.Context, namespace string) []*keda.ScaledObject {
+	list, err := GetPath[struct{ Items []*keda.ScaledObject }](ctx, e, keda.Path(namespace, ""))
+	if err != nil {
+		return nil
+	}
+	return list.Items
+}
+
+// ScaledObjectFor returns the one that scales a workload, or nil. It needs no HPA, since KEDA deletes that during a pause.
+func (e *Env) ScaledObjectFor(ctx context.Context, workload Target) *keda.ScaledObject {
+	for _, scaled := range e.ScaledObjects(ctx, workload.Namespace) {
+		if ref := scaled.Target(); ref.Kind == string(workload.Kind) && ref.Name == workload.Name {
+			return scaled
+		}
+	}
+	return nil
+}
+
+// ParseTargetOrScaledObject is ParseTarget that also takes scaledobject/NAME. It then returns that object and its workload.
+func (e *Env) ParseTargetOrScaledObject(ctx context.Context, args []string, allowed ...cluster.Kind) (Target, *keda.ScaledObject, error) {
+	word, name, _ := strings.Cut(strings.Join(args, "/"), "/")
+	kind := strings.TrimSuffix(strings.ToLower(word), ".keda.sh")
+	if !slices.Contains([]string{"scaledobject", "scaledobjects", "so"}, kind) {
+		target, err := e.ParseTarget(args, allowed...)
+		return target, nil, err
+	}
+	named, err := e.ParseTarget([]string{"deployment", name}, cluster.Deployment) // checks the name, and finds the namespace
+	if err != nil {
+		return Target{}, nil, fmt.Errorf("name one object, such as scaledobject/NAME: %w", err)
+	}
+	scaled, err := GetPath[keda.ScaledObject](ctx, e, keda.Path(named.Namespace, name))
+	if err != nil {
+		return Target{}, nil, fmt.Errorf("cannot read scaledobject/%s: %w", name, err)
+	}
+	workload, err := e.TargetOf(named.Namespace, scaled.Target())
+	return workload, scaled, err
+}
+
+// ReadsAdapter reports whether a ScaledObject has a trigger like those that "autoscale --keda" writes.
+func (e *Env) ReadsAdapter(scaled *keda.ScaledObject) bool {
+	return slices.ContainsFunc(scaled.Spec.Triggers, func(t keda.Trigger) bool {
+		return e.objectMetricAt(t.Metadata["url"], scaled.Namespace) != nil
+	})
+}
+
 // MetricsBehind returns an HPA's metrics. Each one that KEDA reads from the custom metrics API is given as the Object metric that it is.
 func (e *Env) MetricsBehind(autoscaler *autoscalingv2.HorizontalPodAutoscaler, scaled *keda.ScaledObject) []autoscalingv2.MetricSpec {
 	metrics := slices.Clone(autoscaler.Spec.Metrics)

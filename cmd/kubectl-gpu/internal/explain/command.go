@@ -28,7 +28,7 @@ func Command(e *env.Env) *cobra.Command {
 	when := addPastFlags(command)
 	format := show.AddFormat(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		target, err := e.ParseTarget(args, allowed...)
+		target, _, err := e.ParseTargetOrScaledObject(command.Context(), args, allowed...)
 		if err != nil {
 			return err
 		}

@@ -114,6 +114,10 @@ func explainTarget(ctx context.Context, e *env.Env, target env.Target, metric, o
 		if autoscaler != nil {
 			return HPA(ctx, e, autoscaler)
 		}
+		if scaled := e.ScaledObjectFor(ctx, target); scaled != nil && err == nil {
+			ReportMissingHPA(&a.Findings, scaled)
+			return a.Explanation, nil
+		}
 	}
 	m := &Metric{Name: cmp.Or(metric, gpu.UtilizationMetric), Options: options}
 	if rule := a.ruleFor(m, target); rule != nil {
@@ -165,6 +169,7 @@ func HPA(ctx context.Context, e *env.Env, hpa *autoscalingv2.HorizontalPodAutosc
 	a.checkGateways()
 	a.checkSleep(s)
 	checkLimits(&a.Findings, a.Metrics, hpa, a.Autoscaler.State)
+	a.checkKEDA(s.keda)
 	checkPending(&a.Findings, a.pods)
 	a.checkQuota(ref.Name)
 	if a.Autoscaler.State.isResting() {

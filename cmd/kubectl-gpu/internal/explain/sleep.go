@@ -83,7 +83,7 @@ func (a *analysis) stateOf(s scaler) State {
 		return awake
 	case s.isMadeByKEDA() && s.keda == nil:
 		return unknown
-	case s.isMadeByKEDA() && s.keda.IsPaused():
+	case s.isMadeByKEDA() && s.keda.PausedBy() != "":
 		return pausedInKEDA
 	case s.isMadeByKEDA() && s.canSleep(): // its HPA is always disabled at zero
 		return asleep
@@ -150,11 +150,23 @@ func (a *analysis) sayItRests(s scaler) {
 	}
 	switch target := a.Autoscaler.Target; a.Autoscaler.State {
 	case asleep:
+		if a.isCalledFor() {
+			a.Findings.Add(show.Warning, "NotWoken", "A request has come for "+target+", and it has no pod yet.",
+				"try again in 15 seconds; if this lasts, see that KEDA's operator or the HPA controller runs")
+			return
+		}
 		a.Findings.Add(show.OK, "Asleep", target+" sleeps: it has no pods, and the next request wakes it.", "")
 		a.checkWhoPutItToZero(s)
 	case waking:
 		a.Findings.Add(show.OK, "Waking", target+" is waking from its sleep: its first pod is starting.", "")
 	}
+}
+
+// isCalledFor reports whether gpu_demand asks for a pod. Another metric may have to pass a threshold first.
+func (a *analysis) isCalledFor() bool {
+	return slices.ContainsFunc(a.Metrics, func(m *Metric) bool {
+		return m.Name == gpu.DemandMetric && m.Proposed != nil && *m.Proposed > 0
+	})
 }
 
 func followsFromRest(reason gpu.Reason) bool {

@@ -40,9 +40,6 @@ func checkLimits(findings *show.Findings, metrics []*Metric, autoscaler *autosca
 			findings.Add(show.Problem, c.Reason, "The HPA is stopped: "+c.Message+".", "delete one of the HPAs")
 		}
 	}
-	if state == pausedInKEDA {
-		findings.Add(show.Warning, "PausedInKEDA", "The workload's ScaledObject is paused. No request wakes it.", "remove the annotation autoscaling.keda.sh/paused or paused-replicas")
-	}
 	if state == paused {
 		findings.Add(show.Warning, scalingDisabled, "The workload was scaled to zero by hand, which pauses the HPA. No request wakes it.", "scale it to 1")
 	}

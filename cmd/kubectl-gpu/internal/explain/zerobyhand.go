@@ -1,13 +1,8 @@
 package explain
 
 import (
-	"slices"
 	"strings"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
@@ -28,12 +23,10 @@ func (a *analysis) lastAskedForPods(s scaler) bool {
 	if changed == nil {
 		return len(s.Status.Conditions) > 0
 	}
-	ofRescales := fields.Set{"involvedObject.uid": string(s.UID), "reason": "SuccessfulRescale"}
-	events, _ := a.client.CoreV1().Events(a.Namespace).List(a.ctx, metav1.ListOptions{FieldSelector: ofRescales.String()})
-	if len(events.Items) == 0 {
+	last := a.lastEvent(s.UID, "SuccessfulRescale")
+	if last == nil {
 		return false
 	}
-	last := slices.MaxFunc(events.Items, func(x, y corev1.Event) int { return x.LastTimestamp.Compare(y.LastTimestamp.Time) })
 	isOfLastChange := changed.Sub(last.LastTimestamp.Time) <= time.Second
 	return isOfLastChange && !strings.HasPrefix(last.Message, "New size: 0;")
 }

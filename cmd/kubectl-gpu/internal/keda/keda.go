@@ -2,9 +2,12 @@
 package keda
 
 import (
+	"cmp"
 	"path"
+	"slices"
 	"strconv"
 
+	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,8 +19,11 @@ const (
 	Kind       = "ScaledObject"
 )
 
-// Path is where the API server has a ScaledObject.
+// Path is where the API server has a ScaledObject. With no name it lists them, and with no namespace it lists all.
 func Path(namespace, name string) string {
+	if namespace == "" {
+		return path.Join("/apis", APIVersion, "scaledobjects")
+	}
 	return path.Join("/apis", APIVersion, "namespaces", namespace, "scaledobjects", name)
 }
 
@@ -25,18 +31,22 @@ func Path(namespace, name string) string {
 type ScaledObject struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              Spec `json:"spec"`
+	Status            struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	} `json:"status"`
 }
 
 // Spec is that of a ScaledObject.
 type Spec struct {
-	ScaleTargetRef   autoscalingv2.CrossVersionObjectReference `json:"scaleTargetRef"`
-	MinReplicaCount  int32                                     `json:"minReplicaCount"`
-	MaxReplicaCount  int32                                     `json:"maxReplicaCount"`
-	IdleReplicaCount *int32                                    `json:"idleReplicaCount,omitempty"`
-	PollingInterval  int32                                     `json:"pollingInterval,omitempty"`
-	CooldownPeriod   int32                                     `json:"cooldownPeriod,omitempty"`
-	Fallback         Fallback                                  `json:"fallback"`
-	Advanced         struct {
+	ScaleTargetRef        autoscalingv2.CrossVersionObjectReference `json:"scaleTargetRef"`
+	MinReplicaCount       int32                                     `json:"minReplicaCount"`
+	MaxReplicaCount       int32                                     `json:"maxReplicaCount"`
+	IdleReplicaCount      *int32                                    `json:"idleReplicaCount,omitempty"`
+	PollingInterval       int32                                     `json:"pollingInterval,omitempty"`
+	CooldownPeriod        int32                                     `json:"cooldownPeriod,omitempty"`
+	InitialCooldownPeriod int32                                     `json:"initialCooldownPeriod,omitempty"`
+	Fallback              *Fallback                                 `json:"fallback,omitempty"`
+	Advanced              struct {
 		HPA struct {
 			Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior"`
 		} `json:"horizontalPodAutoscalerConfig"`
@@ -64,11 +74,43 @@ func (s *ScaledObject) CanSleep() bool {
 	return s.Spec.MinReplicaCount == 0 || s.Spec.IdleReplicaCount != nil
 }
 
-// IsPaused reports whether an annotation tells KEDA to leave the workload's size alone.
-func (s *ScaledObject) IsPaused() bool {
-	isPaused, _ := strconv.ParseBool(s.Annotations["autoscaling.keda.sh/paused"])
-	return isPaused || metav1.HasAnnotation(s.ObjectMeta, "autoscaling.keda.sh/paused-replicas")
+// Target is the workload, with KEDA's defaults filled in.
+func (s *ScaledObject) Target() autoscalingv2.CrossVersionObjectReference {
+	ref := s.Spec.ScaleTargetRef
+	ref.APIVersion = cmp.Or(ref.APIVersion, appsv1.SchemeGroupVersion.String())
+	ref.Kind = cmp.Or(ref.Kind, "Deployment")
+	return ref
 }
+
+// PausedBy returns the annotation that keeps KEDA from adding pods, or nothing.
+func (s *ScaledObject) PausedBy() string {
+	const fixedSize = "autoscaling.keda.sh/paused-replicas"
+	if metav1.HasAnnotation(s.ObjectMeta, fixedSize) {
+		return fixedSize
+	}
+	for _, annotation := range []string{"autoscaling.keda.sh/paused", "autoscaling.keda.sh/paused-scale-out"} {
+		if isSet, _ := strconv.ParseBool(s.Annotations[annotation]); isSet {
+			return annotation
+		}
+	}
+	return ""
+}
+
+// Failure returns the condition by which KEDA says that it cannot scale on the triggers, or nil.
+func (s *ScaledObject) Failure() *metav1.Condition {
+	i := slices.IndexFunc(s.Status.Conditions, func(c metav1.Condition) bool {
+		isNotReady := c.Type == "Ready" && c.Status == metav1.ConditionFalse
+		usesFallback := c.Type == "Fallback" && c.Status == metav1.ConditionTrue
+		return isNotReady || usesFallback
+	})
+	if i < 0 {
+		return nil
+	}
+	return &s.Status.Conditions[i]
+}
+
+// TrustAdvice is needed from KEDA 2.18, which reads a TriggerAuthentication's CA only beside a client certificate.
+const TrustAdvice = "mount the ConfigMap kube-root-ca.crt at /custom/ca in KEDA's operator"
 
 // OwnerOf returns the name of the ScaledObject that has made an HPA, or nothing.
 func OwnerOf(autoscaler *autoscalingv2.HorizontalPodAutoscaler) string {

@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -21,10 +18,7 @@ import (
 // clusterWait bounds the reads that a replay can do without.
 const clusterWait = 5 * time.Second
 
-var (
-	kinds                 = []cluster.Kind{cluster.Deployment, cluster.StatefulSet, cluster.ReplicaSet, env.HPA, env.AnyKind}
-	scaledObjectSpellings = []string{"scaledobject", "scaledobjects", "so"}
-)
+var kinds = []cluster.Kind{cluster.Deployment, cluster.StatefulSet, cluster.ReplicaSet, env.HPA, env.AnyKind}
 
 // autoscaler is what scales the workload today. KEDA has both parts, except that it has no HPA while it is paused.
 type autoscaler struct {
@@ -52,18 +46,14 @@ func (a autoscaler) bounds() (fewest, most int) {
 
 // findWorkload reads the arguments, which name a workload or its autoscaler.
 func (o *options) findWorkload(ctx context.Context, args []string) error {
-	word, name, _ := strings.Cut(strings.Join(args, "/"), "/")
-	if slices.Contains(scaledObjectSpellings, strings.TrimSuffix(strings.ToLower(word), ".keda.sh")) {
-		return o.followScaledObject(ctx, name)
-	}
-	named, err := o.ParseTarget(args, kinds...)
+	named, scaled, err := o.ParseTargetOrScaledObject(ctx, args, kinds...)
 	if err != nil {
 		return err
 	}
 	if named.Kind == env.HPA {
 		return o.followHPA(ctx, named)
 	}
-	o.workload = named
+	o.workload, o.present.scaled = named, scaled
 	return nil
 }
 
@@ -77,22 +67,6 @@ func (o *options) followHPA(ctx context.Context, named env.Target) error {
 		return fmt.Errorf("cannot read %s: %w; with no cluster, name the workload, such as deployment/NAME", named, err)
 	}
 	o.workload, err = o.TargetOf(named.Namespace, o.present.hpa.Spec.ScaleTargetRef)
-	return err
-}
-
-func (o *options) followScaledObject(ctx context.Context, name string) error {
-	named, err := o.ParseTarget([]string{"deployment", name}, cluster.Deployment) // checks the name, and finds the namespace
-	if err != nil {
-		return fmt.Errorf("name one object, such as scaledobject/NAME: %w", err)
-	}
-	o.present.scaled, err = env.GetPath[keda.ScaledObject](ctx, o.Env, keda.Path(named.Namespace, name))
-	if err != nil {
-		return fmt.Errorf("cannot read scaledobject/%s: %w", name, err)
-	}
-	ref := o.present.scaled.Spec.ScaleTargetRef
-	ref.APIVersion = cmp.Or(ref.APIVersion, appsv1.SchemeGroupVersion.String())
-	ref.Kind = cmp.Or(ref.Kind, string(cluster.Deployment))
-	o.workload, err = o.TargetOf(named.Namespace, ref)
 	return err
 }
 
@@ -128,6 +102,9 @@ func (o *options) readAutoscaler(ctx context.Context) {
 	}
 	if o.present.hpa != nil && o.present.scaled == nil {
 		o.present.scaled, err = o.ScaledObjectOf(ctx, o.present.hpa)
+	}
+	if !o.present.exists() {
+		o.present.scaled = o.ScaledObjectFor(ctx, o.workload)
 	}
 	o.readAutoscalers = err == nil
 	if err != nil {

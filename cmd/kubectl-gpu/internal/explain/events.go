@@ -1,0 +1,21 @@
+package explain
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// lastEvent returns an object's newest event with a reason. It is nil if none can be read.
+func (a *analysis) lastEvent(object types.UID, reason string) *corev1.Event {
+	selector := fields.Set{"involvedObject.uid": string(object), "reason": reason}
+	events, err := a.client.CoreV1().Events(a.Namespace).List(a.ctx, metav1.ListOptions{FieldSelector: selector.String()})
+	if err != nil || len(events.Items) == 0 {
+		return nil
+	}
+	last := slices.MaxFunc(events.Items, func(x, y corev1.Event) int { return x.LastTimestamp.Compare(y.LastTimestamp.Time) })
+	return &last
+}
