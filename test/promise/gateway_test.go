@@ -42,6 +42,12 @@ var gatewayFaults = map[string]func(w *llmWorld) (end func()){
 		only.backAt = math.MaxInt
 		return func() { only.backAt = 0 }
 	},
+	"all pickers are deleted": func(w *llmWorld) func() {
+		for len(w.front.replicas) > 0 {
+			w.removeLastPicker()
+		}
+		return func() {}
+	},
 	"a picker is not scraped": func(w *llmWorld) func() {
 		w.front.replicas[0].isUnscraped = true
 		return func() { w.front.replicas[0].isUnscraped = false }

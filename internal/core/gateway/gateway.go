@@ -24,7 +24,7 @@ type Cluster interface {
 	Pods(namespace string, selector labels.Selector) []*cluster.Pod
 	Object(cluster.Kind, gpu.Ref) *cluster.Object
 	Members(cluster.Kind, *cluster.Object) []*cluster.Pod
-	AllDepartures(namespace string) []cluster.Departure
+	Departures(cluster.Kind, *cluster.Object) []cluster.Departure
 }
 
 // Map knows the gateways of one cluster at one instant. The zero value knows none.
@@ -52,8 +52,8 @@ type Front struct {
 	keys string
 	// models are the names that the workload answers to. If they are unknown, it is empty and every name counts.
 	models []string
-	// changed is when one of the gateway's own pods last began or ceased to take requests.
-	changed      gpu.Time
+	// losses are the times at which one of the gateway's own pods ceased to take requests.
+	losses       []gpu.Time
 	isUnreadable bool
 }
 
@@ -86,7 +86,7 @@ func (m *Map) Find(view *attribution.View, pod *cluster.Pod, workload string) *F
 		}
 		front.Kind = kind
 		front.Name = cmp.Or(front.Name, kind.Name)
-		front.changed = m.lastChangeOf(front.Pods)
+		front.noteFailedProbes()
 		front.keepWorkingPods()
 		front.keys = keysOf(kind, gpu.Ref{Namespace: pod.Namespace, Name: workload})
 		front.models = strings.Fields(pod.Models)
@@ -94,24 +94,6 @@ func (m *Map) Find(view *attribution.View, pod *cluster.Pod, workload string) *F
 		return front
 	}
 	return nil
-}
-
-// lastChangeOf is the last time at which one of the pods turned Ready or ceased to be, or a sibling of theirs left.
-func (m *Map) lastChangeOf(pods []*cluster.Pod) (last gpu.Time) {
-	if len(pods) == 0 {
-		return 0
-	}
-	templates := map[cluster.Owner]bool{}
-	for _, pod := range pods {
-		last = max(last, pod.ReadySince, pod.UnreadySince)
-		templates[pod.Template] = true
-	}
-	for _, gone := range m.Cluster.AllDepartures(pods[0].Namespace) {
-		if templates[gone.Pod.Template] {
-			last = max(last, gone.Latest)
-		}
-	}
-	return last
 }
 
 // keepWorkingPods leaves the gateway's Ready pods, each once, and the members that are in service.
@@ -141,6 +123,9 @@ func (m *Map) findByPool(pod *cluster.Pod) *Front {
 		service := m.Cluster.Object(cluster.Service, gpu.Ref{Namespace: pod.Namespace, Name: pool.Picker})
 		if service != nil {
 			front.Pods = append(front.Pods, m.Cluster.Members(cluster.Service, service)...)
+			for _, gone := range m.Cluster.Departures(cluster.Service, service) {
+				front.losses = append(front.losses, gone.Latest)
+			}
 		}
 	}
 	return front
@@ -162,7 +147,9 @@ func (m *Map) findByLabels(view *attribution.View, kind *dialect.Gateway, pod *c
 	if !served.Matches(pod.Labels) || own.Matches(pod.Labels) {
 		return nil
 	}
-	front.Pods = m.Cluster.Pods(cmp.Or(kind.Namespace, pod.Namespace), own)
+	namespace := cmp.Or(kind.Namespace, pod.Namespace)
+	front.Pods = m.Cluster.Pods(namespace, own)
+	front.losses = m.departuresIn(namespace, func(gone *cluster.Pod) bool { return own.Matches(gone.Labels) })
 	if hasSeriesForEachWorkload(kind) {
 		front.Members = ownPods(view, pod)
 		return front
@@ -224,6 +211,9 @@ func (m *Map) findByWitness(view *attribution.View, kind *dialect.Gateway, pod *
 				front.Pods = append(front.Pods, view.Siblings(router)...)
 			}
 		}
+	}
+	if front != nil {
+		front.losses = m.departuresIn(namespace, front.hasSiblingOf)
 	}
 	return front
 }

@@ -34,9 +34,6 @@ func (t Traffic) Arrived() float64 { return max(0, t.Served+t.Shed+t.Growth) }
 // IsWhole reports whether every Ready pod of the gateway was read.
 func (f *Front) IsWhole(t Traffic) bool { return t.Scraped > 0 && t.Scraped == len(f.Pods) }
 
-// ChangedAfter reports whether one of the gateway's own pods has begun or ceased to take requests after a time.
-func (f *Front) ChangedAfter(at gpu.Time) bool { return f.changed > at }
-
 // Read adds up the last width before a time, or before now if that is 0.
 func (f *Front) Read(view *attribution.View, width time.Duration, until gpu.Time) Traffic {
 	t := Traffic{Width: width}

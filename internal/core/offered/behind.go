@@ -43,9 +43,9 @@ func (p *Pool) flowToOwnRole(capacity *Capacity) demand.Pool {
 		flow.Served -= other.growth
 		flow.Growth += other.growth
 	}
-	// Replicas take the free places in no fair order, so the ratio of a part of them can be far too high.
-	// The pods' own count is used only then, since they count a call with many inputs many times.
-	if p.isPartial {
+	// One of a gateway's two replicas may get half of the arrivals and a quarter of the pods' room. Its own ratio is then twice too high.
+	// The servers' count is only for this case, because they count a call with 32 inputs as 32 requests.
+	if p.lacksReplica {
 		flow.Served = max(flow.Served, own.finished+own.growth)
 	}
 	if p.IsBlind {

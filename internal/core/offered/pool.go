@@ -24,10 +24,13 @@ type Pool struct {
 	wasStalled, cameUp bool
 	// wentDown is set while the pods may still be finishing the last requests that the gateway sent.
 	wentDown bool
-	// isPartial is set while the pods' work may hold requests from a replica that the Traffic lacks.
-	isPartial bool
-	maxBatch  float64
+	// lacksReplica is set while the pods may work on requests from a replica of the gateway that is not in the Traffic.
+	lacksReplica bool
+	maxBatch     float64
 }
+
+// longestRequest is how long the pods may work on after the gateway has sent its last request.
+const longestRequest = demand.CostWindow
 
 type poolKey struct {
 	Name
@@ -53,8 +56,8 @@ func (r *Reader) poolOf(pod *cluster.Pod, name Name, q Options) *Pool {
 	p.wasStalled = front.WasStalled(r.view, reach, q.Until)
 	now := cmp.Or(q.Until, r.view.Now)
 	p.cameUp = front.CameUpAfter(now.Add(-reach))
-	p.isPartial = !front.IsWhole(p.Traffic) || front.ChangedAfter(now.Add(-reach))
-	p.wentDown = front.IsDown && front.ChangedAfter(now.Add(-demand.CostWindow))
+	p.lacksReplica = !front.IsWhole(p.Traffic) || front.LostAPod(reach, now)
+	p.wentDown = len(front.Pods) == 0 && front.LostAPod(longestRequest, now)
 	p.Roles = rolesOf(r.view, front.Members, q)
 	for i := range p.Roles {
 		p.Roles[i].joined = p.joinedLately(p.Roles[i].Role, now)

@@ -168,6 +168,7 @@ func TestWhatAMissingReplicaSentCountsAsServed(t *testing.T) {
 	checkBehind(t, map[string]behind{
 		"it is not scraped":                       {pods: web, others: beside(), series: series, want: "250"},
 		"it has just failed":                      {pods: web, others: beside(fixture.Turned(false, 10*time.Second)), series: series, want: "250"},
+		"it has never served":                     {pods: web, others: beside(fixture.Started(10*time.Second), fixture.Turned(false, 10*time.Second)), series: series, want: "350"},
 		"it failed long ago":                      {pods: web, others: beside(fixture.Turned(false, 10*time.Minute)), series: series, want: "350"},
 		"there is none, so a call has two inputs": {pods: web, series: series, want: "350"},
 	})

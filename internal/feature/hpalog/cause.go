@@ -28,7 +28,7 @@ func (r *record) cause(change history.Change, before, witness gpu.Time) *history
 	return nil
 }
 
-// causeOfWake is nil if every value is 0. An HPA's status has no usable average while there is no pod to divide by.
+// causeOfWake names no metric if every value is 0. That is no real reading: the HPA has divided by zero pods.
 func causeOfWake(causes []*history.Cause) *history.Cause {
 	if cause := highest(causes, ratioOf); cause.Value > 0 {
 		return cause

@@ -38,8 +38,8 @@ func (c fleetCluster) Pods(string, labels.Selector) []*cluster.Pod {
 // Object and Members give the picker's Service and its pod.
 func (fleetCluster) Object(cluster.Kind, gpu.Ref) *cluster.Object { return &cluster.Object{} }
 
-func (fleetCluster) AllDepartures(string) []cluster.Departure { return nil }
-
 func (fleetCluster) Members(cluster.Kind, *cluster.Object) []*cluster.Pod {
 	return []*cluster.Pod{&picker.Pod}
 }
+
+func (fleetCluster) Departures(cluster.Kind, *cluster.Object) []cluster.Departure { return nil }
