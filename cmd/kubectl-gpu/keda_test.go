@@ -36,7 +36,7 @@ func TestExplainAndDoctorSayWhyKEDAWouldNotWakeAWorkload(t *testing.T) {
 		"annotation autoscaling.keda.sh/paused-scale-out\n": func(n *night) { n.pauseKEDA("paused-scale-out", "true") },
 		"has no HPA: KEDA has not acted on it":              (*night).removeHPA,
 		"kube-root-ca.crt":                                  func(n *night) { n.failKEDA("Ready", metav1.ConditionFalse, "x509: unknown authority") },
-		"does not follow the load: 403":                     func(n *night) { n.failKEDA("Fallback", metav1.ConditionTrue, "403") },
+		"a trigger fails. Its last error was: 403":          func(n *night) { n.failKEDA("Fallback", metav1.ConditionTrue, "403") },
 		"A request has come for deployment/chat": func(n *night) {
 			n.values[gpu.DemandMetric] = report.Value{Value: new(1.0), Combine: gpu.Total, Gateway: n.gateway}
 		},

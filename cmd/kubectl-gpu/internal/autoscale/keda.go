@@ -2,6 +2,7 @@ package autoscale
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"path"
 	"strconv"
@@ -22,10 +23,13 @@ import (
 func (p *Plan) kedaNotes() string {
 	const trust = "KEDA 2.18 and later must be told to trust kube-apiserver: " + keda.TrustAdvice + "."
 	if p.sleepsBehindGateway() {
-		return "When the demand has stayed at 0 for that wait, KEDA removes all pods at once.\n" + trust
+		return fmt.Sprintf("When the demand has been 0 for %d seconds, KEDA removes all pods at once.\n%s", p.secondsBeforeSleep(), trust)
 	}
 	return "The fallback needs KEDA 2.17 or later, or 2.18 for a target of type Value.\n" + trust
 }
+
+// secondsBeforeSleep is for the step to zero, which is KEDA's own. It waits as long as the HPA's steps down do.
+func (p *Plan) secondsBeforeSleep() int32 { return *p.Behavior.ScaleDown.StabilizationWindowSeconds }
 
 // wakePollSeconds is how often KEDA looks whether to wake a workload. With its default, a request would wait up to 30 seconds longer.
 const wakePollSeconds = 5
@@ -88,9 +92,9 @@ func (p *Plan) keda(activation float64, pods gpu.Combine) []Object {
 	spec.Advanced.HPA.Behavior = p.Behavior
 	if p.sleepsBehindGateway() {
 		spec.PollingInterval = wakePollSeconds
-		// The step to zero is KEDA's own, and waits as long as the HPA's steps down do.
-		spec.CooldownPeriod = *p.Behavior.ScaleDown.StabilizationWindowSeconds
-		spec.InitialCooldownPeriod = spec.CooldownPeriod
+		spec.CooldownPeriod = p.secondsBeforeSleep()
+		// Without this, a new ScaledObject takes an idle workload to zero at once.
+		spec.InitialCooldownPeriod = p.secondsBeforeSleep()
 		// From KEDA 2.19, a fallback counts as traffic, so a few failed reads would wake the workload or keep it awake.
 		// With none, KEDA also holds the size while values are missing.
 		spec.Fallback = nil

@@ -29,8 +29,8 @@ func (e *Env) ScaledObjectOf(ctx context.Context, autoscaler *autoscalingv2.Hori
 	return object, nil
 }
 
-// ScaledObjects lists those of a namespace, or of all. It finds none if KEDA is not installed or they may not be listed.
-// Kubernetes refuses a caller without the right in both cases, so an error would be noise in most clusters.
+// ScaledObjects lists those of a namespace, or of all. It finds none if the list fails.
+// Most clusters have no KEDA, and there the list fails for every caller.
 func (e *Env) ScaledObjects(ctx context.Context, namespace string) []*keda.ScaledObject {
 	list, err := GetPath[struct{ Items []*keda.ScaledObject }](ctx, e, keda.Path(namespace, ""))
 	if err != nil {
@@ -42,7 +42,7 @@ func (e *Env) ScaledObjects(ctx context.Context, namespace string) []*keda.Scale
 // ScaledObjectFor returns the one that scales a workload, or nil. It needs no HPA, since KEDA deletes that during a pause.
 func (e *Env) ScaledObjectFor(ctx context.Context, workload Target) *keda.ScaledObject {
 	for _, scaled := range e.ScaledObjects(ctx, workload.Namespace) {
-		if ref := scaled.Target(); ref.Kind == string(workload.Kind) && ref.Name == workload.Name {
+		if workload.is(scaled.Target()) {
 			return scaled
 		}
 	}

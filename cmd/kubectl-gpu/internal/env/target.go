@@ -62,7 +62,10 @@ func (t Target) Reference() autoscalingv2.CrossVersionObjectReference {
 
 // IsScaledBy reports whether the object is an HPA's target.
 func (t Target) IsScaledBy(autoscaler *autoscalingv2.HorizontalPodAutoscaler) bool {
-	ref := autoscaler.Spec.ScaleTargetRef
+	return t.is(autoscaler.Spec.ScaleTargetRef)
+}
+
+func (t Target) is(ref autoscalingv2.CrossVersionObjectReference) bool {
 	return ref.Kind == string(t.Kind) && ref.Name == t.Name
 }
 

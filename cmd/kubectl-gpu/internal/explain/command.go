@@ -17,7 +17,7 @@ import (
 func Command(e *env.Env) *cobra.Command {
 	allowed := append([]cluster.Kind{env.HPA, env.AnyKind}, kinds.WithRole[cluster.Kind](kinds.Pod, kinds.Replicas, kinds.Batch, kinds.Mixed)...)
 	command := &cobra.Command{
-		Use:               "explain hpa/NAME | pod/NAME | deployment/NAME | KIND/NAME",
+		Use:               "explain hpa/NAME | scaledobject/NAME | pod/NAME | deployment/NAME | KIND/NAME",
 		Short:             "Show where each value comes from or why it is missing, and what the HPA makes of it",
 		Example:           "  kubectl gpu explain hpa/gpu-hpa\n  kubectl gpu explain hpa/gpu-hpa --since=12h\n  kubectl gpu explain hpa/gpu-hpa --from=2026-03-01T22:00 --until=2026-03-02T06:00\n  kubectl gpu explain pod/web-0 --metric=gpu_demand --options=capacity=16",
 		Args:              cobra.MaximumNArgs(2),

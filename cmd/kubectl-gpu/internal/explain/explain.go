@@ -114,9 +114,8 @@ func explainTarget(ctx context.Context, e *env.Env, target env.Target, metric, o
 		if autoscaler != nil {
 			return HPA(ctx, e, autoscaler)
 		}
-		if scaled := e.ScaledObjectFor(ctx, target); scaled != nil && err == nil {
+		if scaled := e.ScaledObjectFor(ctx, target); err == nil && scaled != nil && e.ReadsAdapter(scaled) {
 			ReportMissingHPA(&a.Findings, scaled)
-			return a.Explanation, nil
 		}
 	}
 	m := &Metric{Name: cmp.Or(metric, gpu.UtilizationMetric), Options: options}

@@ -30,7 +30,7 @@ func (a *analysis) checkKEDA(scaled *keda.ScaledObject) {
 func (a *analysis) reportFailure(scaled *keda.ScaledObject, failure *metav1.Condition) {
 	cause := failure.Message
 	if event := a.lastEvent(scaled.UID, "KEDAScalerFailed"); event != nil {
-		cause = event.Message
+		cause += ". Its last error was: " + event.Message
 	}
 	next := "try again in 30 seconds; if this lasts, read the events of kubectl describe scaledobject " + scaled.Name
 	if strings.Contains(cause, "x509") {

@@ -162,7 +162,8 @@ func (a *analysis) sayItRests(s scaler) {
 	}
 }
 
-// isCalledFor reports whether gpu_demand asks for a pod. Another metric may have to pass a threshold first.
+// isCalledFor reports whether gpu_demand asks for a pod.
+// Other metrics do not count, because KEDA may leave a workload asleep until they pass a threshold.
 func (a *analysis) isCalledFor() bool {
 	return slices.ContainsFunc(a.Metrics, func(m *Metric) bool {
 		return m.Name == gpu.DemandMetric && m.Proposed != nil && *m.Proposed > 0
