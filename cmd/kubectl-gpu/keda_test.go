@@ -3,6 +3,7 @@ package main
 import (
 	"strings"
 	"testing"
+	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -26,7 +27,11 @@ func (n *night) removeHPA() { n.more[hpasPath] = autoscalingv2.HorizontalPodAuto
 
 func (n *night) failKEDA(condition string, status metav1.ConditionStatus, event string) {
 	n.scaled.Status.Conditions = []metav1.Condition{{Type: condition, Status: status, Message: "a trigger fails"}}
-	n.more["/api/v1/namespaces/ml/events"] = corev1.EventList{Items: []corev1.Event{{Message: event}}}
+	hourAgo := metav1.NewMicroTime(time.Now().Add(-time.Hour))
+	n.more["/api/v1/namespaces/ml/events"] = corev1.EventList{Items: []corev1.Event{
+		{Message: "a fault that was mended", EventTime: metav1.NewMicroTime(time.Now().Add(-time.Minute))},
+		{Message: event, EventTime: hourAgo, Series: &corev1.EventSeries{LastObservedTime: metav1.NowMicro()}},
+	}}
 }
 
 func TestExplainAndDoctorSayWhyKEDAWouldNotWakeAWorkload(t *testing.T) {
@@ -62,6 +67,23 @@ func TestKEDAIsNotBlamedForAWithheldValue(t *testing.T) {
 	if got := n.findings(t); got != "problem GatewayNotScraped, note StartTimeUnknown" {
 		t.Errorf("the findings are %q", got)
 	}
+}
+
+func TestKEDAIsNotBlamedUntilItHasSeenAValueThatIsBack(t *testing.T) {
+	n := newNight(t)
+	n.useKEDA(t)
+	n.failKEDA("Ready", metav1.ConditionFalse, "/apis/custom.metrics.k8s.io: api returned 404")
+	if got := n.findings(t); got != "note StartTimeUnknown, note KEDAFails, ok Asleep" {
+		t.Errorf("the findings are %q", got)
+	}
+}
+
+func TestExplainSaysWhatKeepsKEDAFromResizing(t *testing.T) {
+	n := newNight(t)
+	n.useKEDA(t)
+	n.scaled.Annotations = map[string]string{"autoscaling.keda.sh/paused-scale-in": "true"}
+	n.stop("FailedGetExternalMetric")
+	want(t, n.run(t, "explain deploy/chat"), "neither shrinks nor sleeps", "see that KEDA's operator and its metrics server run")
 }
 
 func TestAutoscaleRefusesAnHPABesideAPausedScaledObject(t *testing.T) {

@@ -23,7 +23,7 @@ func symptoms(t *testing.T) []symptom {
 				{reason: "FailingMetric", cause: "One of several metrics fails. The HPA can still scale up, but not down."},
 				{reason: "AmbiguousSelector", cause: "Several HPAs select the same pods.", next: "Delete all but one of them."},
 				{reason: "ScalingDisabled"},
-				{reason: "PausedInKEDA", cause: "The workload's ScaledObject is paused. It does not grow, and no request wakes it.", next: "Remove the annotation that the message names."},
+				{reason: "PausedInKEDA", cause: "The workload's ScaledObject is paused, so its size does not follow the load.", next: "Remove the annotation that the message names."},
 				{reason: "KEDAFails", cause: "KEDA has made no HPA for a ScaledObject, or cannot read its triggers.", next: "See that its operator runs, and [trusts kube-apiserver](../plugin.md#keda)."},
 				{reason: "UnknownMetric", cause: "The adapter has no metric of that name."},
 				{reason: "BadOption", cause: "An option in the metric's selector is wrong.", next: "Use one of the options that the message lists."},

@@ -20,6 +20,9 @@ func (a *analysis) checkKEDA(scaled *keda.ScaledObject) {
 		reportPause(&a.Findings, scaled)
 		return
 	}
+	if scaled.IsSet(keda.PausedScaleIn) {
+		a.Findings.Add(show.Warning, "PausedInKEDA", "The ScaledObject may not remove pods, so its workload neither shrinks nor sleeps.", "remove its annotation "+keda.PausedScaleIn)
+	}
 	// KEDA also fails while the adapter withholds a value, and that has its own finding.
 	isWithheld := slices.ContainsFunc(a.Metrics, func(m *Metric) bool { return m.Proposed == nil })
 	if failure := scaled.Failure(); failure != nil && !isWithheld {
@@ -31,6 +34,11 @@ func (a *analysis) reportFailure(scaled *keda.ScaledObject, failure *metav1.Cond
 	cause := failure.Message
 	if event := a.lastEvent(scaled.UID, "KEDAScalerFailed"); event != nil {
 		cause += ". Its last error was: " + event.Message
+	}
+	// The adapter answers 404 or 503 while it withholds a value. It has one again, and KEDA will see that at its next look.
+	if strings.Contains(cause, "api returned 404") || strings.Contains(cause, "api returned 503") {
+		a.Findings.Add(show.Note, "KEDAFails", "KEDA got no value at its last look, and there is one now.", "try again in 30 seconds")
+		return
 	}
 	next := "try again in 30 seconds; if this lasts, read the events of kubectl describe scaledobject " + scaled.Name
 	if strings.Contains(cause, "x509") {

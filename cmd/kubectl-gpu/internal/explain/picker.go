@@ -42,7 +42,7 @@ func (a *analysis) checkWait(g *report.Gateway, flow env.FlowControl, workload *
 	}
 	if start, isKnown := workload.StartTime(); isKnown {
 		if flow.Wait < wakeDelay+start {
-			warnOfStart(toWholeSeconds(start).String())
+			warnOfStart(toWholeSeconds(start).String() + " (less if every pod has since failed a probe)")
 		}
 		return
 	}

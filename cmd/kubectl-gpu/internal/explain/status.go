@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/common/model"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
+	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/keda"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/cmd/kubectl-gpu/internal/show"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/base/hpa"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/pkg/gpu"
@@ -141,6 +142,8 @@ func adviceFor(stopped *autoscalingv2.HorizontalPodAutoscalerCondition, autoscal
 	switch {
 	case strings.Contains(stopped.Message, "no matches for kind"):
 		return "give that kind its apiVersion in the HPA, such as apps/v1 for a Deployment"
+	case keda.OwnerOf(autoscaler) != "" && strings.HasSuffix(stopped.Reason, "Metric"):
+		return "try again in 15 seconds; if this lasts, see that KEDA's operator and its metrics server run"
 	case allAreOurs && strings.HasSuffix(stopped.Reason, "Metric"):
 		return "try again in 15 seconds, when the HPA has looked again; if this lasts, run kubectl gpu doctor"
 	default:

@@ -82,6 +82,15 @@ func (s *ScaledObject) Target() autoscalingv2.CrossVersionObjectReference {
 	return ref
 }
 
+// PausedScaleIn is the annotation that keeps KEDA from removing pods.
+const PausedScaleIn = "autoscaling.keda.sh/paused-scale-in"
+
+// IsSet reports whether an annotation is true.
+func (s *ScaledObject) IsSet(annotation string) bool {
+	isSet, _ := strconv.ParseBool(s.Annotations[annotation])
+	return isSet
+}
+
 // PausedBy returns the annotation that keeps KEDA from adding pods, or nothing.
 func (s *ScaledObject) PausedBy() string {
 	const fixedSize = "autoscaling.keda.sh/paused-replicas"
@@ -89,7 +98,7 @@ func (s *ScaledObject) PausedBy() string {
 		return fixedSize
 	}
 	for _, annotation := range []string{"autoscaling.keda.sh/paused", "autoscaling.keda.sh/paused-scale-out"} {
-		if isSet, _ := strconv.ParseBool(s.Annotations[annotation]); isSet {
+		if s.IsSet(annotation) {
 			return annotation
 		}
 	}
