@@ -80,6 +80,12 @@ func TestAttribution(t *testing.T) {
 				UTIL{UUID=b,Hostname=far,@web} 0`,
 			Want: scene.Want{"web": "MixedClusters"},
 		},
+		"two hosts report no more than it asked for": {
+			Pods: scene.Pods{"web": scene.GPUs(2)},
+			Series: `UTIL{UUID=a,Hostname=node-1,@web} 90
+				UTIL{UUID=b,Hostname=node-1.example,@web} 0`,
+			Want: scene.Want{"web": "45"},
+		},
 		"matchers select a cluster and the trusted job": {
 			Config: "prometheus: {match: [cluster=ours], exporter_match: [job=dcgm]}",
 			Series: `UTIL{UUID=a,cluster=ours,job=dcgm,@web} 90

@@ -69,6 +69,17 @@ func TestWhatLimitsTheBatch(t *testing.T) {
 	})
 }
 
+func TestPodsOfNoWorkloadShareNoCapacity(t *testing.T) {
+	series := lines(onceFull("web"), steady("b", 32))
+	checkLoads(t, map[string]loads{
+		"one was full at 16": {pods: scene.Pods{"web": nil, "b": nil}, series: series, want: map[string]float64{
+			"web gpu_demand capacity=64":   60,
+			"b gpu_demand capacity=64":     75,
+			"group gpu_demand capacity=64": 67.5,
+		}},
+	})
+}
+
 func TestOnePodsTroubleIsItsOwn(t *testing.T) {
 	others := lines(steady("web", 8), steady("b", 8))
 	odd := steady("c", 8)
@@ -187,6 +198,11 @@ func TestServersAsTheyAre(t *testing.T) {
 			Later:  scene.Later{"web": {scene.With(fixture.Turned(false, 10*time.Second))}},
 			Series: "vllm:num_requests_running{+web} 16\n\tvllm:num_requests_waiting{+web} 40",
 			Want:   scene.Want{"web inference_requests_waiting": "40", demand: "150"},
+		},
+		"and has no queue of its own": {
+			Later:  scene.Later{"web": {scene.With(fixture.Turned(false, 10*time.Second))}},
+			Series: "vllm:num_requests_running{+web} 16\n\tvllm:num_requests_waiting{+web} 0",
+			Want:   scene.Want{"web inference_requests_running": "16"},
 		},
 		"a burst after quiet, with no count of requests": {
 			Series: "llamacpp:requests_processing{+web} " + forFiveMinutes("0") + "4 4 4\n\tllamacpp:requests_deferred{+web} " + forFiveMinutes("0") + "3 6 9",

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	pastreader "github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/past"
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/internal/core/serving"
@@ -20,7 +21,10 @@ import (
 	"github.com/gpu-metrics-adapter/gpu-metrics-adapter/test/scene"
 )
 
-const day = 24 * time.Hour
+const (
+	day     = 24 * time.Hour
+	livePod = "web-6d5f7c8b9d-b2c4d"
+)
 
 // served returns a pod's series of some minutes. It runs a fixed batch, with a queue if it is full.
 func served(pod string, ago, length time.Duration, batch float64, isFull bool) []fixture.Series {
@@ -38,13 +42,15 @@ func served(pod string, ago, length time.Duration, batch float64, isFull bool) [
 
 // newAdapter has just started. The Deployment "web" has one pod, which runs 4 requests.
 func newAdapter(t *testing.T, past ...fixture.Series) (*serving.Server, *fixture.Backend) {
-	const pod = "web-6d5f7c8b9d-b2c4d"
+	return newAdapterWithPod(t, fixture.Pod(livePod, time.Now()), past...)
+}
+
+func newAdapterWithPod(t *testing.T, pod *corev1.Pod, past ...fixture.Series) (*serving.Server, *fixture.Backend) {
 	live := scene.Start(t, "")
-	made := fixture.Pod(pod, time.Now())
-	made.Labels = map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: "6d5f7c8b9d"}
-	made.OwnerReferences = fixture.OwnedBy("ReplicaSet", "web-6d5f7c8b9d")
-	live.Mirror.PutPod(made)
-	all := append(served(pod, 20*time.Minute, time.Hour, 4, false), past...)
+	pod.Labels = map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: "6d5f7c8b9d"}
+	pod.OwnerReferences = fixture.OwnedBy("ReplicaSet", "web-6d5f7c8b9d")
+	live.Mirror.PutPod(pod)
+	all := append(served(livePod, 20*time.Minute, time.Hour, 4, false), past...)
 	live.Backend.ServeSeries(func() []fixture.Series { return all })
 	return &serving.Server{
 		Directory:      lookup.Directory{Cluster: live.Mirror},
@@ -57,6 +63,12 @@ func newAdapter(t *testing.T, past ...fixture.Series) (*serving.Server, *fixture
 
 func capacityOf(t *testing.T, s *serving.Server) string {
 	t.Helper()
+	c := reportedCapacity(t, s)
+	return fmt.Sprintf("%s, peak %g, inherited %t", c.Limit, c.Peak, c.Inherited)
+}
+
+func reportedCapacity(t *testing.T, s *serving.Server) *report.Capacity {
+	t.Helper()
 	request := report.Request{Namespace: fixture.Namespace, Kind: "Pod", Metrics: []string{gpu.DemandMetric}}
 	reply, err := s.Report(t.Context(), request, new(sync.Mutex))
 	if err != nil {
@@ -66,7 +78,7 @@ func capacityOf(t *testing.T, s *serving.Server) string {
 	if c == nil {
 		t.Fatalf("got %+v", reply.Items[0].Values[gpu.DemandMetric].Problem)
 	}
-	return fmt.Sprintf("%s, peak %g, inherited %t", c.Limit, c.Peak, c.Inherited)
+	return c
 }
 
 func TestANewAdapterKnowsThePast(t *testing.T) {
@@ -94,6 +106,18 @@ func TestANewAdapterKnowsThePast(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A pod's status shows only its last turn to Ready.
+func TestAPodsPastCountsFromBeforeItFailedAProbe(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pod := fixture.Pod(livePod, time.Now(), fixture.Started(2*day), fixture.Turned(true, 10*time.Minute))
+		adapter, _ := newAdapterWithPod(t, pod, served(livePod, day, 3*time.Minute, 16, true)...)
+		c := reportedCapacity(t, adapter)
+		if age := time.Since(c.SeenAt).Round(time.Hour); c.Peak != 16 || age != day {
+			t.Errorf("got a peak of %g from %s ago, want 16 from a day ago", c.Peak, age)
+		}
+	})
 }
 
 func TestThePastIsSearchedWithTheLabelsOfThePresent(t *testing.T) {
